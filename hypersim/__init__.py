@@ -1,0 +1,1 @@
+"""HyperSim: from a room scan to a robot manipulation policy."""

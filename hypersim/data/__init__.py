@@ -1,0 +1,1 @@
+"""LeRobot datasets, imported demonstrations and the co-training sampler."""

@@ -1,0 +1,1 @@
+"""The policy server, the Robot interface, safety and the trial runner."""

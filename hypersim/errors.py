@@ -1,0 +1,20 @@
+"""The errors that users see. The command line prints their message without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class HyperSimError(Exception):
+    """A failure that the user can act on; the message says what is wrong and where."""
+
+
+class InputError(HyperSimError, ValueError):
+    """A file or setting that cannot be used. It is a `ValueError`, so validators may raise it."""
+
+
+def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:
+    """The error for a name that is not among `valid`, with the nearest one that is."""
+    choices = sorted(valid)
+    nearest = difflib.get_close_matches(name, choices, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return InputError(f"unknown {kind} {name!r}.{hint} Valid names: {', '.join(choices) or 'none'}")

@@ -1,0 +1,1 @@
+"""The trial protocol, trial records and metrics."""

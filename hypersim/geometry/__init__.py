@@ -1,0 +1,1 @@
+"""Transforms, cameras and meshes. Metres and radians; cameras use OpenCV axes."""

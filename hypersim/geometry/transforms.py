@@ -1,0 +1,78 @@
+"""Rigid transforms as 4 × 4 matrices. `a_from_b` takes points in frame b to frame a."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+
+def rigid(rotation: ArrayLike | None = None, position: ArrayLike = (0, 0, 0)) -> np.ndarray:
+    """The transform with a 3 × 3 rotation and a position."""
+    transform = np.eye(4)
+    if rotation is not None:
+        transform[:3, :3] = rotation
+    transform[:3, 3] = position
+    return transform
+
+
+def from_yaw(yaw: float, position: ArrayLike = (0, 0, 0)) -> np.ndarray:
+    """A turn about z."""
+    c, s = math.cos(yaw), math.sin(yaw)
+    return rigid(((c, -s, 0), (s, c, 0), (0, 0, 1)), position)
+
+
+def from_rpy(rpy: ArrayLike, position: ArrayLike = (0, 0, 0)) -> np.ndarray:
+    """Roll, pitch and yaw about the fixed x, y and z axes, as in URDF."""
+    return rigid(Rotation.from_euler("xyz", rpy).as_matrix(), position)
+
+
+def from_xyzw(quaternion: ArrayLike, position: ArrayLike = (0, 0, 0)) -> np.ndarray:
+    """A scalar-last quaternion, as in ROS and pybullet."""
+    return rigid(Rotation.from_quat(quaternion).as_matrix(), position)
+
+
+def to_xyzw(transform: np.ndarray) -> np.ndarray:
+    """The scalar-last quaternion of a transform's rotation."""
+    return Rotation.from_matrix(transform[..., :3, :3]).as_quat()
+
+
+def yaw_of(transform: np.ndarray) -> float:
+    """The heading of the x axis, in (-pi, pi]."""
+    return math.atan2(transform[1, 0], transform[0, 0])
+
+
+def invert(transform: np.ndarray) -> np.ndarray:
+    """`b_from_a`, given `a_from_b`."""
+    rotation = transform[:3, :3].T
+    return rigid(rotation, -rotation @ transform[:3, 3])
+
+
+def apply(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Transforms points of shape (..., 3)."""
+    return points @ transform[:3, :3].T + transform[:3, 3]
+
+
+def look_at(eye: ArrayLike, target: ArrayLike, up: ArrayLike = (0, 0, 1)) -> np.ndarray:
+    """`world_from_camera` of a camera at `eye` that faces `target`."""
+    forward = np.subtract(target, eye, dtype=float)
+    right = np.cross(forward, np.asarray(up, float))
+    axes = np.stack([right, np.cross(forward, right), forward], axis=1)
+    return rigid(axes / np.linalg.norm(axes, axis=0), eye)
+
+
+def to_vector(transform: np.ndarray) -> np.ndarray:
+    """(..., 9): the position, then the x and y axes. Unlike angles or quaternions, it has no jumps."""
+    return np.concatenate([transform[..., :3, 3], transform[..., :3, 0], transform[..., :3, 1]], axis=-1)
+
+
+def from_vector(vector: np.ndarray) -> np.ndarray:
+    """The inverse of `to_vector`; the axes are made orthonormal, x first."""
+    x, y = vector[..., 3:6].astype(float), vector[..., 6:9].astype(float)
+    x = x / np.linalg.norm(x, axis=-1, keepdims=True)
+    y = y - x * (x * y).sum(-1, keepdims=True)
+    y = y / np.linalg.norm(y, axis=-1, keepdims=True)
+    transform = np.zeros((*vector.shape[:-1], 4, 4))
+    transform[..., :3, :] = np.stack([x, y, np.cross(x, y), vector[..., :3]], axis=-1)
+    transform[..., 3, 3] = 1
+    return transform

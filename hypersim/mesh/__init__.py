@@ -1,0 +1,1 @@
+"""TSDF fusion, simplification and collision geometry."""

@@ -1,0 +1,1 @@
+"""The pybullet world: bodies, stepping and collision queries."""

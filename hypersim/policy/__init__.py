@@ -1,0 +1,1 @@
+"""ACT, the LeRobot adapter and their one training loop."""

@@ -1,0 +1,1 @@
+"""The foreground rasteriser, and compositing over splats."""

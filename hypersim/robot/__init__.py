@@ -1,0 +1,1 @@
+"""Robot descriptions, kinematics and motion planning."""

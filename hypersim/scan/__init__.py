@@ -1,0 +1,1 @@
+"""Readers for every capture format, into one Capture."""

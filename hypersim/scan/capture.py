@@ -1,0 +1,37 @@
+"""A scan in the one form that every later stage reads."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from hypersim.geometry.camera import View
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One undistorted photograph with its depth. The pixels stay on disk until they are asked for."""
+
+    view: View
+    color_path: Path
+    depth_path: Path
+
+    def color(self) -> np.ndarray:
+        """(H, W, 3) uint8 RGB."""
+        return cv2.imdecode(np.fromfile(self.color_path, np.uint8), cv2.IMREAD_COLOR_RGB)
+
+    def depth(self) -> np.ndarray:
+        """(H, W) float32 metres along z, on the colour's pixels; zero where there is no measurement."""
+        return cv2.imdecode(np.fromfile(self.depth_path, np.uint8), cv2.IMREAD_UNCHANGED) / np.float32(1000)
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """Posed RGB-D frames in the scan's own metric frame, or splats that were fitted elsewhere."""
+
+    frames: tuple[Frame, ...]
+    up: np.ndarray | None = None
+    """The unit vector against gravity, where the scanner measured it."""
+    splats_path: Path | None = None
+    """The `.ply` or `.splat` file of a capture that has no frames."""

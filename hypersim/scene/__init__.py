@@ -1,0 +1,1 @@
+"""Objects, spatial constraints, layouts, and placing the workcell in a scan."""

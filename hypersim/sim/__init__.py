@@ -1,0 +1,1 @@
+"""Tasks, the expert, the adversary and the Gymnasium environment."""

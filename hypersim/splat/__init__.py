@@ -1,0 +1,1 @@
+"""Gaussians, their rasterisers and their fitting."""

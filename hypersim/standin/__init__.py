@@ -1,0 +1,1 @@
+"""The example room, its scanner and its robot."""

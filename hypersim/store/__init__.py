@@ -1,0 +1,1 @@
+"""Immutable artifacts, their manifests and Delta tables."""

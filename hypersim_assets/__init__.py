@@ -1,0 +1,1 @@
+"""Dagster assets and checks, their definitions, and the command line."""

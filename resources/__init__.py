@@ -1,0 +1,1 @@
+"""Dagster resources: the store, MLflow and compute."""
