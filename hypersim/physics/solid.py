@@ -52,3 +52,21 @@ class Solid:
         x, y, z = (moment * factor**5 for moment in self.inertia)
         parts = tuple(part.scaled(factor) for part in self.parts)
         return replace(self, parts=parts, mass=self.mass * factor**3, inertia=(x, y, z))
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """A moving part of an articulated body."""
+
+    parent: int
+    """The index of an earlier link, or -1 for the base."""
+    parent_from_joint: np.ndarray
+    axis: np.ndarray
+    """A unit vector in the link's frame."""
+    slides: bool
+    """Whether the joint is prismatic."""
+    limits: tuple[float, float]
+    solid: Solid
+    """In the link's frame."""
+    centre: np.ndarray
+    """The centre of mass, which for a link is not the origin."""

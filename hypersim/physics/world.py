@@ -1,0 +1,110 @@
+"""Rigid bodies under gravity. pybullet does physics and collision here, and no drawing."""
+
+import math
+import tempfile
+import weakref
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hypersim.geometry.transforms import to_xyzw
+from hypersim.physics.bullet import bullet
+from hypersim.physics.solid import Link, Solid
+from hypersim.physics.urdf_writer import write_body
+
+STEP = 1 / 120
+"""The longest step of the integrator, in seconds."""
+REST_SPEED, REST_SPIN = 0.02, 0.5
+"""A body is at rest under these, in m/s and rad/s."""
+_FLAGS = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_IGNORE_VISUAL_SHAPES | bullet.URDF_MAINTAIN_LINK_ORDER
+
+
+class World:
+    """Bodies are known by the integers that `add` returns. After `reset`, the same calls give the same motion."""
+
+    def __init__(self) -> None:
+        self.client = bullet.connect(bullet.DIRECT)
+        self._folder = tempfile.TemporaryDirectory(prefix="hypersim-")
+        self.close = weakref.finalize(self, _close, self.client, self._folder)
+        self.reset()
+
+    def reset(self) -> None:
+        """Removes every body."""
+        self.call("resetSimulation")
+        self.call("setGravity", 0, 0, -9.81)
+        self.call(
+            "setPhysicsEngineParameter",
+            numSolverIterations=30,
+            solverResidualThreshold=1e-7,
+            deterministicOverlappingPairs=1,
+            enableFileCaching=0,
+        )
+        self._period = 0.0
+
+    def call(self, function: str, *args: Any, **kwargs: Any) -> Any:
+        """Calls pybullet on this world."""
+        return getattr(bullet, function)(*args, physicsClientId=self.client, **kwargs)
+
+    def add(self, solid: Solid, pose: np.ndarray, fixed: bool = False, links: Sequence[Link] = ()) -> int:
+        """Adds a body, with `links` if it is articulated. Only `move` moves a fixed body."""
+        path = write_body(Path(self._folder.name), solid, links)
+        return self.call(
+            "loadURDF",
+            str(path),
+            pose[:3, 3],
+            to_xyzw(pose),
+            useMaximalCoordinates=not links,
+            useFixedBase=fixed,
+            flags=_FLAGS,
+        )
+
+    def add_floor(self) -> int:
+        """Adds the plane z = 0."""
+        return self._add_static(self.call("createCollisionShape", bullet.GEOM_PLANE))
+
+    def add_triangles(self, vertices: np.ndarray, faces: np.ndarray) -> int:
+        """Adds a fixed surface of any shape."""
+        indices = faces.ravel().tolist()
+        shape = self.call("createCollisionShape", bullet.GEOM_MESH, vertices=vertices.tolist(), indices=indices)
+        return self._add_static(shape)
+
+    def _add_static(self, shape: int) -> int:
+        return self.call("createMultiBody", 0, shape, useMaximalCoordinates=True)
+
+    def advance(self, seconds: float) -> None:
+        """Lets time pass."""
+        if seconds != self._period:
+            substeps = math.ceil(seconds / STEP - 1e-6)
+            self.call("setPhysicsEngineParameter", fixedTimeStep=seconds, numSubSteps=substeps)
+            self._period = seconds
+        self.call("stepSimulation")
+
+    def pose(self, body: int) -> np.ndarray:
+        """`world_from_body`."""
+        (x, y, z), quaternion = self.call("getBasePositionAndOrientation", body)
+        r = bullet.getMatrixFromQuaternion(quaternion)
+        return np.array([[*r[:3], x], [*r[3:6], y], [*r[6:], z], [0, 0, 0, 1]])
+
+    def move(self, body: int, pose: np.ndarray) -> None:
+        """Puts a body somewhere else, at rest."""
+        self.call("resetBasePositionAndOrientation", body, pose[:3, 3], to_xyzw(pose))
+        self.call("resetBaseVelocity", body, (0, 0, 0), (0, 0, 0))
+
+    def at_rest(self, body: int) -> bool:
+        linear, angular = self.call("getBaseVelocity", body)
+        return math.hypot(*linear) < REST_SPEED and math.hypot(*angular) < REST_SPIN
+
+    def distance(self, a: int, b: int, within: float = 0.0) -> float:
+        """The gap between two bodies as they are now: negative where they overlap, infinite beyond `within`."""
+        return min((point[8] for point in self.call("getClosestPoints", a, b, within)), default=math.inf)
+
+    def touching(self, a: int, b: int) -> set[int]:
+        """The links of `a` that pressed on `b` in the last step; -1 is its base."""
+        return {point[3] for point in self.call("getContactPoints", a, b) if point[9] > 0}
+
+
+def _close(client: int, folder: tempfile.TemporaryDirectory[str]) -> None:
+    bullet.disconnect(physicsClientId=client)
+    folder.cleanup()
