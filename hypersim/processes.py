@@ -1,0 +1,189 @@
+"""A `Compute` of long-lived local processes, one thread each.
+
+Workers are fresh interpreters, since Polars and Delta deadlock after a fork. They start when there is first work for
+them and serve every later `map`, so imports and numba's kernels are loaded once.
+"""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, Self
+
+from hypersim.errors import HyperSimError
+from hypersim.stage import R, T
+
+ATTEMPTS = 3
+"""How many workers one item may outlive."""
+LOOK_AHEAD = 3
+"""Items a worker that may be under way or finished before the caller takes them."""
+ONE_THREAD = dict.fromkeys(
+    (
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "NUMBA_NUM_THREADS",
+        "POLARS_MAX_THREADS",
+        "OPENCV_FOR_THREADS_NUM",
+    ),
+    "1",
+)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_order(submit: Callable[[T], Future[R]], items: Sequence[T], window: int) -> Iterator[R]:
+    """Yields each item's result in order, with at most `window` submitted and not yet yielded."""
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(submit(item))
+            if len(pending) >= window:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+class Processes:
+    """Use it in a `with` block. Workers also end by themselves when the caller dies."""
+
+    def __init__(self, workers: int | None = None) -> None:
+        self._workers = [_Worker() for _ in range(workers or usable_cores())]
+        self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
+        for worker in self._workers:
+            self._idle.put(worker)
+        self._couriers = ThreadPoolExecutor(len(self._workers), "hypersim-worker")
+
+    def map(self, make_worker: Callable[[], Callable[[T], R]], items: Sequence[T]) -> Iterator[R]:
+        setup = pickle.dumps(make_worker, pickle.HIGHEST_PROTOCOL)
+        window = LOOK_AHEAD * len(self._workers)
+        return in_order(lambda item: self._couriers.submit(self._call, setup, item), items, window)
+
+    def close(self) -> None:
+        """Ends the workers at once, whatever they are doing."""
+        for worker in self._workers:
+            worker.close()
+        self._couriers.shutdown(cancel_futures=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _call(self, setup: bytes, item: object) -> Any:
+        worker = self._idle.get()
+        try:
+            for _ in range(ATTEMPTS):
+                try:
+                    succeeded, value = worker.call(setup, item)
+                except (EOFError, OSError):
+                    status = worker.stop()
+                    continue
+                if succeeded:
+                    return value
+                raise value
+        finally:
+            self._idle.put(worker)
+        raise HyperSimError(
+            f"A worker died {ATTEMPTS} times on the same piece of work, last with exit status {status}. "
+            "If memory ran out, lower `runtime.workers`."
+        )
+
+
+class _Worker:
+    """The caller's end of one process, which is started on demand."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._closed = False
+        self._process: subprocess.Popen[bytes] | None = None
+        self._setup: bytes | None = None
+
+    def call(self, setup: bytes, item: object) -> tuple[bool, Any]:
+        connection = self._connect()
+        connection.send((None if setup is self._setup else setup, pickle.dumps(item, pickle.HIGHEST_PROTOCOL)))
+        self._setup = setup
+        return connection.recv()
+
+    def stop(self) -> int | None:
+        """Ends the process, if there is one, and returns its exit status."""
+        with self._lock:
+            process, self._process, self._setup = self._process, None, None
+            if process is None:
+                return None
+            with process:
+                process.kill()
+            return process.returncode
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self.stop()
+
+    def _connect(self) -> Connection:
+        with self._lock:
+            if self._closed:
+                raise HyperSimError("The workers were closed.")
+            if self._process is None:
+                self._connection, theirs = Pipe()
+                with theirs:
+                    # In a session of its own a worker does not get the terminal's Ctrl-C: the caller ends it.
+                    self._process = subprocess.Popen(
+                        [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                        stdin=subprocess.PIPE,
+                        pass_fds=[theirs.fileno()],
+                        env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                        start_new_session=True,
+                    )
+            return self._connection
+
+
+def _serve(connection: Connection) -> None:
+    threading.Thread(target=_exit_with_caller, daemon=True).start()
+    setup, work = b"", None
+    while True:
+        new_setup, item = connection.recv()
+        if new_setup is not None:
+            setup, work = new_setup, None
+        try:
+            work = work or pickle.loads(setup)()
+            connection.send((True, work(pickle.loads(item))))
+        except Exception as error:
+            connection.send((False, _portable(error)))
+
+
+def _exit_with_caller() -> None:
+    """Only the caller holds the other end of standard input, so it closes however the caller ends."""
+    os.read(0, 1)
+    os._exit(1)
+
+
+def _portable(error: Exception) -> Exception:
+    """The error with its traceback as a note, in a form that survives pickling."""
+    trace = "".join(traceback.format_exception(error))
+    try:
+        error = pickle.loads(pickle.dumps(error))
+    except Exception:
+        error = RuntimeError(repr(error))
+    error.add_note(f"In a worker:\n{trace}")
+    return error
+
+
+if __name__ == "__main__":
+    try:
+        _serve(Connection(int(sys.argv[1])))
+    except (EOFError, ConnectionError):
+        os._exit(0)
