@@ -1,0 +1,150 @@
+"""Settings of policies and their training."""
+
+from typing import Literal, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from hypersim.errors import InputError
+from hypersim.settings import InputPath, Settings
+
+
+class AugmentationSettings(Settings):
+    """Random changes to each training image."""
+
+    shift: int = Field(2, ge=0, le=64)
+    """Pixels cropped from each side; in training the crop moves by up to as many."""
+    brightness: float = Field(0.2, ge=0, lt=1)
+    """The largest relative change of exposure."""
+    tint: float = Field(0.06, ge=0, lt=1)
+    """The largest relative change of each colour channel."""
+    offset: float = Field(0.05, ge=0, lt=1)
+    """The largest change of black level, as a share of white."""
+
+
+class ActSettings(Settings):
+    """The Action Chunking Transformer of Zhao et al. (2023)."""
+
+    backbone: Literal["compact", "resnet18"] = "compact"
+    """`compact`: a few strided convolutions and two tokens a camera. `resnet18`: a token a cell, as in the original."""
+    pretrained: str | None = "timm/resnet18.a1_in1k"
+    """The Hugging Face repository of `resnet18`'s first weights; null for random ones."""
+    pretrained_file: InputPath | None = None
+    """A safetensors file to use instead, with timm's or torchvision's names."""
+    channels: int = Field(32, ge=4, le=256)
+    """Of the compact backbone's first convolution."""
+    width: int = Field(128, ge=8, le=2048, multiple_of=4)
+    """Of a token."""
+    heads: int = Field(2, ge=1, le=32)
+    """Attention heads."""
+    feedforward: int = Field(256, ge=8, le=16384)
+    """The hidden width of each layer's perceptron."""
+    encoder_layers: int = Field(1, ge=1, le=24)
+    """Layers over the observation's tokens."""
+    decoder_layers: int = Field(1, ge=1, le=24)
+    """Layers over the chunk's tokens."""
+    style_layers: int = Field(1, ge=1, le=24)
+    """Layers of the CVAE's encoder, which only training runs."""
+    latent: int = Field(8, ge=1, le=256)
+    """Dimensions of the CVAE's style variable."""
+    dropout: float = Field(0, ge=0, lt=1)
+    """In the transformer's layers."""
+    kl_weight: float = Field(10, ge=0)
+    """Of the CVAE's divergence from its prior."""
+    waypoint_weight: float = Field(0.5, ge=0)
+    """Of an auxiliary loss: where the tool will grasp or release, on the frames that a simulator labelled."""
+    learning_rate: float = Field(2e-3, gt=0, le=1)
+    """AdamW's peak rate."""
+    weight_decay: float = Field(0.01, ge=0, le=1)
+    """AdamW's, on matrices."""
+    augmentation: AugmentationSettings = AugmentationSettings()
+    """Random changes to each training image."""
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise InputError(f"width {self.width} is not a multiple of {self.heads} heads")
+        return self
+
+
+class LeRobotSettings(Settings):
+    """One of LeRobot's policies; it needs the `lerobot` extra."""
+
+    name: str = Field(min_length=1)
+    """LeRobot's name for it, such as `pi0`."""
+    pretrained: str | None = None
+    """The Hugging Face repository of the weights to fine-tune, such as `lerobot/pi0_base`."""
+    pretrained_folder: InputPath | None = None
+    """A folder holding `model.safetensors`, to use instead."""
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """Fields of the policy's LeRobot configuration, such as `optimizer_lr`."""
+
+
+class PolicySettings(Settings):
+    """A policy and its training. It is ACT unless `lerobot` names another."""
+
+    action: Literal["joint", "tool"] = "tool"
+    """Whether it commands joint targets or tool poses."""
+    chunk: int = Field(8, ge=1, le=200)
+    """Actions predicted at once."""
+    replan: int = Field(1, ge=1, le=200)
+    """Frames between predictions."""
+    ensemble_decay: float | None = Field(0.5, ge=-1, le=10)
+    """Overlapping predictions are averaged with weight exp(-decay × age in frames); null keeps only the newest."""
+    steps: int = Field(3000, ge=1, le=100_000_000)
+    """Optimiser steps."""
+    batch_size: int = Field(64, ge=1, le=8192)
+    """Samples a step."""
+    warmup: float = Field(0.05, ge=0, lt=1)
+    """The share of the steps over which the learning rate rises; it then falls along a cosine."""
+    averaging: float = Field(0.02, ge=0, lt=1)
+    """The saved weights are a moving average whose memory is this share of the steps; 0 saves the last ones."""
+    act: ActSettings = ActSettings()
+    """ACT's network and losses."""
+    lerobot: LeRobotSettings | None = None
+    """A LeRobot policy to train in place of ACT."""
+
+    @model_validator(mode="after")
+    def _chunk_lasts(self) -> Self:
+        if self.replan > self.chunk:
+            raise InputError(f"a chunk of {self.chunk} actions runs out before the replan after {self.replan} frames")
+        return self
+
+    @property
+    def kind(self) -> str:
+        """`act`, or `lerobot/NAME`."""
+        return f"lerobot/{self.lerobot.name}" if self.lerobot else "act"
+
+
+FULL_ACT = PolicySettings(
+    chunk=20,
+    ensemble_decay=0.1,
+    steps=100_000,
+    batch_size=32,
+    act=ActSettings(
+        backbone="resnet18",
+        width=512,
+        heads=8,
+        feedforward=3200,
+        encoder_layers=4,
+        decoder_layers=7,
+        style_layers=4,
+        latent=32,
+        dropout=0.1,
+        learning_rate=1e-4,
+        weight_decay=1e-4,
+        augmentation=AugmentationSettings(shift=8),
+    ),
+)
+"""ACT at its original size."""
+
+PI0 = PolicySettings(
+    action="joint",
+    chunk=50,
+    replan=5,
+    ensemble_decay=None,
+    steps=30_000,
+    batch_size=32,
+    averaging=0,
+    lerobot=LeRobotSettings(name="pi0", pretrained="lerobot/pi0_base", options={"gradient_checkpointing": True}),
+)
+"""pi0, fine-tuned from its published weights."""
