@@ -35,3 +35,5 @@ class Capture:
     """The unit vector against gravity, where the scanner measured it."""
     splats_path: Path | None = None
     """The `.ply` or `.splat` file of a capture that has no frames."""
+    splats_scale: float = 1.0
+    """Metres in one unit of that file."""

@@ -1,0 +1,143 @@
+"""Reads a capture's files, within stated limits and without leaving its folder."""
+
+import contextlib
+import json
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, TypeVar
+
+import numpy as np
+from PIL import Image, ImageOps
+from pydantic import BaseModel, ValidationError
+
+from hypersim.errors import InputError
+from hypersim.geometry.camera import Camera
+from hypersim.scan.config import Exif
+from hypersim.scan.raw import UnusableFrame
+
+MAX_PIXELS = 64_000_000
+MAX_INDEX_BYTES = 256 * 2**20
+NO_DEPTH = 65535
+M = TypeVar("M", bound=BaseModel)
+
+
+def inside(folder: Path, name: str) -> Path:
+    """The file that a capture's index names. Neither `..`, an absolute path nor a link may lead out of `folder`."""
+    try:
+        path = (folder / name.replace("\\", "/")).resolve()
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"{folder}: {name!r} is not a usable path: {error}") from error
+    if not path.is_relative_to(folder.resolve()):
+        raise InputError(f"{folder}: {name!r} leads outside the capture's folder. Copy the file into it")
+    return path
+
+
+def existing(folder: Path, name: str) -> Path:
+    """Like `inside`, for a file that its frame cannot do without."""
+    path = inside(folder, name)
+    if not path.is_file():
+        raise UnusableFrame("missing_file", f"{name}: no such file")
+    return path
+
+
+def read_index(path: Path) -> bytes:
+    """The bytes of a list of frames or poses."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    if path.stat().st_size > MAX_INDEX_BYTES:
+        raise InputError(f"{path} is larger than {MAX_INDEX_BYTES // 2**20} MB, the limit for a list of frames")
+    return path.read_bytes()
+
+
+def read_json(path: Path, model: type[M]) -> M:
+    """A JSON file, validated."""
+    data = read_index(path)
+    try:
+        return model.model_validate(json.loads(data))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{path}: {'.'.join(map(str, first['loc'])) or 'top level'}: {first['msg']}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from error
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """Width and height as stored, from the header alone."""
+    with _opened(path, path.name) as image:
+        return image.size
+
+
+def read_color(source: Path | IO[bytes], name: str, camera: Camera, exif: Exif = "auto") -> np.ndarray:
+    """(H, W, 3) uint8 RGB from grey, palette, 16-bit or four-channel files; alpha is discarded."""
+    with _opened(source, name) as image:
+        if exif == "apply" or (exif == "auto" and not same_shape(image.size, camera)):
+            ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):
+            return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
+        return np.asarray(image.convert("RGB"))
+
+
+def read_depth(path: Path) -> np.ndarray:
+    """(H, W) float32 in the file's units, from an image or `.npy`; 65535, NaN and negative values become zero."""
+    stored = _stored_depth(path)
+    depth = stored.astype(np.float32)
+    depth[~np.isfinite(depth) | (depth < 0) | (depth == NO_DEPTH)] = 0
+    return depth
+
+
+def default_depth_unit(paths: list[Path]) -> float:
+    """Millimetres for integers and metres for floats, by the first file that can be read."""
+    for path in paths:
+        with contextlib.suppress(UnusableFrame):
+            return 1.0 if _stored_depth(path).dtype.kind == "f" else 0.001
+    return 0.001
+
+
+def read_mask(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    """An 8-bit image, resampled to `shape`."""
+    with _opened(path, path.name) as image:
+        return np.asarray(image.convert("L").resize((shape[1], shape[0]), Image.Resampling.NEAREST))
+
+
+def same_shape(size: tuple[int, int], camera: Camera) -> bool:
+    """Whether an image of this width and height can be the camera's view at another resolution."""
+    return abs(size[0] * camera.height / (size[1] * camera.width) - 1) < 0.02
+
+
+def _stored_depth(path: Path) -> np.ndarray:
+    if path.suffix.lower() == ".npy":
+        with _decoding(path.name):
+            stored = np.load(path, mmap_mode="r").squeeze()
+        _limit(stored.size, path.name)
+    else:
+        with _opened(path, path.name) as image:
+            stored = np.asarray(image)
+    if stored.ndim != 2 or stored.dtype.kind not in "uif" or stored.dtype.itemsize == 1:
+        raise UnusableFrame("unreadable", f"{path.name}: depth must be one channel of 16-bit integers or of floats")
+    return stored
+
+
+@contextlib.contextmanager
+def _opened(source: Path | IO[bytes], name: str) -> Iterator[Image.Image]:
+    with _decoding(name), Image.open(source, formats=("JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM")) as image:
+        _limit(image.width * image.height, name)
+        yield image
+
+
+@contextlib.contextmanager
+def _decoding(name: str) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            yield
+    except InputError:
+        raise
+    except Image.DecompressionBombError:
+        _limit(MAX_PIXELS + 1, name)
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise UnusableFrame("unreadable", f"{name}: it cannot be decoded ({type(error).__name__})") from error
+
+
+def _limit(pixels: int, name: str) -> None:
+    if pixels > MAX_PIXELS:
+        raise InputError(f"{name} has more than {MAX_PIXELS // 10**6} megapixels, the limit for an image. Shrink it")
