@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hypersim.geometry.transforms import apply
 
@@ -34,3 +35,11 @@ class Mesh:
     def scaled(self, factor: float) -> "Mesh":
         """This mesh scaled about its origin."""
         return replace(self, vertices=self.vertices * np.float32(factor))
+
+    def stretched(self, factors: ArrayLike) -> "Mesh":
+        """This mesh scaled along x, y and z; a negative factor mirrors it."""
+        along = np.asarray(factors, np.float32)
+        normals = self.normals / along
+        normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-20)
+        faces = self.faces if along.prod() > 0 else np.ascontiguousarray(self.faces[:, ::-1])
+        return replace(self, vertices=self.vertices * along, normals=normals, faces=faces)

@@ -53,6 +53,11 @@ class Solid:
         parts = tuple(part.scaled(factor) for part in self.parts)
         return replace(self, parts=parts, mass=self.mass * factor**3, inertia=(x, y, z))
 
+    def weighing(self, mass: float) -> "Solid":
+        """The same shape in a material of another density."""
+        x, y, z = (moment * mass / self.mass for moment in self.inertia)
+        return replace(self, mass=mass, inertia=(x, y, z))
+
 
 @dataclass(frozen=True, eq=False)
 class Link:

@@ -1,0 +1,179 @@
+"""Settings of the work surface, the objects, their layouts and the workcell's place in a scan."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from hypersim.errors import InputError
+from hypersim.scene.rules import TABLE, Constraint, dependency_order
+from hypersim.settings import InputPath, Settings
+
+MAX_OBJECTS = 200
+
+Name = Annotated[str, StringConstraints(pattern=r"^[\w-]{1,64}$")]
+Length = Annotated[float, Field(ge=0.002, le=5)]
+Channel = Annotated[float, Field(ge=0, le=1)]
+Angle = Annotated[float, Field(ge=-2 * math.pi, le=2 * math.pi)]
+Vector = tuple[float, float, float]
+Split = Literal["train", "demos", "eval"]
+
+
+class SurfaceSettings(Settings):
+    """The table that the task is done on."""
+
+    height: float = Field(0.76, ge=0.05, le=2)
+    """Of its top above the floor, in metres."""
+    size: tuple[Length, Length] = (0.5, 0.95)
+    """Its depth away from the robot, then its width, in metres."""
+    color: tuple[Channel, Channel, Channel] = (0.78, 0.72, 0.62)
+    """Red, green and blue, from 0 to 1."""
+
+
+class ObjectSettings(Settings):
+    """One object of a task, or a group of them."""
+
+    model: str | None = Field(None, min_length=1)
+    """A built-in or library model, by name."""
+    tag: str | None = Field(None, min_length=1)
+    """Instead of `model`: each layout draws from the models with this tag."""
+    count: int = Field(1, ge=0, le=MAX_OBJECTS)
+    """More than one makes a group, whose members are `name.0`, `name.1` and so on."""
+    size: tuple[Length, Length, Length] | None = None
+    """The outer size along x, y and z in metres; the model's own if left out."""
+    color: tuple[Channel, Channel, Channel] | None = None
+    """Red, green and blue, from 0 to 1; the model's own if left out."""
+    mass: float | None = Field(None, ge=0.001, le=100)
+    """In kilograms; the model's own if left out."""
+    friction: float | None = Field(None, ge=0, le=5)
+    """A contact's coefficient is the product of its two bodies'."""
+    fixed: bool = False
+    """Whether physics leaves it where it is. A fixed object has a yaw of 0 unless a constraint turns it."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.model is None) == (self.tag is None):
+            raise InputError("an object needs either `model` or `tag`")
+        return self
+
+
+class SceneSettings(Settings):
+    """What stands on the work surface, and where."""
+
+    objects: dict[Name, ObjectSettings] = Field(default_factory=dict)
+    """The objects, by the names that constraints and subtasks use."""
+    layout: tuple[Constraint, ...] = Field((), max_length=1000)
+    """Spatial constraints, in any order. An object that has none lies anywhere on the table."""
+
+    @model_validator(mode="after")
+    def _constraints_resolve(self) -> Self:
+        if TABLE in self.objects:
+            raise InputError(f"{TABLE!r} is the work surface's name; give the object another")
+        counts = {name: entry.count for name, entry in self.objects.items()}
+        if sum(counts.values()) > MAX_OBJECTS:
+            raise InputError(f"{sum(counts.values())} objects; a layout holds at most {MAX_OBJECTS}")
+        dependency_order(self.layout, counts)
+        return self
+
+
+class ModelSettings(Settings):
+    """What a library file does not say about itself."""
+
+    tags: tuple[str, ...] = ()
+    """Tags besides the names of the folders that it is in."""
+    units: Literal["m", "cm", "mm", "in"] | None = None
+    """The file's unit of length. Left out, it is metres, and an implausible size is refused."""
+    length: Length | None = None
+    """Instead of `units`: the longest side in metres, for a file without scale such as text-to-3D output."""
+    up: Literal["x", "y", "z", "-x", "-y", "-z"] | None = None
+    """The file's axis that points up; y for glTF and z for the rest if left out."""
+    density: float = Field(600, ge=1, le=25_000)
+    """In kg/m³, for a file that states no mass."""
+
+    @model_validator(mode="after")
+    def _has_one_scale(self) -> Self:
+        if self.units and self.length:
+            raise InputError("give `units` or `length`, not both")
+        return self
+
+
+class LibrarySettings(Settings):
+    """The user's own objects."""
+
+    folder: InputPath | None = None
+    """A folder of OBJ, GLB, STL and URDF files. A file's name is its model's, and its folders' names are tags."""
+    models: dict[str, ModelSettings] = Field(default_factory=dict)
+    """Units, axes and tags, by model name."""
+    max_faces: int = Field(800, ge=50, le=200_000)
+    """A heavier model is simplified to about this many triangles for drawing."""
+    max_parts: int = Field(12, ge=1, le=64)
+    """A concave mesh collides as at most this many convex parts."""
+
+
+class LayoutSettings(Settings):
+    """How many layouts each split holds."""
+
+    train: int = Field(520, ge=1, le=1_000_000)
+    """For generated datasets. Each failed attempt uses one up, so it must exceed the number of episodes."""
+    demos: int = Field(60, ge=0, le=100_000)
+    """For the stand-in robot's demonstrations."""
+    eval: int = Field(100, ge=1, le=100_000)
+    """For trials."""
+
+
+class PoseSettings(Settings):
+    """A pose, as in URDF."""
+
+    xyz: Vector = (0, 0, 0)
+    """In metres."""
+    rpy: tuple[Angle, Angle, Angle] = (0, 0, 0)
+    """Roll, pitch and yaw about the fixed x, y and z axes, in radians."""
+
+
+class BoardSettings(Settings):
+    """A printed ChArUco board that the scan saw, at a measured pose from the robot's base."""
+
+    squares: tuple[Annotated[int, Field(ge=3, le=50)], Annotated[int, Field(ge=3, le=50)]]
+    """Squares across, then down."""
+    square: float = Field(ge=0.005, le=0.5)
+    """A square's side as printed, in metres."""
+    marker: float = Field(ge=0.003, le=0.5)
+    """A marker's side as printed, in metres."""
+    dictionary: str = Field(pattern=r"^DICT_\w+$")
+    """OpenCV's name for the markers, such as DICT_4X4_50."""
+    pose: PoseSettings
+    """The board in the robot's base frame: origin at the print's bottom left corner, x right, y up the page, z out."""
+
+    @model_validator(mode="after")
+    def _marker_fits(self) -> Self:
+        if self.marker >= self.square:
+            raise InputError("`marker` must be smaller than `square`")
+        return self
+
+
+class PlacementSettings(Settings):
+    """Where the workcell stands in one scan. Without `base` or `board`, a free and well-scanned pose is chosen."""
+
+    surface: Literal["auto", "own", "scanned"] = "auto"
+    """`own` brings our table and `scanned` works on a table of the scan. `auto` searches with our own table first;
+    at a `base` or `board` pose it uses the scanned table if there is one."""
+    base: PoseSettings | None = None
+    """The robot's base in the scan's frame."""
+    board: BoardSettings | None = None
+    """A board that ties the robot's base to the scan."""
+    up: Vector | None = None
+    """The direction against gravity in the scan's frame, should the one found be wrong."""
+    clearance: float = Field(0.04, ge=0.01, le=0.5)
+    """The least distance between the scan and the space that the robot needs, in metres."""
+    min_coverage: float = Field(0.5, ge=0, le=1)
+    """A searched pose is refused if less of its cameras' background than this was scanned."""
+    max_residual: float = Field(0.03, gt=0, le=0.5)
+    """A `base` or `board` pose is refused if it misses the scan by more than this, in metres."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.base and self.board:
+            raise InputError("give `base` or `board`, not both")
+        if self.up is not None and not any(self.up):
+            raise InputError("`up` must not be zero")
+        return self

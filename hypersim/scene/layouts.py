@@ -1,0 +1,111 @@
+"""The layouts stage: a Delta table with one row for each layout of each split."""
+
+import functools
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from hypersim.scene.config import LayoutSettings, SceneSettings, Split, SurfaceSettings
+from hypersim.scene.layout import Layout, Placement
+from hypersim.scene.model import ObjectModel
+from hypersim.stage import INLINE, Compute, Metrics, scratch, track
+from hypersim.store.tables import read_table, write_table
+
+SPLITS: tuple[Split, ...] = typing.get_args(Split)
+_TABLE = "layouts"
+_BATCH = 50
+_SCHEMA = {
+    "split": pl.String,
+    "index": pl.Int64,
+    "seed": pl.Int64,
+    "names": pl.List(pl.String),
+    "models": pl.List(pl.String),
+    "scales": pl.List(pl.Float64),
+    "fixed": pl.List(pl.Boolean),
+    "poses": pl.List(pl.Float64),
+}
+
+Batch = tuple[Split, range]
+
+
+def layout_seed(seed: int, split: Split, index: int) -> int:
+    """The three numbers side by side, so that no two layouts share a seed."""
+    return (seed % 2**40 << 22) + (SPLITS.index(split) << 20) + index
+
+
+def generate_layouts(
+    scene: SceneSettings,
+    catalog: Mapping[str, ObjectModel],
+    surface: SurfaceSettings,
+    settings: LayoutSettings,
+    seed: int,
+    out: Path,
+    compute: Compute = INLINE,
+) -> Metrics:
+    """Writes the table and `preview.png`. A layout depends on the seed, its split and its index alone."""
+    from hypersim.scene.preview import preview_layouts
+
+    counts = {split: getattr(settings, split) for split in SPLITS}
+    batches = [
+        (split, range(n)[start : start + _BATCH]) for split, n in counts.items() for start in range(0, n, _BATCH)
+    ]
+    files = {batch: scratch(out) / f"{batch[0]}-{batch[1].start}.parquet" for batch in batches}
+    missing = [batch for batch in batches if not files[batch].exists()]
+    solved = compute.map(functools.partial(_worker, scene, catalog, surface, seed), missing)
+    for rows, batch in zip(track(solved, "layouts", len(batches), len(batches) - len(missing)), missing, strict=True):
+        _frame(batch[0], rows).write_parquet(unfinished := files[batch].with_suffix(".part"))
+        unfinished.replace(files[batch])
+    write_table(out / _TABLE, pl.concat([pl.read_parquet(file, glob=False) for file in files.values()], rechunk=True))
+    preview_layouts(read_layouts(out, "train"), catalog, surface, out / "preview.png")
+    return {"layouts": sum(counts.values()), **counts, "objects": sum(entry.count for entry in scene.objects.values())}
+
+
+def read_layouts(folder: Path, split: Split) -> Sequence[Layout]:
+    """A split's layouts by index. Each becomes a `Layout` only when it is asked for."""
+    if split not in SPLITS:
+        raise ValueError(f"no split {split!r}; there are {SPLITS}")
+    return _Stored(read_table(folder / _TABLE).filter(split=split).sort("index"))
+
+
+def _worker(
+    scene: SceneSettings, catalog: Mapping[str, ObjectModel], surface: SurfaceSettings, seed: int
+) -> Callable[[Batch], list[Layout]]:
+    from hypersim.scene.solver import LayoutSolver
+
+    solver = LayoutSolver(scene, catalog, surface)
+    return lambda batch: [solver.solve(index, layout_seed(seed, batch[0], index)) for index in batch[1]]
+
+
+def _frame(split: Split, layouts: Sequence[Layout]) -> pl.DataFrame:
+    rows = [
+        (
+            split,
+            layout.index,
+            layout.seed,
+            *([getattr(p, field) for p in layout.placements] for field in ("name", "model", "scale", "fixed")),
+            np.ravel([p.cell_from_object for p in layout.placements]).tolist(),
+        )
+        for layout in layouts
+    ]
+    return pl.DataFrame(rows, _SCHEMA, orient="row")
+
+
+class _Stored(Sequence[Layout]):
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @typing.overload
+    def __getitem__(self, which: int) -> Layout: ...
+    @typing.overload
+    def __getitem__(self, which: slice) -> Sequence[Layout]: ...
+    def __getitem__(self, which: int | slice) -> Layout | Sequence[Layout]:
+        if isinstance(which, slice):
+            return _Stored(self._rows[which])
+        _, index, seed, names, models, scales, fixed, poses = self._rows.row(range(len(self))[which])
+        return Layout(index, seed, tuple(map(Placement, names, models, np.reshape(poses, (-1, 4, 4)), scales, fixed)))
