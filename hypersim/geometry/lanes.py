@@ -1,0 +1,290 @@
+"""Sixteen numbers as one value, for numba kernels.
+
+numba vectorises only simple loops. With these values a kernel says what happens to sixteen pixels at once, and LLVM
+maps that onto the vectors that the processor has. Lanes hold float32, int32 or truth values, and take Python's
+arithmetic, comparison and bitwise operators; a scalar operand stands for sixteen copies of itself.
+
+Nothing here can be called from plain Python. Arrays are C-contiguous and indexed as if flat, with no bounds check.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
+
+WIDTH = 16
+Lanes = Any
+Typed = tuple[Any, Callable[..., ir.Value | None]]
+"""What an intrinsic gives numba: its signature and the function that emits its code."""
+
+# Without numba's runtime a kernel cannot allocate, and in return passes arrays without counting references.
+kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+"""Compiles a function that Python calls."""
+step = register_jitable(forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+"""Marks a function that kernels inline."""
+
+_I32 = ir.IntType(32)
+
+
+class LanesType(types.Type):
+    """numba's type of a value with sixteen lanes of `element`."""
+
+    def __init__(self, element: types.Type) -> None:
+        self.element = element
+        super().__init__(f"lanes({element})")
+
+
+FLOATS, INTS, MASK = LanesType(types.float32), LanesType(types.int32), LanesType(types.boolean)
+
+
+@register_model(LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: LanesType) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.element).get_value_type(), WIDTH))
+
+
+def _pick(builder: ir.IRBuilder, vector: ir.Value, lanes: Any, more: ir.Value | None = None) -> ir.Value:
+    order = ir.Constant(ir.VectorType(_I32, len(lanes)), list(lanes))
+    return builder.shuffle_vector(vector, more or vector, order)
+
+
+def _spread(context: Any, builder: ir.IRBuilder, value: ir.Value, given: types.Type, kind: LanesType) -> ir.Value:
+    if isinstance(given, LanesType):
+        return value
+    empty = ir.Constant(context.get_value_type(kind), None)
+    first = builder.insert_element(empty, context.cast(builder, value, given, kind.element), _I32(0))
+    return _pick(builder, first, [0] * WIDTH)
+
+
+def _shared_kind(*operands: types.Type) -> LanesType | None:
+    """The one kind of lanes among the operands. Integer lanes refuse a fraction, which they would truncate."""
+    kinds = {operand for operand in operands if isinstance(operand, LanesType)}
+    if len(kinds) != 1 or (FLOATS not in kinds and any(isinstance(operand, types.Float) for operand in operands)):
+        return None
+    return kinds.pop()
+
+
+def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _define(function: Callable[..., Any], emit: Callable[..., ir.Value], result: LanesType | None = None) -> None:
+    """Teaches numba a function of two operands, of which at least one has lanes."""
+
+    def typer(a: types.Type, b: types.Type) -> LanesType | None:
+        kind = _shared_kind(a, b)
+        return kind and (result or kind)
+
+    def lower(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        kind = next(given for given in signature.args if isinstance(given, LanesType))
+        a, b = (_spread(context, builder, *pair, kind) for pair in zip(values, signature.args, strict=True))
+        return emit(builder, kind == FLOATS, a, b)
+
+    type_callable(function)(lambda _: typer)
+    for operands in ((LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)):
+        lower_builtin(function, *operands)(lower)
+
+
+def _arithmetic(on_floats: str, on_ints: str) -> Callable[..., ir.Value]:
+    def emit(builder: ir.IRBuilder, real: bool, a: ir.Value, b: ir.Value) -> ir.Value:
+        return getattr(builder, on_floats)(a, b, flags=["contract"]) if real else getattr(builder, on_ints)(a, b)
+
+    return emit
+
+
+def _comparison(symbol: str) -> Callable[..., ir.Value]:
+    return lambda builder, real, a, b: (builder.fcmp_ordered if real else builder.icmp_signed)(symbol, a, b)
+
+
+def _choice(symbol: str) -> Callable[..., ir.Value]:
+    return lambda builder, real, a, b: builder.select(_comparison(symbol)(builder, real, a, b), a, b)
+
+
+def minimum(a: Lanes, b: Lanes) -> Lanes:
+    """The smaller in each lane; `b` where `a` is NaN."""
+    raise TypeError("lanes exist only in kernels")
+
+
+def maximum(a: Lanes, b: Lanes) -> Lanes:
+    """The larger in each lane; `b` where `a` is NaN."""
+    raise TypeError("lanes exist only in kernels")
+
+
+for _name, _instructions in {
+    "add": ("fadd", "add"),
+    "sub": ("fsub", "sub"),
+    "mul": ("fmul", "mul"),
+    "truediv": ("fdiv", ""),
+    "and_": ("", "and_"),
+    "or_": ("", "or_"),
+    "lshift": ("", "shl"),
+    "rshift": ("", "ashr"),
+}.items():
+    _define(getattr(operator, _name), _arithmetic(*_instructions))
+    _define(getattr(operator, "i" + _name.rstrip("_")), _arithmetic(*_instructions))
+for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
+    _define(getattr(operator, _name), _comparison(_symbol), MASK)
+_define(minimum, _choice("<"))
+_define(maximum, _choice(">"))
+
+
+@intrinsic
+def lane_numbers(_: Any) -> Typed:
+    """0 to 15."""
+    return INTS(), lambda *_: ir.Constant(ir.VectorType(_I32, WIDTH), list(range(WIDTH)))
+
+
+@intrinsic
+def floats(_: Any, value: types.Type) -> Typed:
+    """float32 lanes from a scalar or from integer lanes."""
+
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
+        if value == INTS:
+            return builder.sitofp(values[0], context.get_value_type(FLOATS))
+        return _spread(context, builder, values[0], value, FLOATS)
+
+    return FLOATS(value), emit
+
+
+@intrinsic
+def ints(_: Any, value: types.Type) -> Typed:
+    """int32 lanes from a scalar, or from float lanes that fit, rounded towards zero."""
+
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
+        if value == FLOATS:
+            return builder.fptosi(values[0], context.get_value_type(INTS))
+        return _spread(context, builder, values[0], value, INTS)
+
+    return INTS(value), emit
+
+
+@intrinsic
+def float_bits(_: Any, value: LanesType) -> Typed:
+    """The bit patterns of float lanes."""
+    return INTS(FLOATS), lambda context, builder, _, values: builder.bitcast(values[0], context.get_value_type(INTS))
+
+
+@intrinsic
+def floor(_: Any, value: LanesType) -> Typed:
+    """Float lanes rounded down."""
+    return FLOATS(FLOATS), lambda _, builder, __, values: _call(builder, "llvm.floor.v16f32", values[0].type, *values)
+
+
+@intrinsic
+def smallest(_: Any, value: LanesType) -> Typed:
+    """The least of integer lanes."""
+    name = "llvm.vector.reduce.smin.v16i32"
+    return types.int32(INTS), lambda _, builder, __, values: _call(builder, name, _I32, *values)
+
+
+@intrinsic
+def where(_: Any, mask: LanesType, yes: types.Type, no: types.Type) -> Typed:
+    """`yes` in the lanes of `mask` and `no` in the others. Two scalars give float lanes."""
+    kind = yes if isinstance(yes, LanesType) else no if isinstance(no, LanesType) else FLOATS
+
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
+        chosen, other = _spread(context, builder, values[1], yes, kind), _spread(context, builder, values[2], no, kind)
+        return builder.select(values[0], chosen, other)
+
+    return kind(MASK, yes, no), emit
+
+
+@intrinsic
+def bits(_: Any, mask: LanesType) -> Typed:
+    """An integer whose bit k is lane k of the mask."""
+
+    def emit(_: Any, builder: ir.IRBuilder, __: Any, values: Any) -> ir.Value:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(WIDTH)), ir.IntType(64))
+
+    return types.int64(MASK), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, word: types.Integer) -> Typed:
+    """The position of the lowest bit that is set."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)
+
+
+def _address(context: Any, builder: ir.IRBuilder, array: types.Array, value: ir.Value, index: ir.Value) -> ir.Value:
+    return builder.gep(context.make_array(array)(context, builder, value).data, [index])
+
+
+def _kind_of(array: types.Array) -> LanesType:
+    if array.layout != "C" or array.dtype not in (types.float32, types.int32):
+        raise TypeError(f"lanes need a contiguous float32 or int32 array, not {array}")
+    return LanesType(array.dtype)
+
+
+@intrinsic
+def load(_: Any, array: types.Array, start: types.Integer) -> Typed:
+    """The sixteen elements from `start` on."""
+    kind = _kind_of(array)
+
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
+        address = _address(context, builder, array, *values)
+        return builder.load(builder.bitcast(address, context.get_value_type(kind).as_pointer()), align=4)
+
+    return kind(array, types.intp), emit
+
+
+def _write(builder: ir.IRBuilder, address: ir.Value, vector: ir.Value) -> None:
+    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=4)
+
+
+@intrinsic
+def store(_: Any, array: types.Array, start: types.Integer, value: LanesType) -> Typed:
+    """Writes the sixteen elements from `start` on."""
+
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> None:
+        _write(builder, _address(context, builder, array, *values[:2]), values[2])
+
+    return types.none(array, types.intp, _kind_of(array)), emit
+
+
+@intrinsic
+def store_square(_: Any, array: types.Array, start: types.Integer, stride: types.Integer, value: LanesType) -> Typed:
+    """Writes the lanes as four rows of four, which begin `stride` elements apart."""
+
+    def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> None:
+        address = _address(context, builder, array, *values[:2])
+        for first in range(0, WIDTH, 4):
+            _write(builder, address, _pick(builder, values[3], range(first, first + 4)))
+            address = builder.gep(address, [values[2]])
+
+    return types.none(array, types.intp, types.intp, _kind_of(array)), emit
+
+
+@intrinsic
+def gather_pairs(_: Any, array: types.Array, index: LanesType) -> Typed:
+    """The elements at `index` and at `index + 1`, for the price of one load a lane."""
+    kind = _kind_of(array)
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        pair = ir.IntType(64)
+        pairs = ir.Constant(ir.VectorType(pair, WIDTH), None)
+        for lane in map(_I32, range(WIDTH)):
+            offset = builder.zext(builder.extract_element(values[1], lane), pair)
+            address = builder.bitcast(_address(context, builder, array, values[0], offset), pair.as_pointer())
+            pairs = builder.insert_element(pairs, builder.load(address, align=4), lane)
+        both = builder.bitcast(pairs, ir.VectorType(context.get_value_type(array.dtype), 2 * WIDTH))
+        halves = [_pick(builder, both, range(first, 2 * WIDTH, 2)) for first in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(kind, 2)(array, INTS), emit
+
+
+@step
+def clamp(value: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    """`value` brought between two bounds; NaN becomes `low`."""
+    return minimum(maximum(value, low), high)
+
+
+@step
+def blend(a: Lanes, b: Lanes, share: Lanes) -> Lanes:
+    """`a` where `share` is 0 and `b` where it is 1."""
+    return a + (b - a) * share

@@ -1,0 +1,208 @@
+"""The triangles that one camera or the light sees, sorted into square tiles of its picture.
+
+A vertex is (x, y, w, d): it falls on pixel (x / w, y / w), and its nearness is d / w, which is linear across the
+picture. For a camera w is depth and d is 1; for the light w is 1 and d is height. A triangle is three edge functions
+and its nearness, each a x + b y + c. They come from the vertices before division by w (Olano and Greer, 1997), so a
+triangle that reaches behind the camera needs no cutting: its samples are tested against the near plane.
+
+Triangles of bodies that have not moved are kept, and only tiles that a moved body left or entered become stale.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from hypersim.geometry.lanes import Lanes, bits, floats, kernel, lane_numbers, step
+from hypersim.render.packing import WORD, Bodies
+
+TILE = 16
+"""Pixels a side. A tile is 4 × 4 blocks, and a block is 4 × 4 pixels: one to a lane."""
+NEARNESS, BOX = 9, 12
+"""Where a triangle's nearness and its left, top, right and bottom follow its edges."""
+SAMPLES = ((0.375, 0.125), (0.875, 0.375), (0.125, 0.625), (0.625, 0.875))
+"""Where coverage and depth are tested within a pixel: a rotated grid."""
+MARGIN = 0.12
+"""No sample is nearer than this to its pixel's border."""
+
+Vertex = tuple[float, float, float, float]
+
+
+class Canvas(NamedTuple):
+    """A tile's triangles are those in both its row's set and its column's."""
+
+    points: np.ndarray
+    """(V, 6): x, y, w, d, x / w and y / w."""
+    triangles: np.ndarray
+    """(F, 16) float32, for the faces that can be seen."""
+    rows: np.ndarray
+    """(tiles down, F / 64) int64: a bit for each face whose box reaches the row."""
+    columns: np.ndarray
+    stale: np.ndarray
+    """(tiles down, tiles across): whether the tile must be drawn again."""
+
+
+def blank_canvas(bodies: Bodies, width: int, height: int) -> Canvas:
+    """A canvas with nothing on it yet, and every tile stale."""
+    down, across, words = -(-height // TILE), -(-width // TILE), len(bodies.faces) // WORD
+    return Canvas(
+        np.empty((len(bodies.vertices), 6)),
+        aligned((len(bodies.faces), 16), np.float32),
+        np.zeros((down, words), np.int64),
+        np.zeros((across, words), np.int64),
+        np.ones((down, across), bool),
+    )
+
+
+def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An unfilled array that starts on a cache line, so that no load of lanes straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.empty(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+@kernel
+def project(canvas: Canvas, bodies: Bodies, screen_from_bodies: np.ndarray, moved: np.ndarray, near: float) -> None:
+    """Replaces the triangles of the bodies that have moved, and marks their old and new tiles as stale."""
+    for body in range(len(moved)):
+        if moved[body]:
+            span = bodies.spans[body]
+            first_word, last_word = span[2] // WORD, (span[3] + WORD - 1) // WORD
+            _spoil_tiles(canvas, first_word, last_word)
+            _empty(canvas.rows, first_word, last_word)
+            _empty(canvas.columns, first_word, last_word)
+            if _project_points(canvas, bodies.vertices, span[0], span[1], screen_from_bodies[body], near):
+                for face in range(span[2], span[3]):
+                    _add_triangle(canvas, bodies.faces, face, near)
+                _spoil_tiles(canvas, first_word, last_word)
+
+
+@step
+def _spoil_tiles(canvas: Canvas, first_word: int, last_word: int) -> None:
+    for row in range(len(canvas.rows)):
+        for word in range(first_word, last_word):
+            faces = canvas.rows[row, word]
+            if faces:
+                for column in range(len(canvas.columns)):
+                    canvas.stale[row, column] |= (faces & canvas.columns[column, word]) != 0
+
+
+@step
+def _empty(sets: np.ndarray, first_word: int, last_word: int) -> None:
+    for line in range(len(sets)):
+        for word in range(first_word, last_word):
+            sets[line, word] = 0
+
+
+@step
+def transformed(matrix: np.ndarray, row: int, x: float, y: float, z: float) -> float:
+    """One coordinate of a point under a 4 × 4 matrix."""
+    return matrix[row, 0] * x + matrix[row, 1] * y + matrix[row, 2] * z + matrix[row, 3]
+
+
+@step
+def _project_points(
+    canvas: Canvas, vertices: np.ndarray, start: int, stop: int, matrix: np.ndarray, near: float
+) -> bool:
+    """Whether the body can be in view: it is not if all its points lie beyond one side of the frustum."""
+    width, height, points = len(canvas.columns) * TILE, len(canvas.rows) * TILE, canvas.points
+    beyond = 31
+    for vertex in range(start, stop):
+        p, q, r = vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2]
+        x, y, w = transformed(matrix, 0, p, q, r), transformed(matrix, 1, p, q, r), transformed(matrix, 2, p, q, r)
+        points[vertex, 3] = transformed(matrix, 3, p, q, r)
+        points[vertex, 0], points[vertex, 1], points[vertex, 2] = x, y, w
+        points[vertex, 4], points[vertex, 5] = x / w, y / w
+        beyond &= (x < 0) | (x > width * w) << 1 | (y < 0) << 2 | (y > height * w) << 3 | (w < near) << 4
+    return beyond == 0
+
+
+@step
+def _add_triangle(canvas: Canvas, faces: np.ndarray, face: int, near: float) -> None:
+    a, b, c = canvas.points[faces[face, 0]], canvas.points[faces[face, 1]], canvas.points[faces[face, 2]]
+    e0 = _edge(c, b)
+    volume = e0[0] * a[0] + e0[1] * a[1] + e0[2] * a[2]
+    if not volume > 0:  # seen from behind
+        return
+    left, right = _pixel_range(a, b, c, 0, near, len(canvas.columns) * TILE)
+    top, bottom = _pixel_range(a, b, c, 1, near, len(canvas.rows) * TILE)
+    if left > right or top > bottom:
+        return
+    e1, e2, triangle, scale = _edge(a, c), _edge(b, a), canvas.triangles[face], 1 / volume
+    for term in range(3):
+        triangle[term], triangle[3 + term], triangle[6 + term] = e0[term], e1[term], e2[term]
+        triangle[NEARNESS + term] = (a[3] * e0[term] + b[3] * e1[term] + c[3] * e2[term]) * scale
+    triangle[BOX], triangle[BOX + 1], triangle[BOX + 2], triangle[BOX + 3] = left, top, right, bottom
+    _enter(canvas.columns, face, left, right)
+    _enter(canvas.rows, face, top, bottom)
+
+
+@step
+def _edge(p: np.ndarray, q: np.ndarray) -> tuple[float, float, float]:
+    """p × q. Two triangles get exactly opposite functions for the edge they share, so no crack opens."""
+    return p[1] * q[2] - p[2] * q[1], p[2] * q[0] - p[0] * q[2], p[0] * q[1] - p[1] * q[0]
+
+
+@step
+def _pixel_range(a: np.ndarray, b: np.ndarray, c: np.ndarray, axis: int, near: float, size: int) -> tuple[int, int]:
+    """The first and last pixel along an axis in which the triangle can cover a sample."""
+    if min(a[2], b[2], c[2]) >= near:
+        low, high = min(a[4 + axis], b[4 + axis], c[4 + axis]), max(a[4 + axis], b[4 + axis], c[4 + axis])
+    else:
+        low, high = np.inf, -np.inf
+        for p, q in ((a, b), (b, c), (c, a)):
+            if p[2] >= near:
+                low, high = min(low, p[4 + axis]), max(high, p[4 + axis])
+            if (p[2] < near) != (q[2] < near):
+                crossing = (p[axis] + (q[axis] - p[axis]) * (near - p[2]) / (q[2] - p[2])) / near
+                low, high = min(low, crossing), max(high, crossing)
+    return int(min(max(0.0, low + MARGIN), size)), int(min(max(0.0, high - MARGIN + 1), size)) - 1
+
+
+@step
+def _enter(sets: np.ndarray, face: int, first_pixel: int, last_pixel: int) -> None:
+    for line in range(first_pixel // TILE, last_pixel // TILE + 1):
+        sets[line, face // WORD] |= 1 << (face % WORD)
+
+
+@step
+def grid(left: float, top: float, spacing: int) -> tuple[Lanes, Lanes]:
+    """x and y of 4 × 4 points, row by row."""
+    return floats(lane_numbers() & 3) * spacing + left, floats(lane_numbers() >> 2) * spacing + top
+
+
+@step
+def block_corner(row: int, column: int, block: int) -> tuple[int, int]:
+    """The left and top pixel of a tile's block."""
+    return column * TILE + (block & 3) * 4, row * TILE + (block >> 2) * 4
+
+
+@step
+def plane(triangle: np.ndarray, first: int, x: Lanes, y: Lanes) -> Lanes:
+    """One of the triangle's four functions at these points."""
+    return x * triangle[first] + (y * triangle[first + 1] + triangle[first + 2])
+
+
+@step
+def peak(triangle: np.ndarray, first: int, left: Lanes, top: Lanes) -> Lanes:
+    """The most that a function reaches in the blocks with these corners."""
+    return plane(triangle, first, left + 4 * (triangle[first] > 0), top + 4 * (triangle[first + 1] > 0))
+
+
+@step
+def touched_blocks(triangle: np.ndarray, row: int, column: int) -> int:
+    """A bit for each block of the tile that the triangle may reach."""
+    x, y = grid(column * TILE, row * TILE, 4)
+    in_box = (
+        (x + 3 >= triangle[BOX]) & (y + 3 >= triangle[BOX + 1]) & (x <= triangle[BOX + 2]) & (y <= triangle[BOX + 3])
+    )
+    return bits(
+        in_box & (peak(triangle, 0, x, y) >= 0) & (peak(triangle, 3, x, y) >= 0) & (peak(triangle, 6, x, y) >= 0)
+    )
+
+
+@step
+def inside(triangle: np.ndarray, x: Lanes, y: Lanes) -> Lanes:
+    """Which points the triangle covers."""
+    return (plane(triangle, 0, x, y) >= 0) & (plane(triangle, 3, x, y) >= 0) & (plane(triangle, 6, x, y) >= 0)
