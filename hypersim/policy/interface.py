@@ -13,6 +13,11 @@ class Policy(Protocol):
     @property
     def declaration(self) -> Declaration: ...
 
+    @property
+    def wants_images(self) -> bool:
+        """Whether the next `act` will look at images. While it plays out a chunk, none need be rendered."""
+        ...
+
     def reset(self) -> None:
         """Forgets the last trial."""
         ...

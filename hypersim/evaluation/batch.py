@@ -1,0 +1,83 @@
+"""Runs a policy's static and perturbed trials unattended, on any `Compute`."""
+
+import functools
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from hypersim.errors import InputError
+from hypersim.evaluation.clips import Clip
+from hypersim.evaluation.config import EvaluationSettings
+from hypersim.evaluation.entry import Entry
+from hypersim.evaluation.metrics import summarise
+from hypersim.evaluation.protocol import Arm, Entrant, Stage, Ticket, run_trial
+from hypersim.evaluation.records import Source, Trial
+from hypersim.evaluation.table import save_clip, write_trials
+from hypersim.scene.layout import Layout
+from hypersim.stage import Compute, Metrics, scratch, track
+
+_TRIAL = TypeAdapter(Trial)
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Where unattended trials run. It is pickled for the workers."""
+
+    source: Source
+    build: Callable[[], tuple[Arm, Stage]]
+
+
+def tickets(layouts: Sequence[Layout], count: int) -> list[Ticket]:
+    """The protocol: the first `count` layouts static, then the same ones perturbed."""
+    if len(layouts) < count:
+        raise InputError(f"{count} trials are asked for, but there are only {len(layouts)} evaluation layouts")
+    chosen = [layouts[index] for index in range(count)]
+    return [Ticket(number, layout, moved) for moved in (False, True) for number, layout in enumerate(chosen, 1)]
+
+
+def run_batch(
+    bench: Bench, entry: Entry, layouts: Sequence[Layout], settings: EvaluationSettings, out: Path, compute: Compute
+) -> Metrics:
+    """Fills `out` with the table of trials and the clips. A killed call loses only the trials under way."""
+    journal = scratch(out) / "trials.jsonl"
+    trials = _journalled(journal)
+    protocol = tickets(layouts, settings.trials)
+    left = [ticket for ticket in protocol if (ticket.number, ticket.perturbed) not in trials]
+    results = compute.map(functools.partial(_Worker, bench, entry, settings.clips), left)
+    cpu_seconds = 0.0
+    with journal.open("ab", buffering=0) as file:
+        for trial, video, seconds in track(results, f"Trials ({bench.source})", len(protocol), len(trials)):
+            if video:
+                save_clip(out, trial, video)
+            file.write(b"\n" + _TRIAL.dump_json(trial))
+            trials[trial.number, trial.perturbed] = trial
+            cpu_seconds += seconds
+    write_trials(out, trials.values())
+    frames = sum(trial.frames or 0 for trial in trials.values())
+    return summarise(list(trials.values())) | {"frames": frames, "cpu_seconds": round(cpu_seconds, 2)}
+
+
+def _journalled(journal: Path) -> dict[tuple[int, bool], Trial]:
+    trials = {}
+    for line in journal.read_bytes().splitlines() if journal.exists() else ():
+        with suppress(ValidationError):  # A kill may have torn the line.
+            trial = _TRIAL.validate_json(line)
+            trials[trial.number, trial.perturbed] = trial
+    return trials
+
+
+class _Worker:
+    def __init__(self, bench: Bench, entry: Entry, clips: int) -> None:
+        self._source, self._clips = bench.source, clips
+        self._entrant = Entrant(entry.load(), entry.weights)
+        self._arm, self._stage = bench.build()
+
+    def __call__(self, ticket: Ticket) -> tuple[Trial, bytes, float]:
+        start = time.process_time()
+        clip = Clip(self._entrant.policy.declaration.rate) if ticket.number <= self._clips else None
+        trial = run_trial(ticket, self._entrant, self._arm, self._stage, self._source, clip)
+        return trial, clip.finish() if clip else b"", time.process_time() - start

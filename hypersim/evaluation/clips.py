@@ -1,0 +1,39 @@
+"""Videos of trials."""
+
+import io
+from collections.abc import Mapping
+
+import av
+import numpy as np
+
+
+class Clip:
+    """The policy's cameras side by side, as H.264 that browsers play. Frames are encoded as they come."""
+
+    def __init__(self, rate: int) -> None:
+        self._file = io.BytesIO()
+        self._container = av.open(self._file, "w", format="mp4")
+        self._stream = self._container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "22", "threads": "1"})
+        self._frames = 0
+
+    def add(self, images: Mapping[str, np.ndarray]) -> None:
+        """Appends one frame of (H, W, 3) uint8 RGB images."""
+        frame = av.VideoFrame.from_ndarray(_side_by_side(list(images.values())), format="rgb24")
+        if not self._frames:
+            self._stream.width, self._stream.height, self._stream.pix_fmt = frame.width, frame.height, "yuv420p"
+        self._container.mux(self._stream.encode(frame))
+        self._frames += 1
+
+    def finish(self) -> bytes:
+        """The MP4 file, which is empty if there was no frame."""
+        if self._frames:
+            self._container.mux(self._stream.encode())
+        self._container.close()
+        return self._file.getvalue()
+
+
+def _side_by_side(images: list[np.ndarray]) -> np.ndarray:
+    """Padded to even sides, which 4:2:0 chroma needs."""
+    height = max(len(image) for image in images)
+    height += height % 2
+    return np.hstack([np.pad(image, ((0, height - len(image)), (0, image.shape[1] % 2), (0, 0))) for image in images])

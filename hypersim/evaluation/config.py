@@ -1,0 +1,20 @@
+"""Settings of the evaluation protocol."""
+
+from pydantic import Field
+
+from hypersim.settings import Settings
+
+MAX_TRIALS = 100_000
+
+
+class EvaluationSettings(Settings):
+    """Each trial runs twice on the same layout: static, and with the target moved."""
+
+    trials: int = Field(100, ge=1, le=MAX_TRIALS)
+    """Layouts on which a policy is tried, in simulation and on the stand-in."""
+    physical_trials: int = Field(20, ge=1, le=MAX_TRIALS)
+    """Layouts on which it is tried on a physical robot."""
+    attempt_seconds: float = Field(12.0, gt=0, le=600)
+    """The time after which an attempt has failed, for each subtask. A trial has three attempts."""
+    clips: int = Field(2, ge=0, le=100)
+    """The first so many layouts are filmed, in simulation and on the stand-in. Physical trials all are."""
