@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+SH_CONSTANT = 0.28209479177387814
+"""The spherical harmonic of degree 0."""
+
 
 @dataclass(frozen=True, eq=False)
 class Gaussians:

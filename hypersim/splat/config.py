@@ -1,0 +1,34 @@
+"""How Gaussians are fitted to a capture."""
+
+from pydantic import Field
+
+from hypersim.settings import Settings
+
+
+class FitSettings(Settings):
+    """Lengths are given in pixels or follow from the scan, so that one setting serves a desk and a hall."""
+
+    image_size: int = Field(320, ge=32, le=4096)
+    """Frames are shrunk until their longer side has at most about this many pixels."""
+    max_frames: int = Field(400, ge=1, le=2000)
+    """Of a longer capture, this many frames are used: those whose poses differ most."""
+    passes: int = Field(80, ge=0, le=10_000)
+    """How many optimiser steps each frame gets."""
+    max_steps: int = Field(16_000, ge=0, le=1_000_000)
+    """The most steps in all."""
+    max_gaussians: int = Field(300_000, ge=100, le=20_000_000)
+    """The most Gaussians; a large scan is seeded more coarsely to stay under it."""
+    spacing: float = Field(4.0, ge=1, le=32)
+    """The distance between seeds, in pixels of the nearest frame that saw them."""
+    sh_degree: int = Field(1, ge=0, le=3)
+    """The degree of the spherical harmonics; 0 gives a colour that is the same from all sides."""
+    ssim_weight: float = Field(0.2, ge=0, le=1)
+    """The share of SSIM in the colour loss; the rest is L1."""
+    depth_weight: float = Field(2.0, ge=0, le=100)
+    """The weight of the relative error in depth."""
+    normal_weight: float = Field(1.0, ge=0, le=100)
+    """The weight of the difference between the rendered and the measured surface's slope."""
+    refine_poses: bool = True
+    """Whether each frame's pose may be corrected. The scan's frame stays where it is."""
+    seed: int = Field(0, ge=0)
+    """Seeds the order of frames and the splitting of Gaussians."""

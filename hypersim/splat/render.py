@@ -1,0 +1,45 @@
+"""Colour, depth and alpha of Gaussians from a camera."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from hypersim.geometry.camera import Camera, View
+from hypersim.splat.compositing import ALPHA, DEPTH
+from hypersim.splat.gaussians import Gaussians
+from hypersim.splat.raster import Rasteriser
+from hypersim.splat.threads import thread_count
+
+
+class Render(NamedTuple):
+    """float32 images."""
+
+    color: np.ndarray
+    """(H, W, 3) on black; 1 is white."""
+    depth: np.ndarray
+    """(H, W) metres along z, averaged over the Gaussians' planes by their weights; zero where there are none."""
+    alpha: np.ndarray
+
+    @classmethod
+    def of(cls, image: np.ndarray, camera: Camera) -> "Render":
+        """From a rasteriser's planes."""
+        planes = image[:, : camera.height, : camera.width]
+        return cls(cv2.merge(list(planes[:3])), planes[DEPTH] / np.maximum(planes[ALPHA], 1e-10), planes[ALPHA])
+
+    def picture(self) -> np.ndarray:
+        """(H, W, 3) uint8 RGB."""
+        return cv2.convertScaleAbs(self.color, alpha=255)
+
+
+def render_views(gaussians: Gaussians, views: Iterable[View]) -> Iterator[Render]:
+    """Renders one view after another, preparing the Gaussians once."""
+    rasteriser = Rasteriser.of(gaussians, thread_count())
+    for view in views:
+        yield Render.of(rasteriser.draw(view).image, view.camera)
+
+
+def render_gaussians(gaussians: Gaussians, view: View) -> Render:
+    """Renders one view. `render_views` is quicker for several."""
+    return next(render_views(gaussians, [view]))
