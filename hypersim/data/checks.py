@@ -1,0 +1,92 @@
+"""Checks of what a dataset holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hypersim.data.generate import read_attempts
+from hypersim.data.reader import Dataset
+from hypersim.scene.layout import Layout
+from hypersim.stage import Metrics
+
+if TYPE_CHECKING:
+    from hypersim.sim.cell import Cell
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether a check passed, and what it found."""
+
+    passed: bool
+    message: str
+    metrics: Metrics = field(default_factory=dict)
+
+
+def same_actions(first: Path, second: Path, tolerance: float = 1e-6) -> Verdict:
+    """Whether two datasets hold the same actions, so that they differ only in what the cameras saw."""
+    a, b = Dataset(first), Dataset(second)
+    if len(a) != len(b):
+        return Verdict(False, f"one has {len(a)} episodes and the other {len(b)}")
+    pairs = ((a.episode(i, images=False).action, b.episode(i, images=False).action) for i in range(len(a)))
+    differing = [i for i, (x, y) in enumerate(pairs) if x.shape != y.shape or not np.allclose(x, y, 0, tolerance)]
+    metrics: Metrics = {"episodes": len(a), "differing": len(differing)}
+    if differing:
+        return Verdict(False, f"{len(differing)} of {len(a)} episodes differ, first episode {differing[0]}", metrics)
+    return Verdict(True, f"all {len(a)} episodes hold the same actions", metrics)
+
+
+def replays(cell: "Cell", layouts: Sequence[Layout], folder: Path, count: int = 8) -> Verdict:
+    """Whether `count` evenly spaced episodes succeed when their stored actions are played in a fresh simulation."""
+    from hypersim.sim.simulation import Simulation
+
+    dataset, simulation = Dataset(folder), Simulation(cell)
+    layout_of = dict(read_attempts(folder).drop_nulls("episode").select("episode", "layout").iter_rows())
+    chosen = np.unique(np.linspace(0, len(dataset) - 1, count).round().astype(int)).tolist()
+    failed = []
+    for index in chosen:
+        episode = dataset.episode(index, images=False)
+        simulation.reset(layouts[layout_of[index]])
+        for frame, action in enumerate(episode.action):
+            if episode.labels is not None and episode.labels.perturbed[frame]:
+                simulation.perturb()
+            simulation.step(action)
+        if not simulation.succeeded():
+            failed.append(index)
+    message = f"episodes {failed} fail when replayed" if failed else f"{len(chosen)} episodes succeed when replayed"
+    return Verdict(not failed, message, {"replayed": len(chosen), "failed": len(failed)})
+
+
+def actions_in_range(demos: Path, sim: Path, margin: float = 0.3, allowed: float = 0.25) -> Verdict:
+    """Whether demonstrations command what the simulation does, which exposes wrong units, signs and orders.
+
+    A joint fails if more than the share `allowed` of its commands is over `margin` radians outside the simulation's
+    range. The gripper fails if it is never told to close, or starts closed where the simulation starts it open.
+    """
+    recorded, simulated = Dataset(demos), Dataset(sim)
+    simulated.declaration.require(recorded.declaration, str(demos))
+    (ours, our_start), (theirs, their_start) = _actions(simulated), _actions(recorded)
+    outside = ((theirs < ours.min(0) - margin) | (theirs > ours.max(0) + margin)).mean(0)[:-1]
+    problems = [
+        f"{joint} spans {_span(theirs[:, j])} rad, against {_span(ours[:, j])} in simulation"
+        for j, joint in enumerate(simulated.declaration.joints)
+        if outside[j] > allowed
+    ]
+    if np.ptp(theirs[:, -1]) < np.ptp(ours[:, -1]) / 4:
+        problems.append(f"the gripper spans {_span(theirs[:, -1])}, against {_span(ours[:, -1])} in simulation")
+    if abs(our_start - their_start) > 0.6:
+        problems.append(f"the gripper starts at {their_start:.2f}, against {our_start:.2f}: is its range reversed?")
+    message = "; ".join(problems) or "the demonstrations' actions lie in the simulation's range"
+    return Verdict(not problems, message, {"largest_share_outside": float(outside.max())})
+
+
+def _actions(dataset: Dataset) -> tuple[np.ndarray, float]:
+    """All actions, and the gripper's usual first one."""
+    actions = [dataset.episode(index, images=False).action for index in range(len(dataset))]
+    return np.concatenate(actions), float(np.median([action[0, -1] for action in actions]))
+
+
+def _span(values: np.ndarray) -> str:
+    return f"{values.min():.2f} to {values.max():.2f}"

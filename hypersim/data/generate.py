@@ -1,0 +1,215 @@
+"""Generating a dataset: attempts at one layout after another, until enough have succeeded.
+
+Workers demonstrate and encode a shard of layouts at a time. Shards are used in order and kept in the scratch folder,
+so the dataset is the same whatever the number of workers, and a killed run goes on from its last shard.
+"""
+
+import contextlib
+import functools
+import math
+import pickle
+import shutil
+import time
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hypersim.data.config import DatasetSettings, Source, VideoSettings
+from hypersim.data.encode import EncodedEpisode, encode_episode
+from hypersim.data.writer import write_dataset
+from hypersim.errors import HyperSimError
+from hypersim.robot.declaration import Declaration
+from hypersim.scene.layout import Layout
+from hypersim.sim.episode import Attempt, Failure
+from hypersim.stage import INLINE, Compute, Metrics, scratch, track
+from hypersim.store.files import flush
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from hypersim.sim.cell import Cell
+
+ATTEMPTS = "attempts"
+SHARD = 4
+_DOUBT = 1e-3
+
+Demonstrator = Callable[[Layout], Attempt]
+
+
+@dataclass(frozen=True, eq=False)
+class _Result:
+    attempt: Attempt
+    """Without its episode."""
+    episode: EncodedEpisode | None
+    cpu_seconds: float
+
+
+def generate_dataset(
+    cell: "Cell",
+    layouts: Sequence[Layout],
+    adversarial: bool,
+    settings: DatasetSettings,
+    out: Path,
+    compute: Compute = INLINE,
+) -> Metrics:
+    """The expert's demonstrations in `cell`, as a LeRobot dataset with an index of every attempt."""
+    make_expert = functools.partial(_expert, cell, adversarial)
+    return collect_dataset(make_expert, layouts, cell.robot.declaration(), "sim", settings, out, compute)
+
+
+def collect_dataset(
+    make_demonstrator: Callable[[], Demonstrator],
+    layouts: Sequence[Layout],
+    declaration: Declaration,
+    source: Source,
+    settings: DatasetSettings,
+    out: Path,
+    compute: Compute = INLINE,
+) -> Metrics:
+    """`generate_dataset` for any demonstrator whose attempt depends on the layout alone.
+
+    `cpu_seconds` covers the workers' set-up, every attempt in the index, and writing the files.
+    """
+    spool = scratch(out)
+    tally = _Tally(settings, spool)
+    make_worker = functools.partial(_Worker, make_demonstrator, declaration.rate, settings.video)
+    started = time.process_time()
+    with contextlib.closing(_results(make_worker, layouts, spool, compute)) as results:
+        episodes = track(tally.successes(results), "Generating episodes", settings.episodes)
+        metrics = write_dataset(out, declaration, source, episodes, settings.video)
+    writing = time.process_time() - started - tally.waiting
+    tally.write(out / ATTEMPTS)
+    shutil.rmtree(spool)
+    failures = {f"failed_{failure}": count for failure, count in tally.failures.items()}
+    return {
+        **metrics,
+        "attempts": len(tally.attempts),
+        "success_rate": tally.kept / len(tally.attempts),
+        "cpu_seconds": tally.cpu_seconds + writing,
+        **failures,
+    }
+
+
+def read_attempts(folder: Path) -> "pl.DataFrame":
+    """A generated dataset's index: `layout`, `seed`, `perturbations`, then `failure`, or `episode` and `frames`."""
+    from hypersim.store.tables import read_table
+
+    return read_table(folder / ATTEMPTS)
+
+
+def _expert(cell: "Cell", adversarial: bool) -> Demonstrator:
+    from hypersim.sim.demonstrate import demonstrate
+    from hypersim.sim.simulation import Simulation
+
+    simulation = Simulation(cell)
+    return lambda layout: demonstrate(simulation, layout, adversarial)
+
+
+class _Worker:
+    def __init__(self, make_demonstrator: Callable[[], Demonstrator], rate: int, video: VideoSettings) -> None:
+        started = time.process_time()
+        self._demonstrate = make_demonstrator()
+        self._encode = functools.partial(encode_episode, rate=rate, settings=video)
+        self._unbilled = time.process_time() - started
+
+    def __call__(self, layouts: Sequence[Layout]) -> list[_Result]:
+        return [self._attempt(layout) for layout in layouts]
+
+    def _attempt(self, layout: Layout) -> _Result:
+        started, self._unbilled = time.process_time() - self._unbilled, 0.0
+        attempt = self._demonstrate(layout)
+        episode = None if attempt.episode is None else self._encode(attempt.episode)
+        record = Attempt(attempt.layout, attempt.seed, attempt.perturbations, failure=attempt.failure)
+        return _Result(record, episode, time.process_time() - started)
+
+
+class _Shards(Sequence):
+    """The shards from `first` on, cut from the layouts only when asked for."""
+
+    def __init__(self, layouts: Sequence[Layout], first: int) -> None:
+        self._layouts = layouts
+        self._starts = range(first * SHARD, len(layouts), SHARD)
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __getitem__(self, index: int) -> list[Layout]:  # type: ignore[override]
+        start = self._starts[index]
+        return [self._layouts[i] for i in range(start, min(start + SHARD, len(self._layouts)))]
+
+
+def _results(
+    make_worker: Callable[[], _Worker], layouts: Sequence[Layout], spool: Path, compute: Compute
+) -> Generator[_Result, None, None]:
+    done = 0
+    while (file := spool / f"{done}.pickle").exists():
+        yield from pickle.loads(file.read_bytes())
+        done += 1
+    for number, shard in enumerate(compute.map(make_worker, _Shards(layouts, done)), done):
+        draft = spool / "draft"
+        draft.write_bytes(pickle.dumps(shard))
+        flush(draft)
+        draft.replace(spool / f"{number}.pickle")
+        yield from shard
+
+
+class _Tally:
+    """Counts attempts, and stops at enough successes or at too few."""
+
+    def __init__(self, settings: DatasetSettings, spool: Path) -> None:
+        self._settings = settings
+        self._spool = spool
+        self.attempts: list[tuple[Attempt, int | None, int | None]] = []
+        self.failures: Counter[Failure | None] = Counter()
+        self.kept = 0
+        self.cpu_seconds = 0.0
+        self.waiting = 0.0
+        """This process's CPU time in fetching results, which holds the workers' own if they run in it."""
+
+    def successes(self, results: Iterator[_Result]) -> Iterator[EncodedEpisode]:
+        while self.kept < self._settings.episodes:
+            started = time.process_time()
+            result = next(results, None)
+            self.waiting += time.process_time() - started
+            if result is None:
+                raise self._giving_up(f"the layouts ran out before {self._settings.episodes} episodes; add spare ones")
+            self.cpu_seconds += result.cpu_seconds
+            if result.episode is not None:
+                self.attempts.append((result.attempt, self.kept, len(result.episode)))
+                self.kept += 1
+                yield result.episode
+                continue
+            self.attempts.append((result.attempt, None, None))
+            self.failures[result.attempt.failure] += 1
+            if self._is_hopeless():
+                raise self._giving_up(f"the success rate is under {self._settings.min_success_rate:.0%}")
+
+    def _is_hopeless(self) -> bool:
+        """By Chernoff's bound, whether so few successes would be a one in a thousand event at the lowest rate."""
+        rate, lowest = self.kept / len(self.attempts), self._settings.min_success_rate
+        divergence = sum(p * math.log(p / q) for p, q in ((rate, lowest), (1 - rate, 1 - lowest)) if p)
+        return rate < lowest and len(self.attempts) * divergence > -math.log(_DOUBT)
+
+    def _giving_up(self, reason: str) -> HyperSimError:
+        """Discards the shards, which a run with a mended task must not take up."""
+        shutil.rmtree(self._spool)
+        first = {attempt.failure: attempt.layout for attempt, _, _ in reversed(self.attempts)}
+        causes = [f"{n} {failure} (first on layout {first[failure]})" for failure, n in self.failures.most_common()]
+        return HyperSimError(
+            f"generation stopped because {reason}. {self.kept} of {len(self.attempts)} attempts succeeded. "
+            f"Failures: {', '.join(causes) or 'none'}"
+        )
+
+    def write(self, folder: Path) -> None:
+        import polars as pl  # here, so that workers do without it
+
+        from hypersim.store.tables import write_table
+
+        numbers = dict.fromkeys(("layout", "seed", "perturbations", "episode", "frames"), pl.Int64)
+        rows = [
+            (attempt.layout, attempt.seed, attempt.perturbations, episode, frames, attempt.failure)
+            for attempt, episode, frames in self.attempts
+        ]
+        write_table(folder, pl.DataFrame(rows, {**numbers, "failure": pl.String}, orient="row"))

@@ -1,0 +1,182 @@
+"""Reading any LeRobot dataset, v2.1 or v3.0, from its files."""
+
+import contextlib
+import functools
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pydantic import BaseModel, PositiveFloat, PositiveInt
+
+from hypersim.data.parquet import to_numpy
+from hypersim.data.schema import FILES_A_CHUNK, INFO, Columns
+from hypersim.data.video import decode
+from hypersim.errors import InputError
+
+_TEMPLATE = re.compile(r"(?:[^{}]|\{\w+(?::0?\dd)?\})*")
+
+
+class Feature(BaseModel):
+    """One column or camera, as `meta/info.json` describes it."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    names: Any = None
+
+    @property
+    def is_image(self) -> bool:
+        return self.dtype in ("video", "image")
+
+    def element_names(self) -> tuple[str, ...] | None:
+        """LeRobot's writers give a list, a list of lists or a mapping of lists; some name only the axis."""
+        groups = self.names.values() if isinstance(self.names, dict) else self.names or ()
+        names = tuple(str(name) for group in groups for name in (group if isinstance(group, list) else [group]))
+        return names if len(names) == np.prod(self.shape) else None
+
+
+class Info(BaseModel):
+    """The part of `meta/info.json` that reading needs."""
+
+    codebase_version: str
+    robot_type: str | None = None
+    fps: PositiveFloat
+    chunks_size: PositiveInt = FILES_A_CHUNK
+    data_path: str
+    video_path: str | None = None
+    features: dict[str, Feature]
+
+
+@dataclass(frozen=True)
+class StoredEpisode:
+    """Where an episode's rows and frames are."""
+
+    index: int
+    length: int
+    instruction: str
+    table: str
+    videos: dict[str, tuple[str, float]]
+    """The file and the time of the first frame, by image key."""
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Blames `path` for whatever goes wrong in reading it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except KeyError as error:
+        raise InputError(f"{path} lacks {error}") from error
+    except (OSError, ValueError, TypeError, RecursionError, pa.ArrowException) as error:
+        raise InputError(f"{path} cannot be read: {error}") from error
+
+
+class LeRobotFolder:
+    """A dataset's metadata, and its episodes on demand. It lists the episodes whose files are absent too."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        if not (folder / INFO).is_file():
+            raise InputError(f"{folder} is not a LeRobot dataset: it has no {INFO}")
+        with reading(folder / INFO):
+            self.info = Info.model_validate(json.loads((folder / INFO).read_bytes()))
+        listers = {"v2.0": self._list_v2, "v2.1": self._list_v2, "v3.0": self._list_v3}
+        if self.info.codebase_version not in listers:
+            raise InputError(f"{folder} is LeRobot {self.info.codebase_version}; HyperSim reads {', '.join(listers)}")
+        self._video_keys = [key for key, feature in self.info.features.items() if feature.dtype == "video"]
+        self._table = functools.lru_cache(maxsize=2)(self._read_table)
+        self.episodes = sorted(listers[self.info.codebase_version](), key=lambda episode: episode.index)
+
+    def absent_files(self, episode: StoredEpisode, keys: list[str]) -> list[str]:
+        """Which of an episode's table and its videos of `keys` are not there."""
+        files = [episode.table, *(episode.videos[key][0] for key in keys if key in episode.videos)]
+        return [file for file in files if not (self.folder / file).is_file()]
+
+    def columns(self, episode: StoredEpisode) -> Columns:
+        """All of an episode's numbers."""
+        with reading(self.folder / episode.table):
+            table = self._table(episode.table)
+            rows = table["episode_index"].ravel() == episode.index
+            self._check_length(episode, rows.sum())
+            return {name: values[rows] for name, values in table.items()}
+
+    def frames(self, episode: StoredEpisode, key: str) -> Iterator[np.ndarray]:
+        """An episode's RGB frames, one at a time."""
+        if key not in episode.videos:
+            return self._embedded_frames(episode, key)
+        file, start = episode.videos[key]
+        return decode(self.folder / file, self.info.fps, start, episode.length)
+
+    def _embedded_frames(self, episode: StoredEpisode, key: str) -> Iterator[np.ndarray]:
+        from hypersim.data.images import decode_image  # OpenCV, which training does without
+
+        with reading(self.folder / episode.table):
+            cells = pq.read_table(
+                self.folder / episode.table, columns=[key], filters=pc.field("episode_index") == episode.index
+            )[0]
+            self._check_length(episode, len(cells))
+            yield from (decode_image(cell["bytes"].as_py()) for cell in cells)
+
+    def _check_length(self, episode: StoredEpisode, rows: int) -> None:
+        if rows != episode.length or not rows:
+            raise ValueError(f"it has {rows} rows of episode {episode.index}, and the metadata says {episode.length}")
+
+    def _read_table(self, file: str) -> Columns:
+        numeric = [name for name, feature in self.info.features.items() if re.match("u?int|float|bool", feature.dtype)]
+        table = pq.ParquetFile(self.folder / file).read(numeric, use_threads=False)
+        return {name: to_numpy(table[name]) for name in numeric}
+
+    def _list_v2(self) -> Iterator[StoredEpisode]:
+        path = self.folder / "meta/episodes.jsonl"
+        with reading(path):
+            for row in map(json.loads, filter(bytes.strip, path.read_bytes().splitlines())):
+                place = {
+                    "episode_index": row["episode_index"],
+                    "episode_chunk": row["episode_index"] // self.info.chunks_size,
+                }
+                videos = {
+                    key: (self._file(self.info.video_path, video_key=key, **place), 0.0) for key in self._video_keys
+                }
+                yield _stored(row, self._file(self.info.data_path, **place), videos)
+
+    def _list_v3(self) -> Iterator[StoredEpisode]:
+        files = sorted(self.folder.glob("meta/episodes/*/[!.]*.parquet"))
+        if not files:
+            raise InputError(f"{self.folder} has no meta/episodes; was the recording finalised?")
+        for path in files:
+            with reading(path):
+                file = pq.ParquetFile(path)
+                wanted = [name for name in file.schema_arrow.names if not name.startswith("stats/")]
+                for row in file.read(wanted, use_threads=False).to_pylist():
+                    videos = {
+                        key: (
+                            self._file(self.info.video_path, video_key=key, **_place(row, f"videos/{key}")),
+                            float(row[f"videos/{key}/from_timestamp"]),
+                        )
+                        for key in self._video_keys
+                    }
+                    yield _stored(row, self._file(self.info.data_path, **_place(row, "data")), videos)
+
+    def _file(self, template: str | None, **place: object) -> str:
+        if template is None or not _TEMPLATE.fullmatch(template):
+            raise InputError(f"{self.folder / INFO}: {template!r} is not a template of a file's path")
+        file = PurePosixPath(template.format(**place))
+        if file.is_absolute() or ".." in file.parts:
+            raise InputError(f"{self.folder / INFO}: {file} is outside the dataset")
+        return str(file)
+
+
+def _place(row: dict[str, Any], group: str) -> dict[str, int]:
+    return {name: int(row[f"{group}/{name}"]) for name in ("chunk_index", "file_index")}
+
+
+def _stored(row: dict[str, Any], table: str, videos: dict[str, tuple[str, float]]) -> StoredEpisode:
+    instruction = next(iter(row.get("tasks") or ()), "")
+    return StoredEpisode(int(row["episode_index"]), int(row["length"]), instruction, table, videos)

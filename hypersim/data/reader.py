@@ -1,0 +1,46 @@
+"""Reading the datasets that HyperSim wrote."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from hypersim.data.lerobot import LeRobotFolder, reading
+from hypersim.data.schema import DESCRIPTION, Description, from_columns, image_key
+from hypersim.errors import InputError
+from hypersim.sim.episode import Episode
+
+
+def read_description(folder: Path) -> Description | None:
+    """A dataset's declaration and source, if HyperSim wrote it."""
+    path = folder / DESCRIPTION
+    with reading(path):
+        return Description.model_validate_json(path.read_bytes()) if path.is_file() else None
+
+
+class Dataset:
+    """Episodes on disk, with their declaration and their source."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._files = LeRobotFolder(folder)
+        description = read_description(folder)
+        if description is None:
+            raise InputError(f"{folder} has no {DESCRIPTION}; `hypersim demos add` imports other tools' datasets")
+        self.declaration = description.declaration
+        self.source = description.source
+        self.lengths = np.array([episode.length for episode in self._files.episodes])
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def episode(self, index: int, images: bool = True) -> Episode:
+        """One episode. Without `images` no video is opened."""
+        stored = self._files.episodes[index]
+        cameras = self.declaration.cameras if images else ()
+        frames = {camera: np.stack(list(self.frames(index, camera))) for camera in cameras}
+        return from_columns(self._files.columns(stored), frames, stored.instruction)
+
+    def frames(self, index: int, camera: str) -> Iterator[np.ndarray]:
+        """One camera's RGB frames of an episode, one at a time."""
+        return self._files.frames(self._files.episodes[index], image_key(camera))

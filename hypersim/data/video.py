@@ -1,0 +1,58 @@
+"""Decoding video files, and joining encoded clips without decoding them."""
+
+import io
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from hypersim.errors import InputError
+
+# From version 17 PyAV converts colours on every core, which doubles the cost of small frames. LeRobot pins version 15.
+_ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.split(".")[0]) >= 17 else {}
+
+
+def decode(path: Path, rate: float, start: float, count: int) -> Iterator[np.ndarray]:
+    """`count` RGB frames from `start` seconds on. A file that lacks one of them is an error."""
+    delivered = 0
+    try:
+        with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
+            stream = container.streams.video[0]
+            stream.thread_count = 1
+            if start > 0:
+                container.seek(int((start + 0.5 / rate) / (stream.time_base or 1)), stream=stream)
+            reformatter = VideoReformatter()
+            for frame in container.decode(stream):
+                position = round((frame.time - start) * rate)
+                if position > delivered:
+                    break
+                if position == delivered:
+                    yield reformatter.reformat(frame, format="rgb24", **_ONE_THREAD).to_ndarray()
+                    delivered += 1
+                    if delivered == count:
+                        return
+    except (av.FFmpegError, OSError, IndexError) as error:
+        raise InputError(f"{path} cannot be read as an MP4 video: {error}") from error
+    raise InputError(f"{path} has no frame at {start + delivered / rate:.3f} s, where its dataset expects one")
+
+
+def join(clips: Sequence[bytes], rate: int, path: Path) -> None:
+    """Writes MP4 clips, encoded alike and without B-frames, one after the other as one MP4 file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file, av.open(file, "w", format="mp4") as output:
+        stream, position = None, 0
+        for clip in clips:
+            with av.open(io.BytesIO(clip), "r", format="mp4") as source:
+                stream = stream or output.add_stream_from_template(source.streams.video[0])
+                for packet in source.demux(video=0):
+                    if packet.size:
+                        packet.stream = stream
+                        packet.time_base = Fraction(1, rate)
+                        packet.pts = packet.dts = position
+                        packet.duration = 1
+                        output.mux_one(packet)
+                        position += 1

@@ -1,0 +1,135 @@
+"""The one training loop, for every policy and mixture."""
+
+import contextlib
+import math
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hypersim.data.config import MixtureSettings
+from hypersim.data.mixture import open_mixture
+from hypersim.data.sampler import Sampler
+from hypersim.errors import HyperSimError
+from hypersim.policy.checkpoint import build_model, save_checkpoint
+from hypersim.policy.config import PolicySettings
+from hypersim.policy.device import mixed_precision, pick_device
+from hypersim.policy.model import Blueprint, Model
+from hypersim.policy.trainer import Trainer
+from hypersim.stage import Metrics, scratch, track
+
+Log = Callable[[int, dict[str, float]], None]
+"""Is given a step's number and the curves' values there. After a kill, the last steps may be given again."""
+
+CURVE_POINTS = 50
+VALIDATE_EVERY = 5
+"""Curve points."""
+VALIDATION_BATCHES = 4
+NORMALISATION_SAMPLES = 8192
+SAVE_SECONDS = 30.0
+SAVE_SHARE = 0.02
+"""Of the training's time, at most, is spent on saving it."""
+
+
+def train_policy(
+    sim: Path | None,
+    demos: Path | None,
+    mixture: MixtureSettings,
+    settings: PolicySettings,
+    seed: int,
+    out: Path,
+    log: Log | None = None,
+    device: str = "auto",
+) -> Metrics:
+    """Trains on a mixture of two datasets, and writes a checkpoint.
+
+    Every step's batch and noise depend on the seed and the step alone, so a resumed training equals an unbroken one.
+    """
+    place = pick_device(device)
+    domains = open_mixture(sim, demos, mixture)
+    declaration = domains[0].dataset.declaration.model_copy(update={"action": settings.action})
+    sampler = Sampler(domains, settings.action, settings.chunk, scratch(out) / "frames", torch.get_num_threads())
+    with contextlib.closing(sampler), torch.random.fork_rng(devices=[place] if place.type == "cuda" else []):
+        torch.manual_seed(seed)
+        blueprint = Blueprint(declaration, settings, sampler.goals)
+        model = build_model(blueprint).to(place)
+        trainer, saved = Trainer(model, settings, place), scratch(out) / "trainer.pt"
+        if saved.exists():
+            trainer.restore(saved)
+        else:
+            model.prepare(sampler.batch(sampler.draw(np.random.default_rng(seed), NORMALISATION_SAMPLES), images=False))
+        metrics = _run(trainer, sampler, settings, seed, saved, log or (lambda step, values: None))
+    demos_source = domains[-1].dataset.source if demos else None
+    card = save_checkpoint(model, blueprint, demos_source, out)
+    shutil.rmtree(scratch(out))
+    return {
+        **{name.replace("/", "_"): value for name, value in metrics.items()},
+        **{f"{domain.name}_episodes": len(domain.train) for domain in domains},
+        "steps": settings.steps,
+        "parameters": sum(weight.numel() for weight in model.parameters()),
+        "device": place.type,
+        "checksum": card.checksum,
+        "demos_source": demos_source,
+    }
+
+
+def _run(
+    trainer: Trainer, sampler: Sampler, settings: PolicySettings, seed: int, saved: Path, log: Log
+) -> dict[str, float]:
+    steps = range(trainer.step, settings.steps)
+    interval = math.ceil(settings.steps / CURVE_POINTS)
+    totals: dict[str, Tensor] = {}
+    counted, waited, values = 0, 0.0, {}
+    started = asked = time.perf_counter()
+    next_save = started + SAVE_SECONDS
+    trainer.model.train()
+    for batch in track(sampler.batches(seed, steps, settings.batch_size), "Training", settings.steps, steps.start):
+        waited += time.perf_counter() - asked
+        _seed_step(seed, trainer.step)
+        totals = {name: totals.get(name, 0) + loss for name, loss in trainer.learn(batch).items()}
+        counted += 1
+        finished = trainer.step == settings.steps
+        if finished:
+            trainer.adopt_average()
+        if finished or trainer.step % interval == 0:
+            values = {name: float(total) / counted for name, total in totals.items()}
+            totals, counted = {}, 0
+            if not math.isfinite(values["loss"]):
+                raise HyperSimError(f"the loss is {values['loss']} at step {trainer.step}; lower the learning rate")
+            values["sim_share"] = trainer.sim_samples / (trainer.step * settings.batch_size)
+            if finished or trainer.step % (interval * VALIDATE_EVERY) == 0:
+                values |= _losses_by_domain(trainer.model, sampler, settings.batch_size)
+            log(trainer.step, values | {"learning_rate": trainer.learning_rate})
+        asked = time.perf_counter()
+        if asked >= next_save and not finished:
+            trainer.save(saved)
+            spent, asked = time.perf_counter() - asked, time.perf_counter()
+            next_save = asked + max(SAVE_SECONDS, spent / SAVE_SHARE)
+    elapsed = time.perf_counter() - started
+    return values | {"samples_per_second": len(steps) * settings.batch_size / elapsed, "data_wait": waited / elapsed}
+
+
+def _seed_step(seed: int, step: int) -> None:
+    value = int(np.random.SeedSequence([seed, step]).generate_state(1)[0])
+    torch.default_generator.manual_seed(value)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(value)
+
+
+def _losses_by_domain(model: Model, sampler: Sampler, batch_size: int) -> dict[str, float]:
+    """On the same frames each time. A domain with no episode to spare gets a `training_loss` instead."""
+    values = {}
+    model.eval()
+    with torch.no_grad(), mixed_precision(next(model.parameters()).device):
+        for domain, held_out in sampler.validation.items():
+            _seed_step(0, 0)
+            frames = held_out or sampler.train[domain]
+            chosen = np.linspace(frames[0], frames[-1], VALIDATION_BATCHES * batch_size).astype(int)
+            losses = [model.losses(sampler.batch(part))["loss"].item() for part in np.split(chosen, VALIDATION_BATCHES)]
+            values[f"{'validation' if held_out else 'training'}_loss/{domain}"] = float(np.mean(losses))
+    model.train()
+    return values

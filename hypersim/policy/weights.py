@@ -1,0 +1,64 @@
+"""Safetensors files. Weights that do not load in full are an error, never a partly random network."""
+
+import itertools
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load, load_file, save_file
+from torch import Tensor, nn
+
+from hypersim.errors import HyperSimError, InputError
+
+
+def download(repository: str) -> Path:
+    """A Hugging Face repository's `model.safetensors`, from the local cache if it is there."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(repository, "model.safetensors"))
+    except Exception as error:
+        raise HyperSimError(f"the pretrained weights {repository!r} could not be fetched: {error}") from error
+
+
+def read_weights(source: Path | bytes) -> dict[str, Tensor]:
+    """The tensors of a file, or of its bytes."""
+    try:
+        return load(source) if isinstance(source, bytes) else load_file(source)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{_named(source)} cannot be read as safetensors: {error}") from error
+
+
+def save_weights(network: nn.Module, file: Path) -> None:
+    """Writes each tensor once, however many layers share it."""
+    tensors = network.state_dict(keep_vars=True)
+    save_file({names[0]: tensors[names[0]].detach().contiguous() for names in _aliases(tensors)}, file)
+
+
+def load_weights(network: nn.Module, source: Path | bytes, unused: tuple[str, ...] = ()) -> None:
+    """Fills all of `network`. Only tensors whose names start with one of `unused` may be left over."""
+    fill(network, {name: t for name, t in read_weights(source).items() if not name.startswith(unused)}, _named(source))
+
+
+def fill(network: nn.Module, given: dict[str, Tensor], subject: str) -> None:
+    """Copies `given` into `network`, if the two match tensor for tensor."""
+    needed = network.state_dict(keep_vars=True)
+    problems = {
+        "missing": [names[0] for names in _aliases(needed) if not given.keys() & names],
+        "unknown": sorted(given.keys() - needed.keys()),
+        "of another shape": [name for name in given if name in needed and given[name].shape != needed[name].shape],
+    }
+    found = [f"{len(names)} tensors are {kind}, such as {names[0]}" for kind, names in problems.items() if names]
+    if found:
+        raise InputError(f"{subject} does not fit the network: {'; '.join(found)}")
+    network.load_state_dict(given, strict=False)
+
+
+def _aliases(tensors: dict[str, Tensor]) -> list[list[str]]:
+    def identity(name: str) -> int:
+        return id(tensors[name])
+
+    return [list(names) for _, names in itertools.groupby(sorted(tensors, key=identity), identity)]
+
+
+def _named(source: Path | bytes) -> str:
+    return "the checkpoint" if isinstance(source, bytes) else str(source)

@@ -1,0 +1,91 @@
+import functools
+
+import pytest
+
+from hypersim.data.checks import same_actions
+from hypersim.data.config import DatasetSettings, VideoSettings
+from hypersim.data.generate import SHARD, collect_dataset, read_attempts
+from hypersim.errors import HyperSimError
+from hypersim.processes import Processes
+from hypersim.scene.layout import Layout
+from hypersim.sim.episode import Attempt, Failure
+from hypersim.stage import INLINE
+from tests.data.factories import DECLARATION, episode, write
+from tests.data.factories import flaky_demonstrator as flaky
+
+SETTINGS = DatasetSettings(episodes=9, video=VideoSettings(file_seconds=3))
+
+
+def collect(out, demonstrator=flaky, compute=INLINE, layouts=500):
+    spread = [Layout(index, 1000 + index, ()) for index in range(layouts)]
+    make = functools.partial(functools.partial, demonstrator)
+    return collect_dataset(make, spread, DECLARATION, "sim", SETTINGS, out, compute)
+
+
+def content(folder):
+    files = [file for part in ("data", "videos", "meta") for file in (folder / part).rglob("*") if file.is_file()]
+    return {file.relative_to(folder): file.read_bytes() for file in files}, read_attempts(folder).rows()
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    out = tmp_path_factory.mktemp("reference")
+    return out, collect(out)
+
+
+def test_failed_attempts_are_indexed_and_replaced(reference):
+    out, metrics = reference
+    attempts = read_attempts(out)
+    assert attempts["layout"].to_list() == list(range(13))
+    assert attempts.drop_nulls("failure").select("layout", "failure").rows() == [(i, "dropped") for i in (2, 5, 8, 11)]
+    assert attempts["episode"].drop_nulls().to_list() == list(range(9))
+    assert (metrics["episodes"], metrics["attempts"], metrics["failed_dropped"]) == (9, 13, 4)
+    assert metrics["images"] == 2 * attempts["frames"].sum()
+    assert metrics["cpu_seconds"] > 0
+    assert (out / "preview.png").exists()
+
+
+def test_the_bytes_are_the_same_whatever_the_workers(reference, tmp_path):
+    with Processes(2) as workers:
+        collect(tmp_path, compute=workers)
+    assert content(tmp_path) == content(reference[0])
+
+
+def test_a_killed_run_resumes_to_the_same_bytes_without_repeating_its_shards(reference, tmp_path):
+    tried = []
+
+    def dying(layout):
+        if layout.index == 2 * SHARD + 1:
+            raise KeyboardInterrupt
+        return flaky(layout)
+
+    with pytest.raises(KeyboardInterrupt):
+        collect(tmp_path, dying)
+    collect(tmp_path, lambda layout: tried.append(layout.index) or flaky(layout))
+    assert min(tried) == 2 * SHARD
+    assert content(tmp_path) == content(reference[0])
+
+
+def test_a_hopeless_task_stops_early_with_the_reasons(tmp_path):
+    def hopeless(layout):
+        failure = Failure.UNREACHABLE if layout.index % 4 else Failure.NO_GRASP
+        return Attempt(layout.index, layout.seed, 0, failure=failure)
+
+    reasons = r"0 of 31 attempts succeeded. Failures: 23 unreachable \(first on layout 1\), 8 no_grasp"
+    with pytest.raises(HyperSimError, match=reasons):
+        collect(tmp_path, hopeless)
+
+
+def test_running_out_of_layouts_is_an_error_and_not_a_smaller_dataset(tmp_path):
+    with pytest.raises(HyperSimError, match="layouts ran out before 9 episodes"):
+        collect(tmp_path, layouts=10)
+
+
+def test_same_actions_ignores_images_and_finds_another_action(tmp_path):
+    darker, moved = episode(1), episode(1)
+    darker.images["head"] //= 2
+    moved.action[3, 0] += 1e-4
+    a, b, c = (write(tmp_path / str(i), [episode(0), second]) for i, second in enumerate([episode(1), darker, moved]))
+    assert same_actions(a, b).passed
+    assert not same_actions(a, c).passed
+    assert "first episode 1" in same_actions(a, c).message
