@@ -1,0 +1,29 @@
+"""How far a reconstruction of the example room is from its true surfaces. The pipeline itself never looks."""
+
+from pathlib import Path
+
+import numpy as np
+import open3d as o3d
+
+from hypersim.errors import InputError
+from hypersim.geometry.transforms import apply, invert
+from hypersim.stage import Metrics
+from hypersim.standin.room import SCAN_FROM_ROOM, example_room
+from hypersim.standin.surfaces import Triangles
+
+
+def surface_distances(points: np.ndarray, scan_from_room: np.ndarray = SCAN_FROM_ROOM) -> np.ndarray:
+    """Metres from each of (N, 3) points in the scan's frame to the nearest true surface."""
+    room = Triangles(np.concatenate([mesh.vertices[mesh.faces] for mesh in example_room()]))
+    return room.distance(apply(invert(scan_from_room), points))
+
+
+def mesh_error(path: Path, scan_from_room: np.ndarray = SCAN_FROM_ROOM) -> Metrics:
+    """The distances of points spread evenly over a mesh's area, in millimetres. Nothing is aligned first."""
+    mesh = o3d.io.read_triangle_mesh(str(path))
+    if not mesh.has_triangles():
+        raise InputError(f"{path} holds no triangles")
+    o3d.utility.random.seed(0)
+    distances = 1000 * surface_distances(np.asarray(mesh.sample_points_uniformly(100_000).points), scan_from_room)
+    median, p90 = np.percentile(distances, (50, 90))
+    return {"median_mm": float(median), "p90_mm": float(p90), "area_m2": mesh.get_surface_area()}
