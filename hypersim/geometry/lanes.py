@@ -4,13 +4,15 @@ numba vectorises only simple loops. With these values a kernel says what happens
 maps that onto the vectors that the processor has. Lanes hold float32, int32 or truth values, and take Python's
 arithmetic, comparison and bitwise operators; a scalar operand stands for sixteen copies of itself.
 
-Nothing here can be called from plain Python. Arrays are C-contiguous and indexed as if flat, with no bounds check.
+Lanes exist only inside kernels. Arrays are C-contiguous and indexed as if flat, with no bounds check.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
@@ -28,6 +30,14 @@ step = register_jitable(forceinline=True, error_model="numpy", _nrt=False, no_cf
 """Marks a function that kernels inline."""
 
 _I32 = ir.IntType(32)
+
+
+def aligned(*shape: int, dtype: type = np.float32) -> np.ndarray:
+    """Zeros that start on a cache line, so that no load of lanes straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 class LanesType(types.Type):
@@ -214,10 +224,10 @@ def _address(context: Any, builder: ir.IRBuilder, array: types.Array, value: ir.
     return builder.gep(context.make_array(array)(context, builder, value).data, [index])
 
 
-def _kind_of(array: types.Array) -> LanesType:
-    if array.layout != "C" or array.dtype not in (types.float32, types.int32):
-        raise TypeError(f"lanes need a contiguous float32 or int32 array, not {array}")
-    return LanesType(array.dtype)
+def _kind_of(array: types.Array, *also: types.Type) -> LanesType:
+    if array.layout != "C" or array.dtype not in (types.float32, types.int32, *also):
+        raise TypeError(f"lanes cannot be kept in {array}")
+    return FLOATS if array.dtype == types.float32 else INTS
 
 
 @intrinsic
@@ -233,7 +243,7 @@ def load(_: Any, array: types.Array, start: types.Integer) -> Typed:
 
 
 def _write(builder: ir.IRBuilder, address: ir.Value, vector: ir.Value) -> None:
-    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=4)
+    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=2)
 
 
 @intrinsic
@@ -248,21 +258,26 @@ def store(_: Any, array: types.Array, start: types.Integer, value: LanesType) ->
 
 @intrinsic
 def store_square(_: Any, array: types.Array, start: types.Integer, stride: types.Integer, value: LanesType) -> Typed:
-    """Writes the lanes as four rows of four, which begin `stride` elements apart."""
+    """Writes the lanes as four rows of four, which begin `stride` elements apart. The array may be of uint16."""
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> None:
-        address = _address(context, builder, array, *values[:2])
+        address, lanes = _address(context, builder, array, *values[:2]), values[3]
+        if array.dtype == types.uint16:
+            lanes = builder.trunc(lanes, ir.VectorType(ir.IntType(16), WIDTH))
         for first in range(0, WIDTH, 4):
-            _write(builder, address, _pick(builder, values[3], range(first, first + 4)))
+            _write(builder, address, _pick(builder, lanes, range(first, first + 4)))
             address = builder.gep(address, [values[2]])
 
-    return types.none(array, types.intp, types.intp, _kind_of(array)), emit
+    return types.none(array, types.intp, types.intp, _kind_of(array, types.uint16)), emit
 
 
 @intrinsic
 def gather_pairs(_: Any, array: types.Array, index: LanesType) -> Typed:
-    """The elements at `index` and at `index + 1`, for the price of one load a lane."""
-    kind = _kind_of(array)
+    """The elements at `index` and at `index + 1`, for the price of one load a lane.
+
+    From a uint16 array they are the four elements from `index` on, two in each result with the first in its low half.
+    """
+    kind = _kind_of(array, types.uint16)
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         pair = ir.IntType(64)
@@ -270,8 +285,8 @@ def gather_pairs(_: Any, array: types.Array, index: LanesType) -> Typed:
         for lane in map(_I32, range(WIDTH)):
             offset = builder.zext(builder.extract_element(values[1], lane), pair)
             address = builder.bitcast(_address(context, builder, array, values[0], offset), pair.as_pointer())
-            pairs = builder.insert_element(pairs, builder.load(address, align=4), lane)
-        both = builder.bitcast(pairs, ir.VectorType(context.get_value_type(array.dtype), 2 * WIDTH))
+            pairs = builder.insert_element(pairs, builder.load(address, align=2), lane)
+        both = builder.bitcast(pairs, ir.VectorType(context.get_value_type(kind.element), 2 * WIDTH))
         halves = [_pick(builder, both, range(first, 2 * WIDTH, 2)) for first in (0, 1)]
         return context.make_tuple(builder, signature.return_type, halves)
 

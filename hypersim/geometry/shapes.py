@@ -36,6 +36,7 @@ def lathe(profile: Sequence[tuple[float, float]], color: Color = GREY, sides: in
     if smooth:
         rings, starts = np.arange(len(points)), np.arange(len(outward))
         slopes = np.r_[outward[:1], outward] + np.r_[outward, outward[-1:]]
+        slopes[points[:, 0] == 0, 0] = 0
         slopes /= np.linalg.norm(slopes, axis=1, keepdims=True)
     else:
         rings, starts = np.arange(1, 2 * len(points) - 1) // 2, 2 * np.arange(len(outward))

@@ -8,12 +8,11 @@ triangle that reaches behind the camera needs no cutting: its samples are tested
 Triangles of bodies that have not moved are kept, and only tiles that a moved body left or entered become stale.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hypersim.geometry.lanes import Lanes, bits, floats, kernel, lane_numbers, step
+from hypersim.geometry.lanes import Lanes, aligned, bits, floats, kernel, lane_numbers, step
 from hypersim.render.packing import WORD, Bodies
 
 TILE = 16
@@ -47,19 +46,11 @@ def blank_canvas(bodies: Bodies, width: int, height: int) -> Canvas:
     down, across, words = -(-height // TILE), -(-width // TILE), len(bodies.faces) // WORD
     return Canvas(
         np.empty((len(bodies.vertices), 6)),
-        aligned((len(bodies.faces), 16), np.float32),
+        aligned(len(bodies.faces), 16),
         np.zeros((down, words), np.int64),
         np.zeros((across, words), np.int64),
         np.ones((down, across), bool),
     )
-
-
-def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """An unfilled array that starts on a cache line, so that no load of lanes straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.empty(size + 64, np.uint8)
-    start = -memory.ctypes.data % 64
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 @kernel

@@ -8,7 +8,6 @@ import numpy as np
 from hypersim.geometry.lanes import (
     WIDTH,
     Lanes,
-    blend,
     clamp,
     floats,
     gather_pairs,
@@ -17,6 +16,7 @@ from hypersim.geometry.lanes import (
     load,
     lowest_bit,
     maximum,
+    minimum,
     step,
     store,
     store_square,
@@ -40,9 +40,10 @@ from hypersim.render.scene import Lighting
 
 CENTRE = np.array([0, 0, 0.75])
 """The middle of the shadow map: about the middle of the work surface, in the cell frame."""
-DEPTH = 16.0
-"""Heights in the shadow map are metres towards the light, from this far behind its middle."""
-LIFT = 1.5
+HIGHEST = 65535
+STEPS_A_METRE = 8192
+"""The map holds heights towards the light as whole numbers up to `HIGHEST`: four metres each side of its middle."""
+LIFT = 1.8
 """A surface looks up the shadow map this many texels along its normal, so that it does not shade itself."""
 AMBIENT_FROM_LIGHT = 0.2
 """Ambient light is this much stronger towards the light, and weaker away from it, so shaded faces differ."""
@@ -59,7 +60,7 @@ class Light(NamedTuple):
     corners: np.ndarray
     """(V, 6) float32: `FACING` to `V` of each vertex."""
     heights: np.ndarray
-    """(side, side) float32: the shadow map. It is empty without shadows."""
+    """(side, side) uint16: the shadow map. It is empty without shadows."""
     changed: np.ndarray
     """Which of its tiles this frame has redrawn."""
 
@@ -79,7 +80,8 @@ def map_from_world(lighting: Lighting, settings: RenderSettings) -> np.ndarray:
     towards = unit_direction(lighting)
     light_from_world = invert(look_at(CENTRE, CENTRE - towards, up=np.eye(3)[np.abs(towards).argmin()]))
     scale, middle = 1 / settings.shadow_texel, map_side(settings) / 2
-    return np.array([[scale, 0, 0, middle], [0, scale, 0, middle], [0, 0, 0, 1], [0, 0, -1, DEPTH]]) @ light_from_world
+    height = [0, 0, -STEPS_A_METRE, HIGHEST / 2]
+    return np.array([[scale, 0, 0, middle], [0, scale, 0, middle], [0, 0, 0, 1], height]) @ light_from_world
 
 
 @kernel
@@ -93,7 +95,8 @@ def light_corners(
             for index in range(bodies.spans[body, 0], bodies.spans[body, 1]):
                 vertex, corner = bodies.vertices[index], corners[index]
                 x, y, z = vertex[0] + lift * vertex[3], vertex[1] + lift * vertex[4], vertex[2] + lift * vertex[5]
-                corner[FACING] = matrix[3, 0] * vertex[3] + matrix[3, 1] * vertex[4] + matrix[3, 2] * vertex[5]
+                rise = matrix[3, 0] * vertex[3] + matrix[3, 1] * vertex[4] + matrix[3, 2] * vertex[5]
+                corner[FACING] = rise / STEPS_A_METRE
                 corner[MAP_X], corner[MAP_Y] = transformed(matrix, 0, x, y, z), transformed(matrix, 1, x, y, z)
                 corner[MAP_HEIGHT], corner[U], corner[V] = transformed(matrix, 3, x, y, z), vertex[6], vertex[7]
 
@@ -113,7 +116,8 @@ def draw_shadow_map(canvas: Canvas, heights: np.ndarray, tile: np.ndarray) -> No
                         faces &= faces - 1
                 for block in range(WIDTH):
                     left, top = block_corner(row, column, block)
-                    store_square(heights, top * len(heights) + left, len(heights), load(tile, block * WIDTH))
+                    steps = ints(minimum(load(tile, block * WIDTH), HIGHEST))
+                    store_square(heights, top * len(heights) + left, len(heights), steps)
 
 
 @step
@@ -129,14 +133,32 @@ def _raise_heights(tile: np.ndarray, triangle: np.ndarray, row: int, column: int
 
 
 @step
+def _spline(position: Lanes, side: int) -> tuple[Lanes, tuple[Lanes, Lanes, Lanes]]:
+    """The first of the three texels around a position, and their weights under a quadratic B-spline."""
+    first = ints(clamp(position - 1, 0, side - 4))
+    share = position - 1 - floats(first)
+    before, after = (1 - share) * (1 - share) * 0.5, share * share * 0.5
+    return first, (before, 1 - before - after, after)
+
+
+@step
+def _blocked(heights: np.ndarray, index: Lanes, height: Lanes, weights: tuple[Lanes, Lanes, Lanes]) -> Lanes:
+    """The weight of those of three texels in a row that are above `height`."""
+    first_two, last_two = gather_pairs(heights, index)
+    return (
+        where((first_two & HIGHEST) > height, weights[0], 0)
+        + where((first_two >> 16 & HIGHEST) > height, weights[1], 0)
+        + where((last_two & HIGHEST) > height, weights[2], 0)
+    )
+
+
+@step
 def sunlit(heights: np.ndarray, x: Lanes, y: Lanes, height: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """The share of the light that reaches points, from the four texels around each, and the first such texel."""
+    """The share of the light that reaches points, from the 3 × 3 texels around each, and the first such texel."""
     side = len(heights)
-    inner_x, inner_y = clamp(x - 0.5, 0, side - 2), clamp(y - 0.5, 0, side - 2)
-    column, row = ints(inner_x), ints(inner_y)
-    across, down = inner_x - floats(column), inner_y - floats(row)
-    index = row * side + column
-    (a, b), (c, d) = gather_pairs(heights, index), gather_pairs(heights, index + side)
-    top = blend(where(a <= height, 1, 0), where(b <= height, 1, 0), across)
-    bottom = blend(where(c <= height, 1, 0), where(d <= height, 1, 0), across)
-    return where((inner_x == x - 0.5) & (inner_y == y - 0.5), blend(top, bottom, down), 1), column, row
+    (column, across), (row, down) = _spline(x, side), _spline(y, side)
+    shade, steps = floats(0), ints(clamp(height, 0, HIGHEST))
+    for offset in range(3):
+        shade += down[offset] * _blocked(heights, (row + offset) * side + column, steps, across)
+    on_map = (minimum(x, y) >= 1) & (maximum(x, y) < side - 2)
+    return where(on_map, 1 - shade, 1), column, row

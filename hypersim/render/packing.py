@@ -39,14 +39,14 @@ class Materials(NamedTuple):
     texels: np.ndarray
 
 
-def sided(mesh: Mesh) -> tuple[np.ndarray, np.ndarray]:
+def sided(mesh: Mesh, name: str) -> tuple[np.ndarray, np.ndarray]:
     """The mesh's (V, 8) vertices and (F, 3) faces, with a back for each face unless the mesh encloses a solid."""
     if len(mesh.faces) and not 0 <= mesh.faces.min() <= mesh.faces.max() < len(mesh.vertices):
-        raise InputError("a mesh has a face that names a vertex it does not have")
+        raise InputError(f"cannot draw {name!r}: a face names a vertex that its mesh does not have")
     uv = np.zeros((len(mesh.vertices), 2)) if mesh.uv is None else mesh.uv
     vertices = np.hstack([mesh.vertices, mesh.normals, uv], dtype=np.float32)
     if not np.isfinite(vertices).all():
-        raise InputError("a mesh has a vertex, normal or texture coordinate that is not a finite number")
+        raise InputError(f"cannot draw {name!r}: a vertex, normal or texture coordinate is not a finite number")
     a, b, c = mesh.vertices[mesh.faces.T].astype(float)
     areas = np.cross(b - a, c - a)
     if np.linalg.norm(areas.sum(axis=0)) < OPENNESS * np.linalg.norm(areas, axis=1).sum() and np.vdot(a, areas) > 0:
@@ -69,7 +69,7 @@ class Packer:
         return packed
 
     def _bodies(self, drawables: Sequence[Drawable]) -> Bodies:
-        parts = [[self._geometry(mesh) for mesh in body.meshes] for body in drawables]
+        parts = [[self._geometry(mesh, body.name) for mesh in body.meshes] for body in drawables]
         words = sum(-(-sum(len(faces) for _, faces in body) // WORD) for body in parts)
         every_vertex = np.concatenate([np.zeros((0, 8), np.float32), *(part[0] for body in parts for part in body)])
         bodies = Bodies(every_vertex, np.zeros((words * WORD, 4), np.int32), np.zeros((len(parts), 4), np.int32))
@@ -98,8 +98,8 @@ class Packer:
         colors = np.array([mesh.color for mesh in meshes], np.float32).reshape(-1, 3)
         return Materials(colors, textures, np.concatenate(stacks))
 
-    def _geometry(self, mesh: Mesh) -> tuple[np.ndarray, ...]:
-        return self._once((mesh.vertices, mesh.faces, mesh.normals, mesh.uv), lambda: sided(mesh))
+    def _geometry(self, mesh: Mesh, name: str) -> tuple[np.ndarray, ...]:
+        return self._once((mesh.vertices, mesh.faces, mesh.normals, mesh.uv), lambda: sided(mesh, name))
 
     def _stack(self, texture: np.ndarray) -> np.ndarray:
         return self._once((texture,), lambda: (stack_levels(texture, self._texture_size),))[0]

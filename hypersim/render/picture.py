@@ -7,6 +7,7 @@ import numpy as np
 from hypersim.geometry.lanes import (
     WIDTH,
     Lanes,
+    aligned,
     bits,
     clamp,
     floats,
@@ -27,7 +28,6 @@ from hypersim.render.canvas import (
     SAMPLES,
     TILE,
     Canvas,
-    aligned,
     block_corner,
     grid,
     inside,
@@ -44,7 +44,7 @@ NOWHERE = 1 << 30
 
 Three = tuple[Lanes, Lanes, Lanes]
 Reach = tuple[Lanes, Lanes, Lanes, Lanes]
-"""Bounds on the shadow texels that were read: the least column and row, then minus the greatest."""
+"""Bounds on the first of the 3 × 3 shadow texels read: the least column and row, then minus the greatest."""
 
 
 class Picture(NamedTuple):
@@ -66,11 +66,11 @@ def blank_picture(canvas: Canvas) -> Picture:
     """A picture for this canvas, of which every tile is still to be drawn."""
     down, across = canvas.stale.shape
     return Picture(
-        aligned((down * TILE, across * TILE), np.int32),
-        aligned((down * TILE, across * TILE), np.float32),
+        aligned(down * TILE, across * TILE, dtype=np.int32),
+        aligned(down * TILE, across * TILE),
         np.zeros((down, across, 4), np.int32),
-        aligned((WIDTH * PER_BLOCK,), np.float32),
-        aligned((WIDTH * PER_BLOCK,), np.int32),
+        aligned(WIDTH * PER_BLOCK),
+        aligned(WIDTH * PER_BLOCK, dtype=np.int32),
     )
 
 
@@ -103,7 +103,7 @@ def _any_within(flags: np.ndarray, box: np.ndarray) -> bool:
 @step
 def _record(box: np.ndarray, reach: Reach) -> None:
     box[0], box[1] = smallest(reach[0]) // TILE, smallest(reach[1]) // TILE
-    box[2], box[3] = (1 - smallest(reach[2])) // TILE, (1 - smallest(reach[3])) // TILE
+    box[2], box[3] = (2 - smallest(reach[2])) // TILE, (2 - smallest(reach[3])) // TILE
 
 
 @step

@@ -1,20 +1,23 @@
 """The renderer of training images."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
 from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera, View
+from hypersim.geometry.lanes import aligned
 from hypersim.geometry.transforms import invert
-from hypersim.render.canvas import TILE, Canvas, aligned, blank_canvas, project
+from hypersim.render.backdrop import Compositor
+from hypersim.render.canvas import TILE, Canvas, blank_canvas, project
 from hypersim.render.config import RenderSettings
 from hypersim.render.light import LIFT, Light, draw_shadow_map, light_corners, map_from_world, map_side
 from hypersim.render.packing import Packer
 from hypersim.render.picture import Picture, blank_picture, draw_picture
 from hypersim.render.scene import Backdrop, Drawable, Lighting
+from hypersim.splat.viewer import SplatViewer
 
 
 def screen_from_world(view: View) -> np.ndarray:
@@ -31,8 +34,9 @@ class _Screen:
     camera: Camera
     canvas: Canvas
     picture: Picture
+    compositor: Compositor | None
     pose: bytes = b""
-    screen_from_world: np.ndarray | None = None
+    screen_from_world: np.ndarray = field(default_factory=lambda: np.eye(4))
 
 
 class RasterRenderer:
@@ -43,9 +47,11 @@ class RasterRenderer:
 
     def __init__(self, settings: RenderSettings, backdrop: Backdrop | None = None) -> None:
         self._settings = settings
+        self._viewer = backdrop and SplatViewer(backdrop.gaussians)
+        self._scan_from_world = backdrop.scan_from_world if backdrop else np.eye(4)
         self._packer = Packer(settings.texture_size)
-        self._heights = aligned((map_side(settings),) * 2, np.float32)
-        self._shadow_tile = aligned((TILE, TILE), np.float32)
+        self._heights = aligned(map_side(settings), map_side(settings), dtype=np.uint16)
+        self._shadow_tile = aligned(TILE, TILE)
         self.set_scene([], Lighting())
 
     def set_scene(self, drawables: Sequence[Drawable], lighting: Lighting) -> None:
@@ -53,7 +59,9 @@ class RasterRenderer:
         self._bodies, self._materials = self._packer.pack(drawables)
         self._map_from_world = map_from_world(lighting, self._settings)
         self._shadows = blank_canvas(self._bodies, *self._heights.shape)
-        colors = np.array([lighting.color, lighting.ambient, lighting.background], np.float32)
+        self._background = np.array(lighting.background, np.float32)
+        behind = (0, 0, 0) if self._viewer else lighting.background
+        colors = np.array([lighting.color, lighting.ambient, behind], np.float32)
         corners = np.empty((len(self._bodies.vertices), 6), np.float32)
         self._light = Light(colors, corners, self._heights, self._shadows.stale)
         self._poses = np.full((len(drawables), 4, 4), np.nan)
@@ -75,7 +83,8 @@ class RasterRenderer:
 
     def _blank_screen(self, camera: Camera) -> _Screen:
         canvas = blank_canvas(self._bodies, camera.width, camera.height)
-        return _Screen(camera, canvas, blank_picture(canvas))
+        compositor = self._viewer and Compositor(self._viewer, camera, self._background)
+        return _Screen(camera, canvas, blank_picture(canvas), compositor)
 
     def _illuminate(self, moved: np.ndarray) -> None:
         map_from_bodies = self._map_from_world @ self._poses
@@ -86,9 +95,13 @@ class RasterRenderer:
 
     def _draw(self, screen: _Screen, view: View, moved: np.ndarray) -> np.ndarray:
         pose, near = view.world_from_camera.tobytes(), self._settings.near
-        if pose != screen.pose:
+        still = pose == screen.pose
+        if not still:
             screen.pose, screen.screen_from_world, moved = pose, screen_from_world(view), self._everything
         project(screen.canvas, self._bodies, screen.screen_from_world @ self._poses, moved, near)
         draw_picture(screen.picture, screen.canvas, self._bodies.faces, self._materials, self._light, near)
+        if screen.compositor:
+            in_scan = View(view.camera, self._scan_from_world @ view.world_from_camera)
+            return screen.compositor.composite(screen.picture, in_scan, still)
         colors = screen.picture.colors[..., None].view(np.uint8)[: view.camera.height, : view.camera.width]
         return cv2.cvtColor(colors, cv2.COLOR_RGBA2RGB)

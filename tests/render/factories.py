@@ -5,10 +5,29 @@ from dataclasses import replace
 import numpy as np
 
 from hypersim.geometry.camera import Camera, View
+from hypersim.geometry.mesh import Mesh
 from hypersim.geometry.shapes import box, cylinder, sphere
 from hypersim.geometry.transforms import from_rpy, look_at, rigid
-from hypersim.render.scene import Drawable
+from hypersim.render.config import RenderSettings
+from hypersim.render.raster import RasterRenderer
+from hypersim.render.scene import Drawable, Lighting
 from hypersim.render.textures import texture
+
+SMALL_MAP = RenderSettings(shadow_texel=0.005, shadow_span=1.4)
+FLAT = Lighting(direction=(0, 0, -1), color=(0, 0, 0), ambient=(1, 1, 1), background=(0, 0, 0))
+
+
+def draw(meshes, view, poses=None, lighting=None, quality=SMALL_MAP, kind=RasterRenderer, backdrop=None):
+    """One picture with a body for each mesh. By default a face towards the camera shows its own colour."""
+    renderer = kind(quality, backdrop)
+    renderer.set_scene([Drawable(f"body {index}", (mesh,)) for index, mesh in enumerate(meshes)], lighting or FLAT)
+    return renderer.render(np.array(poses or [np.eye(4)] * len(meshes)), [view])[0]
+
+
+def square(side, color=(1, 1, 1), texture=None):
+    uv = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
+    vertices = np.c_[(uv - 0.5) * side, np.zeros(4)].astype(np.float32)
+    return Mesh(vertices, np.array([(0, 1, 2), (0, 2, 3)]), np.tile(np.float32([0, 0, 1]), (4, 1)), color, uv, texture)
 
 
 def psnr(a, b):
