@@ -21,6 +21,11 @@ REST_SPEED, REST_SPIN = 0.02, 0.5
 _FLAGS = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_IGNORE_VISUAL_SHAPES | bullet.URDF_MAINTAIN_LINK_ORDER
 
 
+def substeps(seconds: float) -> int:
+    """How many steps `advance` takes. pybullet grants a motor the whole period's impulse in each of them."""
+    return math.ceil(seconds / STEP - 1e-6)
+
+
 class World:
     """Bodies are known by the integers that `add` returns. After `reset`, the same calls give the same motion."""
 
@@ -76,8 +81,7 @@ class World:
     def advance(self, seconds: float) -> None:
         """Lets time pass."""
         if seconds != self._period:
-            substeps = math.ceil(seconds / STEP - 1e-6)
-            self.call("setPhysicsEngineParameter", fixedTimeStep=seconds, numSubSteps=substeps)
+            self.call("setPhysicsEngineParameter", fixedTimeStep=seconds, numSubSteps=substeps(seconds))
             self._period = seconds
         self.call("stepSimulation")
 

@@ -25,6 +25,8 @@ class Failure(StrEnum):
     DROPPED = "dropped"
     MISPLACED = "misplaced"
     TIMEOUT = "timeout"
+    NOT_PERTURBED = "not_perturbed"
+    """The adversary found no valid pose for the target."""
 
 
 @dataclass(frozen=True, eq=False)

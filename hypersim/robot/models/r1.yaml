@@ -1,0 +1,19 @@
+# The Galaxea R1's right arm. The fields of view are those of the maker's hardware guide.
+name: galaxea_r1_right
+urdf: python://hypersim/robot/models/r1.urdf
+joints: [right_arm_joint1, right_arm_joint2, right_arm_joint3, right_arm_joint4, right_arm_joint5, right_arm_joint6]
+home: [0.316, 2.362, -0.948, -0.232, -1.534, -0.153]
+posture:
+  torso_joint1: 0.4
+  torso_joint2: -0.8
+  torso_joint3: -0.95
+gripper:
+  joints:
+    right_gripper_finger_joint1: [0, 0.05]
+    right_gripper_finger_joint2: [0, 0.05]
+  width: 0.1
+tool: {link: right_gripper_link, position: [0.07, 0, 0]}
+stand: [-0.58, 0.22]
+cameras:
+  head: {link: zed_link, fov_degrees: [110, 70], crop: [0.38, 0.2, 0.92, 1]}
+  wrist: {link: right_realsense_link, fov_degrees: [87, 58]}

@@ -1,0 +1,174 @@
+"""Reads a URDF's links and joints. Meshes are only named here, so that reading stays light."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from hypersim.errors import InputError, unknown_name
+
+MAX_BYTES = 20_000_000
+Vector = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A visual or collision element."""
+
+    kind: str
+    """`box`, `cylinder`, `sphere` or `mesh`."""
+    size: Vector
+    """A box's sides, a cylinder's radius and length, a sphere's radius, or a mesh's scale on each axis."""
+    xyz: Vector
+    rpy: Vector
+    path: Path | None = None
+    color: Vector | None = None
+
+
+@dataclass(frozen=True)
+class UrdfLink:
+    """A rigid part. Its mass is zero where the file gives none."""
+
+    visuals: tuple[Shape, ...]
+    collisions: tuple[Shape, ...]
+    mass: float
+    centre: Vector
+
+
+@dataclass(frozen=True)
+class UrdfJoint:
+    """What joins a child link to its parent."""
+
+    kind: str
+    parent: str
+    child: str
+    xyz: Vector
+    rpy: Vector
+    axis: Vector
+    lower: float
+    upper: float
+    effort: float
+    speed: float
+
+
+@dataclass(frozen=True)
+class Urdf:
+    """A tree of links. Joints are in an order that puts each after the one above it."""
+
+    root: str
+    links: dict[str, UrdfLink]
+    joints: dict[str, UrdfJoint]
+
+    def mesh_files(self) -> list[Path]:
+        shapes = (shape for link in self.links.values() for shape in link.visuals + link.collisions)
+        return sorted({shape.path for shape in shapes if shape.path})
+
+
+def read_urdf(path: Path) -> Urdf:
+    """Reads and checks a URDF file."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
+        robot = ElementTree.parse(path).getroot()
+        if any("xacro" in element.tag for element in robot.iter()):
+            raise ValueError("it holds xacro macros; expand them with `xacro` first")
+        colors = {material.get("name"): _color(material) for material in robot.iter("material") if _color(material)}
+        links = {link.attrib["name"]: _link(link, path, colors) for link in robot.findall("link")}
+        return _tree(links, {joint.attrib["name"]: _joint(joint) for joint in robot.findall("joint")})
+    except KeyError as error:
+        raise InputError(f"{path}: an element lacks the attribute {error}") from error
+    except (OSError, ElementTree.ParseError, ValueError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _tree(links: dict[str, UrdfLink], joints: dict[str, UrdfJoint]) -> Urdf:
+    for name in {name for joint in joints.values() for name in (joint.parent, joint.child)} - links.keys():
+        raise unknown_name("link", name, links)
+    roots = sorted(links.keys() - {joint.child for joint in joints.values()})
+    if len(roots) != 1 or len(joints) != len(links) - 1:
+        raise ValueError(f"its links are not one tree; those without a parent are {roots}")
+    ordered, reached = {}, list(roots)
+    for parent in reached:
+        below = {name: joint for name, joint in joints.items() if joint.parent == parent}
+        ordered |= below
+        reached += [joint.child for joint in below.values()]
+    if len(ordered) != len(joints):
+        raise ValueError(f"the joints {sorted(joints.keys() - ordered.keys())} form a loop")
+    return Urdf(roots[0], links, ordered)
+
+
+def _link(link: Element, path: Path, colors: dict[str | None, Vector | None]) -> UrdfLink:
+    def shapes(tag: str) -> Iterator[Shape]:
+        for element in link.findall(tag):
+            geometry, material = _child(element, "geometry/*"), element.find("material")
+            yield Shape(
+                geometry.tag,
+                _size(geometry),
+                *_origin(element),
+                _mesh_path(geometry.attrib["filename"], path) if geometry.tag == "mesh" else None,
+                None if material is None else _color(material) or colors.get(material.get("name")),
+            )
+
+    (mass,) = _numbers(link.find("inertial/mass"), "value", (0,))
+    centre = _numbers(link.find("inertial/origin"), "xyz", (0, 0, 0))
+    return UrdfLink(tuple(shapes("visual")), tuple(shapes("collision")), mass, centre)
+
+
+def _joint(joint: Element) -> UrdfJoint:
+    kind, limit = joint.attrib["type"], joint.find("limit")
+    lower, upper, effort, speed = (_numbers(limit, key, (0,))[0] for key in ("lower", "upper", "effort", "velocity"))
+    if kind == "continuous":
+        lower, upper = -2 * math.pi, 2 * math.pi
+    parent, child = (_child(joint, tag).attrib["link"] for tag in ("parent", "child"))
+    axis = _numbers(joint.find("axis"), "xyz", (1, 0, 0))
+    return UrdfJoint(kind, parent, child, *_origin(joint), axis, lower, upper, effort, speed)
+
+
+def _size(geometry: Element) -> Vector:
+    if geometry.tag == "mesh":
+        return _numbers(geometry, "scale", (1, 1, 1))
+    keys = {"box": ("size",), "cylinder": ("radius", "length"), "sphere": ("radius",)}
+    if geometry.tag not in keys:
+        raise unknown_name("geometry", geometry.tag, [*keys, "mesh"])
+    return tuple(float(word) for key in keys[geometry.tag] for word in geometry.attrib[key].split())
+
+
+def _mesh_path(name: str, urdf: Path) -> Path:
+    """A `package://` name is sought from each folder above the URDF, with and without the package's own name."""
+    if not name.startswith("package://"):
+        options = [urdf.parent / name.removeprefix("file://")]
+    else:
+        parts = Path(name.removeprefix("package://")).parts
+        options = [folder.joinpath(*parts[skip:]) for folder in urdf.absolute().parents for skip in (0, 1)]
+    for option in options:
+        if option.is_file():
+            return option
+    raise ValueError(f"its mesh {name!r} is missing")
+
+
+def _color(material: Element) -> Vector | None:
+    color = material.find("color")
+    return None if color is None else _numbers(color, "rgba", (1, 1, 1, 1))[:3]
+
+
+def _origin(element: Element) -> tuple[Vector, Vector]:
+    origin = element.find("origin")
+    return _numbers(origin, "xyz", (0, 0, 0)), _numbers(origin, "rpy", (0, 0, 0))
+
+
+def _child(element: Element, tag: str) -> Element:
+    child = element.find(tag)
+    if child is None:
+        raise ValueError(f"<{element.tag} {element.get('name', '')}> lacks <{tag.removesuffix('/*')}>")
+    return child
+
+
+def _numbers(element: Element | None, key: str, default: Vector) -> Vector:
+    if element is None or key not in element.attrib:
+        return default
+    values = tuple(float(word) for word in element.attrib[key].split())
+    if len(values) != len(default) or not all(map(math.isfinite, values)):
+        raise ValueError(f"<{element.tag} {key}={element.attrib[key]!r}> needs {len(default)} finite numbers")
+    return values

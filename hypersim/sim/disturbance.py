@@ -1,0 +1,29 @@
+"""Seeded faults between the expert and the motors. The data records what the expert asked for."""
+
+import numpy as np
+
+from hypersim.sim.config import RandomisationSettings
+
+PUSHES_A_SECOND, PUSH_SECONDS = 0.6, 0.4
+FUMBLE_STARTS, FUMBLE_SECONDS = (0.6, 3.0), 0.5
+
+
+class Disturbance:
+    """Smooth pushes on the joints, and perhaps one moment when the gripper shuts."""
+
+    def __init__(self, settings: RandomisationSettings, rate: int, rng: np.random.Generator) -> None:
+        self._size, self._rate, self._rng, self._frame = settings.push, rate, rng, 0
+        self._fumble = rng.uniform(*FUMBLE_STARTS) if rng.random() < settings.fumble else np.inf
+        self._pushes: list[np.ndarray] = []
+
+    def __call__(self, action: np.ndarray) -> np.ndarray:
+        action = action.copy()
+        if not self._pushes and self._rng.random() < PUSHES_A_SECOND / self._rate:
+            swell = np.sin(np.linspace(0, np.pi, round(PUSH_SECONDS * self._rate) + 1)[1:-1])
+            self._pushes = list(np.outer(swell / swell.sum(), self._rng.normal(0, self._size, len(action) - 1)))
+        if self._pushes:
+            action[:-1] += self._pushes.pop()
+        if 0 <= self._frame / self._rate - self._fumble < FUMBLE_SECONDS:
+            action[-1] = 0
+        self._frame += 1
+        return action

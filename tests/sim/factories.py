@@ -1,0 +1,28 @@
+import functools
+import tempfile
+from pathlib import Path
+
+from hypersim.robot.config import RobotSettings
+from hypersim.robot.model import load_robot
+from hypersim.scene.catalog import build_catalog
+from hypersim.scene.config import LibrarySettings
+from hypersim.scene.solver import LayoutSolver
+from hypersim.sim.cell import Cell
+from hypersim.sim.config import TaskSettings
+
+
+@functools.cache
+def shipped_robot(name="r1"):
+    return load_robot(RobotSettings.model_validate({"base": name}))
+
+
+def make_cell(task="bin_sort", robot="r1", library=None, cache=None, **changes):
+    """A shipped task, with `changes` laid over it."""
+    settings = TaskSettings.model_validate({"base": task, **changes})
+    catalog = build_catalog(settings, library or LibrarySettings(), cache or Path(tempfile.gettempdir()))
+    return Cell(shipped_robot(robot) if isinstance(robot, str) else robot, settings, catalog)
+
+
+def make_layouts(cell, count, seed=0):
+    solver = LayoutSolver(cell.task, cell.catalog, cell.surface)
+    return [solver.solve(index, seed + index) for index in range(count)]
