@@ -1,23 +1,35 @@
 """The models that a task's objects can be."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from hypersim.errors import InputError, unknown_name
 from hypersim.scene.builtins import BUILT_INS
-from hypersim.scene.config import LibrarySettings, ObjectSettings, SceneSettings
+from hypersim.scene.config import LibrarySettings, ModelSettings, ObjectSettings, SceneSettings
+from hypersim.scene.library import LibraryFile, index_library
 from hypersim.scene.model import ObjectModel
 
 
 def build_catalog(scene: SceneSettings, library: LibrarySettings, cache: Path) -> dict[str, ObjectModel]:
     """Each object's model under the object's name; for an object drawn by tag, each choice under `name/model`."""
+    files = {} if library.folder is None else index_library(library.folder)
+    for name in library.models.keys() - files.keys():
+        raise InputError(f"library.models: {unknown_name('library model', name, files)}")
+    tags = {name: (*file.folders, *library.models.get(name, ModelSettings()).tags) for name, file in files.items()}
     catalog = {}
     for name, entry in scene.objects.items():
-        for model in [entry.model] if entry.model else [m for m in BUILT_INS if entry.tag in BUILT_INS[m].tags]:
-            if model not in BUILT_INS:
-                raise InputError(f"objects.{name}: {unknown_name('model', model, BUILT_INS)}")
-            built = BUILT_INS[model].build(model, entry.size, entry.color)
+        try:
+            models = _named(entry.model, files) if entry.model else _tagged(entry.tag or "", tags)
+        except InputError as error:
+            raise InputError(f"objects.{name}: {error}") from None
+        for model, is_users in models:
+            if is_users:
+                from hypersim.scene.imported import import_model
+
+                built = import_model(model, files[model].path, entry, library, cache)
+            else:
+                built = BUILT_INS[model].build(model, entry.size, entry.color)
             catalog[name if entry.model else f"{name}/{model}"] = _with_material(built, entry)
     return catalog
 
@@ -25,6 +37,23 @@ def build_catalog(scene: SceneSettings, library: LibrarySettings, cache: Path) -
 def choices(keys: Iterable[str], name: str) -> list[str]:
     """The catalog's keys for one object or group."""
     return [key for key in keys if key.partition("/")[0] == name]
+
+
+def _named(model: str, files: Mapping[str, LibraryFile]) -> list[tuple[str, bool]]:
+    """The model, and whether it is the library's. The library's names and tags hide the built-in ones."""
+    if model not in files and (alike := [name for name, file in files.items() if file.path.stem == model]):
+        raise InputError(f"several files of the library are called {model!r}; name one of {', '.join(alike)}")
+    if model not in files and model not in BUILT_INS:
+        raise unknown_name("model", model, {*files, *BUILT_INS})
+    return [(model, model in files)]
+
+
+def _tagged(tag: str, library_tags: Mapping[str, tuple[str, ...]]) -> list[tuple[str, bool]]:
+    built_in_tags = {name: model.tags for name, model in BUILT_INS.items()}
+    for tags, is_users in ((library_tags, True), (built_in_tags, False)):
+        if models := [(name, is_users) for name in tags if tag in tags[name]]:
+            return models
+    raise unknown_name("tag", tag, {tag for tags in (*library_tags.values(), *built_in_tags.values()) for tag in tags})
 
 
 def _with_material(model: ObjectModel, entry: ObjectSettings) -> ObjectModel:

@@ -1,11 +1,14 @@
 """Settings of the work surface, the objects, their layouts and the workcell's place in a scan."""
 
 import math
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
 from hypersim.errors import InputError
+from hypersim.scene.library import urdf_meshes
 from hypersim.scene.rules import TABLE, Constraint, dependency_order
 from hypersim.settings import InputPath, Settings
 
@@ -109,6 +112,13 @@ class LibrarySettings(Settings):
     max_parts: int = Field(12, ge=1, le=64)
     """A concave mesh collides as at most this many convex parts."""
 
+    def input_files(self) -> Iterator[Path]:
+        if self.folder:
+            yield self.folder
+            yield from (
+                mesh for mesh in urdf_meshes(self.folder) if not mesh.resolve().is_relative_to(self.folder.resolve())
+            )
+
 
 class LayoutSettings(Settings):
     """How many layouts each split holds."""
@@ -151,6 +161,21 @@ class BoardSettings(Settings):
         return self
 
 
+class BoxSettings(Settings):
+    """A box in the cell frame, whose origin is on the floor below the centre of the work surface."""
+
+    low: Vector
+    """Its least x, y and z."""
+    high: Vector
+    """Its greatest x, y and z."""
+
+    @model_validator(mode="after")
+    def _has_volume(self) -> Self:
+        if any(low >= high for low, high in zip(self.low, self.high, strict=True)):
+            raise InputError("`low` must be below `high` on each axis")
+        return self
+
+
 class PlacementSettings(Settings):
     """Where the workcell stands in one scan. Without `base` or `board`, a free and well-scanned pose is chosen."""
 
@@ -163,11 +188,13 @@ class PlacementSettings(Settings):
     """A board that ties the robot's base to the scan."""
     up: Vector | None = None
     """The direction against gravity in the scan's frame, should the one found be wrong."""
+    carve: tuple[BoxSettings, ...] = Field((), max_length=100)
+    """More to remove from the scan, such as parts of a scanned robot that lie outside the simulated one's space."""
     clearance: float = Field(0.04, ge=0.01, le=0.5)
     """The least distance between the scan and the space that the robot needs, in metres."""
     min_coverage: float = Field(0.5, ge=0, le=1)
     """A searched pose is refused if less of its cameras' background than this was scanned."""
-    max_residual: float = Field(0.03, gt=0, le=0.5)
+    max_residual: float = Field(0.02, gt=0, le=0.5)
     """A `base` or `board` pose is refused if it misses the scan by more than this, in metres."""
 
     @model_validator(mode="after")

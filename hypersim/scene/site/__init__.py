@@ -1,0 +1,1 @@
+"""Finding where a workcell stands in a scan."""

@@ -1,0 +1,90 @@
+"""Finds a printed ChArUco board in a scan."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from hypersim.errors import InputError, unknown_name
+from hypersim.geometry.transforms import apply, rigid
+from hypersim.scan.capture import Frame
+from hypersim.scene.config import BoardSettings
+from hypersim.scene.site.needs import Caster
+from hypersim.stage import track
+
+_FEWEST_CORNERS = 4
+_SCALE_SLACK = 0.05
+
+
+def locate_board(frames: Sequence[Frame], caster: Caster, settings: BoardSettings) -> tuple[np.ndarray, float]:
+    """`scan_from_board`, and the RMS distance in metres between the board's corners and where the photos put them.
+
+    Each detected corner is cast onto the mesh, and the printed board is fitted to those points.
+    """
+    markers, patterns = _detectors(settings)
+    most_markers, sightings = 0, [list[np.ndarray]() for _ in patterns]
+    for frame in track(frames, "looking for the board"):
+        grey = cv2.cvtColor(frame.color(), cv2.COLOR_RGB2GRAY)
+        quads, ids, _ = markers.detectMarkers(grey)
+        most_markers = max(most_markers, len(quads))
+        for detector, found in zip(patterns, sightings, strict=True) if len(quads) else ():
+            pixels, corners, _, _ = detector.detectBoard(grey, markerCorners=quads, markerIds=ids)
+            if corners is not None and len(corners) >= _FEWEST_CORNERS:
+                printed = detector.getBoard().getChessboardCorners()[corners.ravel()]
+                found.append(np.column_stack([printed, _on_mesh(pixels.reshape(-1, 2), frame, caster)]))
+    pairs = max((np.concatenate([np.zeros((0, 6)), *found]) for found in sightings), key=len)
+    pairs = pairs[np.isfinite(pairs).all(axis=1)]
+    if len(pairs) < _FEWEST_CORNERS or np.linalg.matrix_rank(pairs[:, :2] - pairs[0, :2], tol=1e-4) < 2:
+        across, down = settings.squares
+        raise InputError(
+            f"no {across} × {down} ChArUco board was found in the scan's {len(frames)} photographs, which show at most "
+            f"{most_markers} markers of {settings.dictionary}. Check `placement.board.dictionary` and `.squares`"
+        )
+    printed = pairs[:, :3] * (1, -1, 1) + (
+        0,
+        settings.squares[1] * settings.square,
+        0,
+    )  # OpenCV's y runs down the page.
+    return _fit(printed, pairs[:, 3:], settings.square)
+
+
+def _detectors(settings: BoardSettings) -> tuple[cv2.aruco.ArucoDetector, list[cv2.aruco.CharucoDetector]]:
+    """Boards with an even number of rows are printed in two patterns; OpenCV changed its own in version 4.6."""
+    names = [name for name in dir(cv2.aruco) if name.startswith("DICT_")]
+    if settings.dictionary not in names:
+        raise unknown_name("marker dictionary", settings.dictionary, names)
+    dictionary = cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, settings.dictionary))
+    if len(dictionary.bytesList) < settings.squares[0] * settings.squares[1] // 2:
+        raise InputError(f"{settings.dictionary} has too few markers for a board of {list(settings.squares)} squares")
+    patterns = []
+    for older in (False, True)[: 2 - settings.squares[1] % 2]:
+        board = cv2.aruco.CharucoBoard(settings.squares, settings.square, settings.marker, dictionary)
+        board.setLegacyPattern(older)
+        patterns.append(cv2.aruco.CharucoDetector(board))
+    return cv2.aruco.ArucoDetector(dictionary), patterns
+
+
+def _on_mesh(pixels: np.ndarray, frame: Frame, caster: Caster) -> np.ndarray:
+    """(N, 3) in the scan's frame; not a number where the mesh has a hole."""
+    directions = np.column_stack([pixels + 0.5, np.ones(len(pixels))]) @ np.linalg.inv(frame.view.camera.matrix).T
+    depths = caster.distances(np.column_stack([np.zeros_like(directions), directions]), frame.view.world_from_camera)
+    return apply(frame.view.world_from_camera, directions * np.where(np.isinf(depths), np.nan, depths)[:, None])
+
+
+def _fit(printed: np.ndarray, seen: np.ndarray, square: float) -> tuple[np.ndarray, float]:
+    """Kabsch's fit, repeated without the corners that miss by far more than the rest."""
+    kept = np.ones(len(seen), bool)
+    for _ in range(4):
+        a, b = printed[kept] - printed[kept].mean(axis=0), seen[kept] - seen[kept].mean(axis=0)
+        rotation = Rotation.align_vectors(b, a)[0].as_matrix()
+        pose = rigid(rotation, seen[kept].mean(axis=0) - rotation @ printed[kept].mean(axis=0))
+        misses = np.linalg.norm(apply(pose, printed) - seen, axis=1)
+        kept = misses <= 3 * np.median(misses) + 1e-9
+    scale = (a @ rotation.T * b).sum() / (a * a).sum()
+    if abs(scale - 1) > _SCALE_SLACK:
+        raise InputError(
+            f"the board's squares measure {scale * square * 1000:.1f} mm in the scan, but `placement.board.square` is "
+            f"{square * 1000:.1f} mm. Measure the print; if it is right, the scan's scale is wrong"
+        )
+    return pose, float(np.sqrt(np.mean(misses[kept] ** 2)))
