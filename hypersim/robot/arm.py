@@ -9,6 +9,12 @@ from hypersim.robot.model import RobotModel
 
 STROKE_SECONDS = 0.35
 """How long the fingers take from open to closed."""
+GENTLE, SQUEEZE_PACE = 0.2, 6
+"""Fingers travel with this share of their force, and squeeze with all of it once they have stalled.
+
+pybullet's solver builds a motor's force up in proportion to its speed limit, and a force that it has not reached by
+its last pass pushes the fingers into a light object. So a squeeze has its speed limit raised by SQUEEZE_PACE.
+"""
 
 
 class Arm:
@@ -19,7 +25,7 @@ class Arm:
         self.body = world.add(Solid(()), world_from_base, fixed=True, links=robot.chain.links)
         self._joints = list(range(len(robot.chain.links)))
         self.fingers = self._joints[len(robot.efforts) :]
-        self._forces = [*robot.efforts, *[robot.settings.gripper.force] * len(self.fingers)]
+        self._asked = 1.0
         self._strokes = robot.finger_travel[:, 1] - robot.finger_travel[:, 0]
         for finger, stroke in zip(self.fingers[1:], self._strokes[1:], strict=True):
             pair = (self.body, self.fingers[0], self.body, finger)
@@ -41,8 +47,15 @@ class Arm:
     def command(self, target: np.ndarray, state: np.ndarray, seconds: float) -> None:
         """Moves the joints from `state` towards `target` at an even pace, to arrive in about `seconds`."""
         pace = np.minimum(1.1 * np.abs(target - state)[:-1] / seconds + 0.02, self.robot.chain.speed)
-        speeds = [*pace, *np.abs(self._strokes) / STROKE_SECONDS]
-        rows = zip(self._joints, self.robot.joint_positions(target), self._forces, speeds, strict=True)
+        finger_pace, finger_force = np.abs(self._strokes) / STROKE_SECONDS, self.robot.settings.gripper.force
+        unmet = (self._asked - state[-1]) * (target[-1] - state[-1]) > 0.02**2
+        if unmet and abs(self.world.call("getJointState", self.body, self.fingers[0])[1]) < finger_pace[0] / 2:
+            finger_pace *= SQUEEZE_PACE
+        else:
+            finger_force *= GENTLE
+        self._asked, speeds = target[-1], [*pace, *finger_pace]
+        forces = [*self.robot.efforts, *[finger_force] * len(self.fingers)]
+        rows = zip(self._joints, self.robot.joint_positions(target), forces, speeds, strict=True)
         for joint, position, force, speed in rows:
             bullet.setJointMotorControl2(
                 self.body,

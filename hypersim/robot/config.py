@@ -58,7 +58,7 @@ class GripperSettings(Settings):
     """Each finger joint's position when closed and when open. They move together."""
     width: float = Field(gt=0, le=0.5)
     """The gap between the open fingers."""
-    force: float = Field(20, gt=0)
+    force: float = Field(15, gt=0)
     """What each finger joint's motor gives at most, in N, or in N m for a hinge."""
     friction: float = Field(1.5, gt=0, le=3)
     """Of the finger pads."""
