@@ -2,11 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, field_validator
 
 from hypersim.settings import InputPath, Settings
 
-Axes = Literal["opencv", "opengl"]
+Axes = Literal["opencv", "opengl", "ros"]
 Direction = Literal["camera_to_world", "world_to_camera"]
 Exif = Literal["auto", "apply", "ignore"]
 Format = Literal["transforms", "tum", "scanner_app", "colmap", "bag", "splats"]
@@ -41,12 +41,16 @@ class BagSettings(Settings):
     imu: str | None = None
     """The `Imu` topic, which gives gravity."""
     poses: str | None = None
-    """An `Odometry` topic with the rig's poses, or `estimate` to ignore the bag's. By default tf, else estimated."""
+    """An `Odometry` topic with the rig's poses, or `estimate`. By default they come from tf, else are estimated."""
+    camera_from_lidar: Annotated[tuple[float, ...], Field(min_length=12, max_length=12)] | None = None
+    """The rows of [R t], one after another, that take LiDAR points to the camera's frame. By default from tf."""
     time_offset: float = Field(0.0, ge=-10, le=10)
     """Seconds added to the camera's stamps to put them on the LiDAR's clock."""
     min_range: float = Field(0.4, ge=0, le=10)
     """Nearer LiDAR returns, which are the rig and whoever carries it, are dropped. Metres."""
-    voxel: float = Field(0.015, ge=0.002, le=0.2)
+    max_range: float = Field(15.0, gt=1, le=100)
+    """Farther LiDAR returns are dropped. Metres."""
+    voxel: float = Field(0.03, ge=0.002, le=0.2)
     """The spacing of the fused cloud in metres."""
 
 
@@ -56,7 +60,7 @@ class ScanSettings(Settings):
     format: Format | None = None
     """By default it is recognised from the files."""
     axes: Axes | None = None
-    """The camera's axes in the poses: `opencv` looks along +z with y down, `opengl` along -z with y up."""
+    """The camera's axes in the poses: `opencv` looks along +z, `opengl` along -z (y up), `ros` along +x (z up)."""
     poses: Direction | None = None
     """Which way the stored poses map."""
     scale: float | None = Field(None, ge=1e-6, le=1e6)
@@ -81,3 +85,10 @@ class ScanSettings(Settings):
     """Whether to refuse a capture whose frames contradict each other."""
     bag: BagSettings = BagSettings()
     """Topics and fusion, for a ROS bag."""
+
+    @field_validator("up")
+    @classmethod
+    def _has_length(cls, up: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if up is not None and not any(up):
+            raise ValueError("up needs a direction, such as [0, 0, 1]")
+        return up

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +19,7 @@ from hypersim.scan.raw import UnusableFrame
 
 MAX_PIXELS = 64_000_000
 MAX_INDEX_BYTES = 256 * 2**20
+MAX_CLOUD_BYTES = 2 * 2**30
 NO_DEPTH = 65535
 M = TypeVar("M", bound=BaseModel)
 
@@ -62,9 +64,9 @@ def read_json(path: Path, model: type[M]) -> M:
         raise InputError(f"{path} is not valid JSON: {error}") from error
 
 
-def image_size(path: Path) -> tuple[int, int]:
+def image_size(source: Path | IO[bytes]) -> tuple[int, int]:
     """Width and height as stored, from the header alone."""
-    with _opened(path, path.name) as image:
+    with _opened(source, source.name if isinstance(source, Path) else "an image") as image:
         return image.size
 
 
@@ -98,6 +100,41 @@ def read_mask(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     """An 8-bit image, resampled to `shape`."""
     with _opened(path, path.name) as image:
         return np.asarray(image.convert("L").resize((shape[1], shape[0]), Image.Resampling.NEAREST))
+
+
+def read_cloud(path: Path) -> np.ndarray:
+    """(N, 3) points of a `.ply` or `.pcd` cloud, or spread over the triangles of a mesh."""
+    import open3d as o3d  # Slow to import, and few captures need it.
+
+    if path.suffix.lower() not in (".ply", ".pcd") or not path.is_file():
+        raise InputError(f"{path}: no such .ply or .pcd file")
+    if path.stat().st_size > MAX_CLOUD_BYTES:
+        raise InputError(f"{path} is larger than {MAX_CLOUD_BYTES // 2**30} GB, the limit for a cloud. Thin it")
+    with o3d.utility.VerbosityContextManager(o3d.utility.VerbosityLevel.Error):
+        header = ply_header(path) if path.suffix.lower() == ".ply" else {}
+        if header.get("face", (0, []))[0]:
+            o3d.utility.random.seed(0)
+            cloud = o3d.io.read_triangle_mesh(str(path)).sample_points_uniformly(2_000_000)
+        else:
+            cloud = o3d.io.read_point_cloud(str(path), remove_nan_points=True, remove_infinite_points=True)
+    if len(cloud.points) < 100:
+        raise InputError(f"{path} holds {len(cloud.points)} readable points; at least 100 are needed")
+    return np.array(cloud.points)
+
+
+def ply_header(path: Path) -> dict[str, tuple[int, list[str]]]:
+    """Each element's count and property names, from a file that is long enough to hold them."""
+    with path.open("rb") as stream:
+        header, ended, _ = stream.read(2**16).partition(b"end_header")
+    if not header.startswith(b"ply") or not ended:
+        raise InputError(f"{path} is not a PLY file")
+    elements = {
+        name: (int(count), re.findall(r"^property .* (\S+)\s*$", rest, re.MULTILINE))
+        for name, count, rest in re.findall(r"element (\S+) (\d+)(.*?)(?=\nelement|\Z)", header.decode("latin1"), re.S)
+    }
+    if sum(count * len(properties) for count, properties in elements.values()) > path.stat().st_size:
+        raise InputError(f"{path} is cut short: it is smaller than its header says")
+    return elements
 
 
 def same_shape(size: tuple[int, int], camera: Camera) -> bool:

@@ -28,13 +28,11 @@ def ideal_depth(shot: Shot, target: Camera) -> np.ndarray:
     depth = shot.depth()
     source = _camera_of(depth, shot, "depth")
     nearest = reframe(depth, source, target, nearest=True)
-    if source == target:
+    if source == target or source.fx > 1.5 * target.fx:
         return nearest
     window = np.ones((3, 3), np.uint8)
     low, high = cv2.erode(depth, window, borderValue=0), cv2.dilate(depth, window)
     smooth = (high - low < _SMOOTH * low).astype(np.uint8)
-    if source.fx > 1.5 * target.fx:
-        return nearest
     return np.where(reframe(smooth, source, target, nearest=True), reframe(depth, source, target), nearest)
 
 

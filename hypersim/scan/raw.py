@@ -13,6 +13,11 @@ from hypersim.geometry.transforms import invert, rigid
 from hypersim.scan.config import Axes, Direction, ScanSettings
 
 OPENGL_FROM_OPENCV = np.diag([1.0, -1.0, -1.0, 1.0])
+FROM_OPENCV: dict[Axes, np.ndarray] = {
+    "opencv": np.eye(4),
+    "opengl": OPENGL_FROM_OPENCV,
+    "ros": rigid(((0, 0, 1), (-1, 0, 0), (0, -1, 0))),
+}
 
 
 class UnusableFrame(InputError):
@@ -54,8 +59,7 @@ class Convention:
 
     def world_from_camera(self, stored: np.ndarray) -> np.ndarray:
         """A stored pose as OpenCV axes to the world, in metres."""
-        pose = stored if self.poses == "camera_to_world" else invert(stored)
-        pose = pose @ OPENGL_FROM_OPENCV if self.axes == "opengl" else pose
+        pose = (stored if self.poses == "camera_to_world" else invert(stored)) @ FROM_OPENCV[self.axes]
         return rigid(pose[:3, :3], pose[:3, 3] * self.scale)
 
 
@@ -79,15 +83,23 @@ class RawScan:
 
     path: Path
     shots: list[Shot]
-    convention: Convention = Convention()
+    convention: Convention
     """With the settings applied."""
     dropped: Dropped = field(default_factory=Dropped)
     up: np.ndarray | None = None
-    cloud: Callable[[], np.ndarray] | None = None
-    """(N, 3) metres in the scan's frame, for shots without depth."""
+    cloud: np.ndarray | None = None
+    """(N, 3) metres in the scan's frame, or (N, 4) with weights once fused. It gives every shot its depth."""
     splats: Path | None = None
     notes: dict[str, float | int | str] = field(default_factory=dict)
     """The reader's own metrics."""
+
+
+def no_scale(path: Path, ways: str) -> InputError:
+    """The refusal of a capture whose size is unknown."""
+    return InputError(
+        f"{path} has no metric scale, so a robot would stand in a room of the wrong size. {ways} To find `scale`, "
+        "measure a distance in the room in metres and divide it by the same distance in the scan."
+    )
 
 
 def rigid_pose(matrix: np.ndarray, name: str) -> np.ndarray:

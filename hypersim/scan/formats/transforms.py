@@ -13,13 +13,14 @@ from hypersim.scan.files import (
     existing,
     image_size,
     inside,
+    read_cloud,
     read_color,
     read_depth,
     read_json,
     read_mask,
 )
 from hypersim.scan.lens import stated_camera
-from hypersim.scan.raw import Dropped, RawScan, Shot, UnusableFrame
+from hypersim.scan.raw import Dropped, RawScan, Shot, UnusableFrame, no_scale
 
 
 def read(source: Path, settings: ScanSettings) -> RawScan:
@@ -42,7 +43,20 @@ def read(source: Path, settings: ScanSettings) -> RawScan:
         except UnusableFrame as fault:
             dropped.add(fault)
     unit = transforms.depth_unit_scale_factor or transforms.integer_depth_scale or default_depth_unit(depths)
-    return RawScan(path, shots, replace(NERFSTUDIO, depth_unit=unit).overridden(settings), dropped)
+    convention = replace(NERFSTUDIO, depth_unit=unit).overridden(settings)
+    if depths or not shots:
+        return RawScan(path, shots, convention, dropped)
+    if settings.cloud:
+        cloud = read_cloud(settings.cloud)
+    elif settings.scale and transforms.ply_file_path:
+        cloud = read_cloud(inside(path.parent, transforms.ply_file_path)) * settings.scale
+    else:
+        raise no_scale(
+            path,
+            "Give each frame a `depth_file_path`; or set `cloud` to a point cloud in metres, in the poses' frame; or "
+            "set `scale` to the metres in one unit of the poses and of the points in `ply_file_path`.",
+        )
+    return RawScan(path, shots, convention, dropped, cloud=cloud)
 
 
 def _color_path(folder: Path, entry: Entry) -> Path:
