@@ -10,7 +10,23 @@ import numpy as np
 
 from hypersim.geometry.lanes import WIDTH, Lanes, bits, clamp, floats, lowest_bit, maximum, minimum, step, where
 from hypersim.splat.culling import BLOCK, TILE
-from hypersim.splat.projection import BLUE, FAINTEST, FRONT, GREEN, PEAK, RED, SLOPE_X, SLOPE_Y, XX, XY, YY, X, Y, Z
+from hypersim.splat.projection import (
+    BLUE,
+    FAINTEST,
+    FRONT,
+    GREEN,
+    NEAR,
+    PEAK,
+    RED,
+    SLOPE_X,
+    SLOPE_Y,
+    XX,
+    XY,
+    YY,
+    X,
+    Y,
+    Z,
+)
 from hypersim.splat.vectors import (
     allocating_kernel,
     bit_column,
@@ -83,15 +99,17 @@ def _sample(splats: np.ndarray, row: int, x: Lanes, y: Lanes, far: Lanes) -> tup
 
 
 @step
-def _absorb(light: Lanes, alpha: Lanes) -> tuple[Lanes, Lanes]:
+def _absorb(light: Lanes, alpha: Lanes, dark: float) -> tuple[Lanes, Lanes]:
     """A splat's weight, and the transmittance behind it."""
     weight = light * alpha
     behind = light - weight
-    return where(behind > OPAQUE, weight, 0.0), behind
+    return where((behind > OPAQUE) & (light > dark), weight, 0.0), behind
 
 
 @step
-def _blend(near: np.ndarray, todo: int, x: int, y: int, far: Lanes, state: np.ndarray, block: int) -> Lanes:
+def _blend(
+    near: np.ndarray, todo: int, x: int, y: int, far: Lanes, dark: float, state: np.ndarray, block: int
+) -> Lanes:
     """Adds some splats of the batch to the block at (x, y), and returns its transmittance."""
     px, py = read(_COLUMN, 0) + (x + 0.5), read(_ROW, 0) + (y + 0.5)
     red, green, blue = read(state, (block, 0)), read(state, (block, 1)), read(state, (block, 2))
@@ -99,7 +117,7 @@ def _blend(near: np.ndarray, todo: int, x: int, y: int, far: Lanes, state: np.nd
     while todo:
         row, todo = lowest_bit(todo), todo & (todo - 1)
         alpha, depth, _, _ = _sample(near, row, px, py, far)
-        weight, light = _absorb(light, alpha)
+        weight, light = _absorb(light, alpha, dark)
         red += weight * near[row, RED]
         green += weight * near[row, GREEN]
         blue += weight * near[row, BLUE]
@@ -115,26 +133,29 @@ def _blend(near: np.ndarray, todo: int, x: int, y: int, far: Lanes, state: np.nd
 def blend_strip(
     splats: np.ndarray, lists: tuple, strip: int, far: np.ndarray, block_far: np.ndarray, dark: float, image: np.ndarray
 ) -> None:
-    """Draws a strip of the (5, H, W) image. A block is finished when no pixel's transmittance is above `dark`."""
+    """Draws a strip of the (5, H, W) image. A pixel takes no more once its transmittance is down to `dark`."""
     members, entries, ends = lists
     near, touched = np.empty((_BATCH, WIDTH), np.float32), np.empty(_BATCH, np.uint16)
     state = np.empty((WIDTH, 6, WIDTH), np.float32)
     for tile in range(image.shape[2] // TILE):
+        tile_x, tile_y, limit = tile * TILE, strip * TILE, read(block_far, (strip, tile))
         for block in range(WIDTH):
-            for plane in range(6):
-                write(state, (block, plane), floats(1.0 if plane == _LIGHT else 0.0))
-        tile_x, tile_y, limit, unfinished = tile * TILE, strip * TILE, read(block_far, (strip, tile)), 2**WIDTH - 1
+            x, y = _corner(tile_x, tile_y, block)
+            write(state, (block, _LIGHT), where(read_square(far, (y, x)) > NEAR, 1.0, 0.0))
+            for plane in range(5):
+                write(state, (block, plane), floats(0.0))
+        unfinished = bits(limit > NEAR)
         for start in range(ends[tile - 1] if tile else 0, ends[tile], _BATCH):
+            if not unfinished:
+                break
             batch = entries[start : min(start + _BATCH, ends[tile])]
             _take_batch(splats, members, batch, tile_x, tile_y, limit, (near, touched))
             for block in range(WIDTH):
                 todo = bit_column(touched, 1 << block)
                 if todo and unfinished >> block & 1:
                     x, y = _corner(tile_x, tile_y, block)
-                    if not bits(_blend(near, todo, x, y, read_square(far, (y, x)), state, block) > dark):
+                    if not bits(_blend(near, todo, x, y, read_square(far, (y, x)), dark, state, block) > dark):
                         unfinished ^= 1 << block
-            if not unfinished:
-                break
         for block in range(WIDTH):
             x, y = _corner(tile_x, tile_y, block)
             for plane in range(5):
@@ -156,7 +177,7 @@ def _unblend(
     while todo:
         row, todo = lowest_bit(todo), todo & (todo - 1)
         alpha, depth, dx, dy = _sample(near, row, px, py, np.inf)
-        weight, light = _absorb(light, alpha)
+        weight, light = _absorb(light, alpha, OPAQUE)
         value = d_alpha + d_red * near[row, RED] + d_green * near[row, GREEN] + d_blue * near[row, BLUE]
         gain = weight * (value + d_depth * depth)
         rest -= gain

@@ -24,11 +24,11 @@ class FitSettings(Settings):
     """The degree of the spherical harmonics; 0 gives a colour that is the same from all sides."""
     ssim_weight: float = Field(0.2, ge=0, le=1)
     """The share of SSIM in the colour loss; the rest is L1."""
-    depth_weight: float = Field(2.0, ge=0, le=100)
-    """The weight of the relative error in depth."""
-    normal_weight: float = Field(1.0, ge=0, le=100)
+    depth_weight: float = Field(0.02, ge=0, le=10)
+    """The weight of the error in depth, measured in the widths of a pixel at that depth."""
+    normal_weight: float = Field(0.02, ge=0, le=10)
     """The weight of the difference between the rendered and the measured surface's slope."""
     refine_poses: bool = True
     """Whether each frame's pose may be corrected. The scan's frame stays where it is."""
     seed: int = Field(0, ge=0)
-    """Seeds the order of frames and the splitting of Gaussians."""
+    """Seeds the order of frames."""

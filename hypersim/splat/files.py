@@ -87,6 +87,5 @@ def _read_splat(path: Path) -> Gaussians:
         raise InputError(f"{path}: is not a .splat file, since its rotations are not unit quaternions")
     with np.errstate(divide="ignore", invalid="ignore"):
         log_scales = np.log(records["scale"])
-    return Gaussians(
-        records["mean"].copy(), log_scales, quats, logit(rgba[:, 3]), (rgba[:, None, :3] - 0.5) / SH_CONSTANT
-    )
+    sh = (rgba[:, None, :3] - 0.5) / SH_CONSTANT
+    return Gaussians(records["mean"].copy(), log_scales, quats, logit(rgba[:, 3]), sh)

@@ -15,7 +15,7 @@ from hypersim.geometry.lanes import WIDTH, Lanes, bits, clamp, floats, kernel, m
 from hypersim.geometry.transforms import invert
 from hypersim.splat.gaussians import SH_CONSTANT
 from hypersim.splat.harmonics import harmonics
-from hypersim.splat.table import COLOR, MEAN, OPACITY, QUAT, SCALE
+from hypersim.splat.table import COLOR, MEAN, OPACITY, QUAT, SCALE, triple
 from hypersim.splat.vectors import exp, largest, log2, read, sqrt, transposed, write
 
 NEAR = 0.01
@@ -52,14 +52,9 @@ def times(a: Vector, factor: Lanes) -> Vector:
 
 
 @step
-def blend(a: Vector, s: Lanes, b: Vector, t: Lanes) -> Vector:
+def combine(a: Vector, s: Lanes, b: Vector, t: Lanes) -> Vector:
     """s a + t b."""
     return a[0] * s + b[0] * t, a[1] * s + b[1] * t, a[2] * s + b[2] * t
-
-
-@step
-def triple(table: np.ndarray, chunk: int, field: int) -> Vector:
-    return read(table, (chunk, field)), read(table, (chunk, field + 1)), read(table, (chunk, field + 2))
 
 
 @step
@@ -106,6 +101,18 @@ def held_tangent(tangent: Lanes, lens: np.ndarray, axis: int) -> Lanes:
 
 
 @step
+def perspective(
+    point: Vector, across: Vector, down: Vector, w: Vector, lens: np.ndarray
+) -> tuple[Lanes, Lanes, Lanes, Vector, Vector]:
+    """1 / z, x / z, y / z, u and v."""
+    closeness = 1 / maximum(point[2], NEAR)
+    tx, ty, zoom_x, zoom_y = point[0] * closeness, point[1] * closeness, lens[FX] * closeness, lens[FY] * closeness
+    u = combine(across, zoom_x, w, 0 - zoom_x * held_tangent(tx, lens, 0))
+    v = combine(down, zoom_y, w, 0 - zoom_y * held_tangent(ty, lens, 1))
+    return closeness, tx, ty, u, v
+
+
+@step
 def inverse(a: Lanes, b: Lanes, c: Lanes, blur: float) -> Vector:
     """The inverse of [[a + blur, b], [b, c + blur]], in the same form."""
     factor = 1 / (maximum(a * c - b * b, 0.0) + blur * (a + c + blur))
@@ -136,13 +143,13 @@ def basis_of(table: np.ndarray, chunk: int, lens: np.ndarray) -> Any:
 def color_of(table: np.ndarray, chunk: int, lens: np.ndarray) -> Vector:
     """Before negative values are cut off."""
     half = floats(0.5)
-    color = blend((half, half, half), 1.0, triple(table, chunk, COLOR), SH_CONSTANT)
+    color = combine((half, half, half), 1.0, triple(table, chunk, COLOR), SH_CONSTANT)
     terms = (table.shape[1] - COLOR) // 3
     if terms > 1:
         basis = basis_of(table, chunk, lens)
         for term in range(1, 16):
             if term < terms:
-                color = blend(color, 1.0, triple(table, chunk, COLOR + 3 * term), basis[term])
+                color = combine(color, 1.0, triple(table, chunk, COLOR + 3 * term), basis[term])
     return color
 
 
@@ -150,13 +157,10 @@ def color_of(table: np.ndarray, chunk: int, lens: np.ndarray) -> Vector:
 def project(table: np.ndarray, chunks: np.ndarray, lens: np.ndarray, splats: np.ndarray, spans: np.ndarray) -> None:
     """Fills sixteen rows of `splats` for each chunk, and a row of `spans` with the top and bottom of them all."""
     for slot, chunk in enumerate(chunks):
-        px, py, z = to_camera(lens, triple(table, chunk, MEAN))
-        closeness = 1 / maximum(z, NEAR)
-        tx, ty, zoom_x, zoom_y = px * closeness, py * closeness, lens[FX] * closeness, lens[FY] * closeness
+        point = to_camera(lens, triple(table, chunk, MEAN))
         across, down, w = shape_in_camera(table, chunk, lens)
-        u = blend(across, zoom_x, w, 0 - zoom_x * held_tangent(tx, lens, 0))
-        v = blend(down, zoom_y, w, 0 - zoom_y * held_tangent(ty, lens, 1))
-        a, b, c = dot(u, u), dot(u, v), dot(v, v)
+        _, tx, ty, u, v = perspective(point, across, down, w, lens)
+        z, a, b, c = point[2], dot(u, u), dot(u, v), dot(v, v)
 
         x, y, peak = lens[FX] * tx + lens[CX], lens[FY] * ty + lens[CY], log2(opacity_of(table, chunk))
         reach = maximum((FAINTEST - peak) * (1 / TO_EXPONENT), 0.0)

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from hypersim.geometry.camera import View
-from hypersim.geometry.lanes import WIDTH
+from hypersim.geometry.lanes import WIDTH, aligned
 from hypersim.splat.compositing import OPAQUE, blend_strip
 from hypersim.splat.culling import TILE, farthest, list_strip, visible_chunks
 from hypersim.splat.gaussians import Gaussians
 from hypersim.splat.projection import lens_of, project
 from hypersim.splat.table import bounding_spheres, pack, spatial_order, to_rows
 from hypersim.splat.threads import parts, share
-from hypersim.splat.vectors import aligned
 
 _CHUNKS_AT_ONCE = 1024
 

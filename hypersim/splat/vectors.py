@@ -37,14 +37,6 @@ _ROUNDER = 1.5 * 2**23
 """Adding this to a float32 rounds it to an integer, which it leaves in the lowest bits."""
 
 
-def aligned(*shape: int) -> np.ndarray:
-    """float32 zeros that start on a cache line."""
-    size = math.prod(shape)
-    memory = np.zeros(size + WIDTH, np.float32)
-    start = -memory.ctypes.data // 4 % WIDTH
-    return memory[start : start + size].reshape(shape)
-
-
 def _shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, picks: Sequence[int]) -> ir.Value:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(picks)), list(picks)))
 

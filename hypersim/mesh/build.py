@@ -1,0 +1,78 @@
+"""The stage that turns Gaussians into a mesh."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import open3d as o3d
+
+from hypersim.errors import HyperSimError, InputError
+from hypersim.geometry.camera import View
+from hypersim.mesh.agreement import Surface
+from hypersim.mesh.config import MeshSettings
+from hypersim.mesh.files import decimated
+from hypersim.mesh.fusion import Sight, fuse
+from hypersim.mesh.viewpoints import find_views
+from hypersim.scan.capture import Capture, Frame
+from hypersim.splat.gaussians import Gaussians
+from hypersim.splat.render import render_views
+from hypersim.splat.targets import shrunk, spread_out
+from hypersim.stage import Metrics, track
+
+MESH_FILE, COLLISION_FILE = "mesh.ply", "collision.ply"
+
+_GAP = 0.03
+"""Gaps in the sensor's depth up to this share of the image's width are meshed. Wider ones hold only guesses."""
+
+
+def build_mesh(gaussians: Gaussians, capture: Capture, settings: MeshSettings, out: Path) -> Metrics:
+    """Fuses renders of the Gaussians into `mesh.ply` and the lighter `collision.ply`, both in the scan's frame."""
+    sights = _sights(gaussians, capture, settings)
+    if not any(sight.depth[::4, ::4].any() for sight in sights):
+        raise InputError("the splats show no opaque surface from any camera, so they have no mesh")
+    mesh, voxel = fuse(sights, settings)
+    if "indices" not in mesh.triangle or not len(mesh.triangle.indices):
+        raise InputError("the splats' surfaces are too small or too scattered to give a mesh")
+    vertices, faces = mesh.vertex.positions.numpy(), mesh.triangle.indices.numpy()
+    light_vertices, light_faces = decimated(vertices.astype(float), faces, settings.collision_faces)
+    out.mkdir(parents=True, exist_ok=True)
+    mesh.vertex.colors = o3d.core.Tensor(np.rint(mesh.vertex.colors.numpy().clip(0, 1) * 255).astype(np.uint8))
+    _write(out / MESH_FILE, mesh)
+    light = o3d.t.geometry.TriangleMesh(light_vertices.astype(np.float32), light_faces.astype(np.int32))
+    _write(out / COLLISION_FILE, light)
+
+    surface, shown = Surface(mesh), sights[:: len(sights) // 4 + 1]
+    surface.save_picture(out / "mesh.png", [sight.view for sight in shown], [sight.color for sight in shown])
+    sensor_mm, coverage = surface.against_sensor(capture.frames)
+    return {
+        "faces": len(faces),
+        "collision_faces": len(light_faces),
+        "voxel_mm": round(1000 * voxel, 2),
+        "splat_to_mesh_mm": surface.splat_distance_mm(gaussians),
+        "mesh_to_sensor_mm": sensor_mm,
+        "sensor_coverage": coverage,
+        "mesh_to_collision_mm": Surface(light).distance_mm(vertices),
+    }
+
+
+def _sights(gaussians: Gaussians, capture: Capture, settings: MeshSettings) -> list[Sight]:
+    frames = spread_out(capture.frames, settings.max_views)
+    views = [View(shrunk(frame.view.camera, settings.image_size), frame.view.world_from_camera) for frame in frames]
+    views = views or find_views(gaussians, capture.up, settings)
+    renders = track(render_views(gaussians, views), "Rendering the splats", len(views))
+    return [
+        Sight.of(view, render, _near_measurements(frames[index], view) if frames else True)
+        for index, (view, render) in enumerate(zip(views, renders, strict=True))
+    ]
+
+
+def _near_measurements(frame: Frame, view: View) -> np.ndarray:
+    """Where the sensor held the Gaussians to a surface. Its depth itself is not fused."""
+    size = view.camera.width, view.camera.height
+    measured = (cv2.resize(np.sign(frame.depth()), size, interpolation=cv2.INTER_AREA) > 0).astype(np.uint8)
+    return cv2.dilate(measured, np.ones((round(_GAP * size[0]) | 1,) * 2, np.uint8)) > 0
+
+
+def _write(path: Path, mesh: o3d.t.geometry.TriangleMesh) -> None:
+    if not o3d.t.io.write_triangle_mesh(str(path), mesh):
+        raise HyperSimError(f"{path}: the mesh could not be written")

@@ -1,0 +1,73 @@
+"""A step of fitting with the numba kernels. Its result does not depend on the number of threads."""
+
+import functools
+
+import numpy as np
+
+from hypersim.geometry.lanes import WIDTH, aligned
+from hypersim.splat.compositing import unblend_strip
+from hypersim.splat.gradients import add_moments, descend
+from hypersim.splat.losses import color_loss, geometry_loss, workspace
+from hypersim.splat.raster import Drawing, Rasteriser
+from hypersim.splat.step import Model, Outcome, Weights
+from hypersim.splat.table import pack, unpack
+from hypersim.splat.targets import Target
+from hypersim.splat.threads import parts, share
+
+_CHUNKS_AT_ONCE = 512
+
+
+class CpuStepper:
+    """A `Stepper`. It is quickest for a model in `spatial_order`."""
+
+    def __init__(self, model: Model, weights: Weights, threads: int = 1) -> None:
+        self._count, self._weights, self._threads = len(model.rows), weights, threads
+        self._rasteriser, self._memory = Rasteriser(pack(model.rows), threads), pack(model.memory)
+        self._moments = aligned(*self._rasteriser.splats.shape)
+        self._buffers = functools.lru_cache(maxsize=2)(_loss_buffers)
+
+    def step(self, target: Target, exposure: np.ndarray, rates: np.ndarray) -> Outcome:
+        drawing = self._rasteriser.draw(target.view)
+        loss, d_image, d_exposure = self._compare(drawing.image, target, exposure)
+        return Outcome(loss, d_exposure, self._descend(drawing, d_image, rates))
+
+    def model(self) -> Model:
+        return Model(unpack(self._rasteriser.table)[: self._count], unpack(self._memory)[: self._count])
+
+    def _compare(self, image: np.ndarray, target: Target, exposure: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        d_image, photo, works = self._buffers(*target.depth.shape)
+        totals, weights = np.empty((4, WIDTH), np.float32), self._weights
+        photo[:] = target.color
+
+        def compare(part: int) -> None:
+            work = works[part if self._threads > 1 else 0]
+            if part < 3:
+                color_loss(
+                    image[part], photo[part], *exposure[:, part], weights.ssim, work, d_image[part], totals[part]
+                )
+            else:
+                geometry_loss(
+                    image, photo, target.depth, target.view.camera.fx, exposure, weights, work, d_image, totals[3]
+                )
+
+        share(compare, 4, self._threads)
+        l1, ssim = totals[:3, :2].mean(axis=0)
+        return float((1 - weights.ssim) * l1 + weights.ssim * (1 - ssim) + totals[3, 0]), d_image, totals[:3, 2:4].T
+
+    def _descend(self, drawing: Drawing, d_image: np.ndarray, rates: np.ndarray) -> np.ndarray:
+        raster, lists, pieces = self._rasteriser, drawing.lists, parts(len(drawing.chunks), _CHUNKS_AT_ONCE)
+
+        def unblend(strip: int) -> np.ndarray:
+            return unblend_strip(raster.splats, lists[strip], strip, drawing.image, d_image)
+
+        def update(index: int) -> np.ndarray:
+            chunks, moments = drawing.chunks[pieces[index]], self._moments[pieces[index].start * WIDTH :]
+            return descend(raster.table, self._memory, raster.spheres, chunks, drawing.lens, moments, rates)
+
+        for (members, _, _), moments in zip(lists, share(unblend, len(lists), self._threads), strict=True):
+            add_moments(members, moments, self._moments)
+        return sum(share(update, len(pieces), self._threads), np.zeros(6))
+
+
+def _loss_buffers(height: int, width: int) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    return aligned(6, height, width), aligned(3, height, width), [workspace(height, width) for _ in range(4)]

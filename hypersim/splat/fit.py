@@ -1,0 +1,106 @@
+"""The stage that turns a capture into Gaussians."""
+
+import functools
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hypersim.errors import InputError
+from hypersim.scan.capture import Capture
+from hypersim.splat.config import FitSettings
+from hypersim.splat.device import choose_device
+from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians, write_gaussians
+from hypersim.splat.quality import compare, save_column
+from hypersim.splat.render import render_views
+from hypersim.splat.step import Model
+from hypersim.splat.table import from_rows
+from hypersim.splat.targets import Target, spread_out
+from hypersim.splat.trainer import Trainer
+from hypersim.stage import SCRATCH, Metrics, scratch, track
+
+_ROUNDS = 20
+_WITHHELD_FOR = 0.5
+"""The share of the fit after which the withheld frames are scored, and then join the others."""
+_MOST_WITHHELD = 12
+_SAVE_SECONDS = 30
+
+
+def fit_gaussians(capture: Capture, settings: FitSettings, out: Path, device: str = "auto") -> Metrics:
+    """Writes `gaussians.ply` in the scan's frame, and `withheld.png`: photographs beside their renders.
+
+    `psnr` and `ssim` are of frames that the fit had not yet seen. Splats trained elsewhere are only scaled to metres.
+    """
+    out.mkdir(parents=True, exist_ok=True)
+    if capture.splats_path is not None:
+        return _import(capture.splats_path, capture.splats_scale, out)
+    targets = [Target.of(frame, settings.image_size) for frame in spread_out(capture.frames, settings.max_frames)]
+    if not any(target.depth.any() for target in targets):
+        raise InputError("the scan has no depth to start the Gaussians from")
+    device = choose_device(device)
+    trainer, withheld = Trainer(targets, settings, device), _withheld(targets)
+    total = min(settings.passes * len(targets), settings.max_steps)
+    count = int(np.clip(total // len(targets), 2, _ROUNDS))
+    ends = [total * index // count for index in range(count + 1)]
+
+    done, scores = _resume(trainer, out)
+    if not done:
+        trainer.seed(np.setdiff1d(np.arange(len(targets)), withheld))
+    progress = iter(track(range(ends[done], total), "Fitting Gaussians", total, ends[done]))
+    saved = time.monotonic()
+    for index in range(done, count):
+        if index == round(count * _WITHHELD_FOR) and len(withheld):
+            scores = _score(trainer, [targets[frame] for frame in withheld], out)
+            trainer.admit(withheld)
+        if ends[index + 1] > ends[index]:
+            trainer.run(range(ends[index], ends[index + 1]), total, functools.partial(next, progress))
+        if time.monotonic() - saved > _SAVE_SECONDS:
+            _save(trainer, index + 1, scores, out)
+            saved = time.monotonic()
+    next(progress, None)
+
+    gaussians = from_rows(trainer.finished_rows())
+    write_gaussians(out / GAUSSIANS_FILE, gaussians)
+    psnr, ssim = (round(float(score), 3) for score in scores) if len(scores) else (None, None)
+    sizes = {"gaussians": len(gaussians), "frames": len(targets), "withheld_frames": len(withheld), "steps": total}
+    return {**sizes, "psnr": psnr, "ssim": ssim, "rasteriser": "numba" if device == "cpu" else "gsplat"}
+
+
+def _import(path: Path, scale: float, out: Path) -> Metrics:
+    g = read_gaussians(path)
+    write_gaussians(out / GAUSSIANS_FILE, replace(g, means=g.means * scale, log_scales=g.log_scales + np.log(scale)))
+    return {"gaussians": len(g), "frames": 0, "withheld_frames": 0, "steps": 0, "psnr": None, "ssim": None}
+
+
+def _withheld(targets: list[Target]) -> np.ndarray:
+    """Every eighth frame, or fewer of a long capture; none if the others could not start the fit."""
+    every = max(8, -(-len(targets) // _MOST_WITHHELD))
+    frames = np.arange(min(every, len(targets)) // 2, len(targets), every)
+    others_have_depth = any(target.depth.any() for index, target in enumerate(targets) if index not in frames)
+    return frames if others_have_depth else frames[:0]
+
+
+def _score(trainer: Trainer, targets: list[Target], out: Path) -> np.ndarray:
+    """Mean PSNR and SSIM, at the scanner's own poses."""
+    renders = render_views(from_rows(trainer.finished_rows()), [target.view for target in targets])
+    results = [compare(render.color, target.photo()) for render, target in zip(renders, targets, strict=True)]
+    save_column(out / "withheld.png", [result.picture for result in results])
+    return np.mean([(result.psnr, result.ssim) for result in results], axis=0)
+
+
+def _save(trainer: Trainer, done: int, scores: np.ndarray, out: Path) -> None:
+    path, state = scratch(out) / "saving.npz", trainer.corrections.state
+    np.savez(path, done=done, scores=scores, frames=trainer.frames, corrections=state, **vars(trainer.model))
+    path.replace(path.with_name("fit.npz"))
+
+
+def _resume(trainer: Trainer, out: Path) -> tuple[int, np.ndarray]:
+    """Puts the trainer where a killed fit last saved it; returns the rounds done and the scores so far."""
+    path = out / SCRATCH / "fit.npz"
+    if not path.exists():
+        return 0, np.zeros(0)
+    with np.load(path) as saved:
+        trainer.model, trainer.frames = Model(saved["rows"], saved["memory"]), saved["frames"]
+        trainer.corrections.state = saved["corrections"]
+        return int(saved["done"]), saved["scores"]

@@ -1,0 +1,70 @@
+"""One step of fitting, as the trainer sees it on either device."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from hypersim.splat.targets import Target
+
+BETAS = 0.9, 0.99
+EPSILON = 1e-15
+
+AGE, VIEWS, BLAME, AREA = range(4)
+TALLIES = 4
+"""What is counted for each Gaussian: all its updates; and since the last reshaping, its updates, the colour error of
+its pixels, and its pixels. Pixels count by the Gaussian's weight in them."""
+
+
+class Weights(NamedTuple):
+    """Of the loss's terms, each a mean over pixels. The weight of L1 is 1 - `ssim`."""
+
+    ssim: float
+    depth: float
+    normal: float
+    cover: float
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Gaussians being fitted, a row each."""
+
+    rows: np.ndarray
+    """(N, fields)."""
+    memory: np.ndarray
+    """(N, TALLIES + 2 × fields): the tallies, then Adam's first and second moments."""
+
+    @classmethod
+    def new(cls, rows: np.ndarray) -> "Model":
+        return cls(rows, np.zeros((len(rows), TALLIES + 2 * rows.shape[1]), np.float32))
+
+    def select(self, which: np.ndarray) -> "Model":
+        return Model(self.rows[which], self.memory[which])
+
+    def joined(self, other: "Model") -> "Model":
+        return Model(np.concatenate([self.rows, other.rows]), np.concatenate([self.memory, other.memory]))
+
+
+class Outcome(NamedTuple):
+    """A step's loss, and its gradient at what belongs to the frame."""
+
+    loss: float
+    exposure: np.ndarray
+    """(2, 3): at each colour's gain and offset."""
+    pose: np.ndarray
+    """(6,): at a small turn, then a shift, of the scene in the camera's frame."""
+
+
+class Stepper(Protocol):
+    """Holds a model on a device and improves it, a frame at a time."""
+
+    def step(self, target: Target, exposure: np.ndarray, rates: np.ndarray) -> Outcome:
+        """Renders, compares, and gives Adam's step to the Gaussians that showed.
+
+        `rates` has one for each field; those of the mean are multiplied by each Gaussian's largest deviation.
+        """
+        ...
+
+    def model(self) -> Model:
+        """The model as it is now."""
+        ...

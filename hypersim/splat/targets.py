@@ -1,0 +1,73 @@
+"""The frames that Gaussians are fitted to, at the size of the fit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from hypersim.geometry.camera import Camera, View
+from hypersim.scan.capture import Frame
+from hypersim.splat.culling import TILE
+
+_EDGE = 0.02
+"""Depths under one pixel that spread by more than this share belong to two surfaces."""
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A frame whose sides are whole tiles."""
+
+    view: View
+    color: np.ndarray
+    """(3, H, W) uint8."""
+    depth: np.ndarray
+    """(H, W) float32; zero where nothing was measured."""
+
+    @classmethod
+    def of(cls, frame: Frame, image_size: int) -> "Target":
+        camera = shrunk(frame.view.camera, image_size)
+        size = camera.width, camera.height
+        color = cv2.resize(frame.color(), size, interpolation=cv2.INTER_AREA).transpose(2, 0, 1).copy()
+        return cls(View(camera, frame.view.world_from_camera), color, _resized_depth(frame.depth(), size))
+
+    def photo(self) -> np.ndarray:
+        """(H, W, 3) float32 from 0 to 1."""
+        return cv2.merge(list(self.color)) / np.float32(255)
+
+
+def shrunk(camera: Camera, image_size: int) -> Camera:
+    """The same view in whole tiles, with at most about `image_size` pixels a side. Pixels need not stay square."""
+    factor = min(1, image_size / max(camera.width, camera.height))
+    return camera.resized(*(max(1, round(side * factor / TILE)) * TILE for side in (camera.width, camera.height)))
+
+
+def _resized_depth(depth: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """The mean of what was measured under each pixel, unless it straddles an edge."""
+    share, total, squares = (
+        cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in (np.sign(depth), depth, depth * depth)
+    )
+    mean = total / np.maximum(share, 1e-6)
+    return mean * ((share > 0.15) & (squares <= total * mean * (1 + _EDGE**2)))
+
+
+def median_depth(targets: Sequence[Target]) -> float:
+    """The typical distance from camera to surface, or 0 where nothing was measured."""
+    medians = [np.median(target.depth[target.depth > 0]) for target in targets if target.depth.any()]
+    return float(np.median(medians)) if medians else 0.0
+
+
+def spread_out(frames: Sequence[Frame], count: int) -> list[Frame]:
+    """Up to `count` frames in their order, each chosen as the farthest from those before it in place and heading."""
+    if len(frames) <= count:
+        return list(frames)
+    depths = np.concatenate([frame.depth().ravel()[::7] for frame in frames[:: len(frames) // 8 + 1]])
+    reach = np.median(depths[depths > 0]) if depths.any() else 1.0
+    poses = np.array([frame.view.world_from_camera for frame in frames])
+    places = np.hstack([poses[:, :3, 3], poses[:, :3, 2] * reach])
+    chosen, gaps = [], np.full(len(frames), np.inf)
+    for _ in range(count):
+        chosen.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, np.linalg.norm(places - places[chosen[-1]], axis=1))
+        gaps[chosen[-1]] = -1
+    return [frames[index] for index in sorted(chosen)]
