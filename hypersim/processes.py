@@ -13,9 +13,9 @@ import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from hypersim.errors import HyperSimError
 from hypersim.stage import R, T
@@ -41,9 +41,17 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_order(submit: Callable[[T], Future[R]], items: Sequence[T], window: int) -> Iterator[R]:
+class Pending(Protocol):
+    """The part of a `Future` that `in_order` uses."""
+
+    def result(self) -> Any: ...
+
+    def cancel(self) -> object: ...
+
+
+def in_order(submit: Callable[[T], Pending], items: Sequence[T], window: int) -> Iterator[Any]:
     """Yields each item's result in order, with at most `window` submitted and not yet yielded."""
-    pending: deque[Future[R]] = deque()
+    pending: deque[Pending] = deque()
     try:
         for item in items:
             pending.append(submit(item))

@@ -2,13 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
 
+from hypersim.errors import InputError
+
 
 def _from_project(path: Path, info: ValidationInfo) -> Path:
-    return Path((info.context or {}).get("root", ".")) / path.expanduser()
+    context = info.context or {}
+    path = Path(context.get("root", ".")) / path.expanduser()
+    if context.get("must_exist") and not path.exists():
+        raise InputError(f"{path} does not exist")
+    return path
 
 
 InputPath = Annotated[Path, AfterValidator(_from_project)]
@@ -19,6 +25,11 @@ class Settings(BaseModel):
     """Frozen and strict about names. A field's docstring is its description in the study's schema."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @classmethod
+    def part_of(cls, wider: "Settings") -> Self:
+        """The fields of this class, out of the settings of a subclass."""
+        return cls.model_construct(**{name: getattr(wider, name) for name in cls.model_fields})
 
     def input_files(self) -> Iterator[Path]:
         """The files and folders that these settings read. Override it where a file refers to others."""

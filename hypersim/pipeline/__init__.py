@@ -1,0 +1,1 @@
+"""A project's graph of assets, their versions and their states, without Dagster."""

@@ -1,0 +1,52 @@
+"""Builds one asset, unless its version exists."""
+
+import errno
+import functools
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from hypersim.errors import HyperSimError
+from hypersim.pipeline.node import Stage
+from hypersim.pipeline.plan import Plan, Status
+from hypersim.pipeline.stages import learning, scan, trials
+from hypersim.pipeline.work import Log, Work
+from hypersim.stage import INLINE, Compute, Metrics
+from hypersim.store.manifest import Artifact
+
+STAGES: dict[Stage, Callable[[Work, Path], Metrics]] = {
+    Stage.CAPTURE: scan.capture,
+    Stage.GAUSSIANS: scan.gaussians,
+    Stage.MESH: scan.mesh,
+    Stage.WORKCELL: scan.workcell,
+    Stage.LAYOUTS: learning.layouts,
+    Stage.DATASET: learning.dataset,
+    Stage.RECORDED_DEMOS: learning.recorded_demos,
+    Stage.STAND_IN_DEMOS: learning.stand_in_demos,
+    Stage.CHECKPOINT: learning.checkpoint,
+    Stage.SIM_EVAL: trials.sim_eval,
+    Stage.PHYSICAL_TRIALS: trials.physical_trials,
+    Stage.STAND_IN_TRIALS: trials.stand_in_trials,
+    Stage.ROBOT_EVAL: trials.robot_eval,
+    Stage.REPORT: trials.report,
+}
+NEARLY_FULL = 2**20
+
+
+def build(plan: Plan, status: Status, compute: Compute = INLINE, log: Log | None = None) -> tuple[Artifact, bool]:
+    """The asset's artifact, and whether this call built it. It refuses a missing or outdated input."""
+    if status.state in ("fresh", "waiting"):
+        return status.fresh(), False
+    project = plan.project
+    stage = functools.partial(STAGES[status.node.stage], Work(project, status, compute, log))
+    try:
+        return project.store.build(plan.recipe(status), stage)
+    except Exception as error:
+        # Each library that writes files has an error of its own for this, and some only say that the write failed.
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error)
+        if full or (project.store.root.is_dir() and shutil.disk_usage(project.store.root).free < NEARLY_FULL):
+            raise HyperSimError(
+                f"The disk that holds {project.root} is full. Nothing finished was lost: "
+                "free some space, as with `hypersim gc`, and run again."
+            ) from error
+        raise

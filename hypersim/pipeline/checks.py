@@ -1,0 +1,151 @@
+"""What is checked of an artifact once it is built. A failed check warns, and blocks nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import BaseModel
+
+from hypersim.pipeline.node import Node, Stage
+from hypersim.pipeline.plan import Plan, Status
+from hypersim.pipeline.versions import version_of
+from hypersim.pipeline.work import Work
+from hypersim.stage import Metrics
+from hypersim.store.files import write_atomically
+
+if TYPE_CHECKING:
+    from hypersim.data.checks import Verdict
+
+MIN_PSNR = 15.0
+MAX_MESH_MM = 25.0
+MIN_COVERAGE = 0.7
+
+
+class Outcome(BaseModel):
+    passed: bool
+    message: str
+    metrics: Metrics = {}
+
+
+@dataclass(frozen=True)
+class Subject:
+    work: Work
+    other: Path
+    """The dataset that the check compares with, if it names one."""
+    picture: Path
+    """Where the check may draw one."""
+
+    @property
+    def folder(self) -> Path:
+        return self.work.status.fresh().folder
+
+    def metrics(self, *names: str) -> Metrics:
+        found = self.work.status.fresh().manifest.metrics
+        return {name: found.get(name) for name in names}
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    description: str
+    run: Callable[[Subject], "Outcome | Verdict"]
+    against: str | None = None
+    """Another dataset of the task, without which the check does not run."""
+    needs: str | None = None
+    """A metric without which it does not run, as for splats that came with no photographs."""
+
+
+def _withheld_frames(subject: Subject) -> Outcome:
+    metrics = subject.metrics("psnr", "ssim")
+    psnr = float(metrics["psnr"] or 0)
+    return Outcome(passed=psnr >= MIN_PSNR, message=f"PSNR is {psnr:.1f} dB on withheld frames.", metrics=metrics)
+
+
+def _mesh_distance(name: str, to: str) -> Check:
+    def run(subject: Subject) -> Outcome:
+        metrics = subject.metrics(name)
+        distance = float(metrics[name] or 0)
+        return Outcome(
+            passed=distance <= MAX_MESH_MM, message=f"It is {distance:.1f} mm from the {to}.", metrics=metrics
+        )
+
+    return Check(f"near_{to}", f"The mesh is within a median {MAX_MESH_MM:g} mm of the {to}.", run, needs=name)
+
+
+def _camera_coverage(subject: Subject) -> Outcome:
+    metrics = subject.metrics("coverage", "residual_mm")
+    coverage = float(metrics["coverage"] or 0)
+    message = f"The scan covers {coverage:.0%} of what the robot's cameras see beyond the workcell."
+    return Outcome(passed=coverage >= MIN_COVERAGE, message=message, metrics=metrics)
+
+
+def _replays(subject: Subject) -> "Verdict":
+    from hypersim.data.checks import replays
+
+    return replays(subject.work.cell(), subject.work.layouts("train"), subject.folder)
+
+
+def _same_actions(subject: Subject) -> "Verdict":
+    from hypersim.data.checks import same_actions
+
+    return same_actions(subject.other, subject.folder)
+
+
+def _wider_poses(subject: Subject) -> Outcome:
+    from hypersim.report.figures import target_poses
+
+    metrics = target_poses({"BaseSim": subject.other, "ADSim": subject.folder}, subject.picture)
+    return Outcome(passed=True, message="", metrics=metrics or {})
+
+
+def _actions_in_range(subject: Subject) -> "Verdict":
+    from hypersim.data.checks import actions_in_range
+
+    return actions_in_range(subject.folder, subject.other)
+
+
+def _robot_overlay(subject: Subject) -> "Verdict":
+    from hypersim.data.overlay import overlay_robot
+    from hypersim.robot.model import load_robot
+
+    return overlay_robot(load_robot(subject.work["robot"]), subject.folder, subject.picture)
+
+
+_REPLAYS = Check("replays", "Stored actions succeed again in a fresh simulation.", _replays)
+_CHECKS = {
+    "gaussians": [Check("withheld_frames", f"PSNR is at least {MIN_PSNR:g} dB.", _withheld_frames, needs="psnr")],
+    "mesh": [_mesh_distance("splat_to_mesh_mm", "splats"), _mesh_distance("mesh_to_sensor_mm", "sensor")],
+    "workcell": [Check("camera_coverage", f"At least {MIN_COVERAGE:.0%} of the view was scanned.", _camera_coverage)],
+    "base_sim": [_REPLAYS],
+    "ad_sim": [_REPLAYS, Check("wider_poses", "The paper's Figure 7: ADSim beside BaseSim.", _wider_poses, "base_sim")],
+    "3dgs_ad_sim": [
+        _REPLAYS,
+        Check("same_actions", "It differs from ADSim only in its images.", _same_actions, "ad_sim"),
+    ],
+    "demos": [
+        Check("actions_in_range", "They command what the simulation does.", _actions_in_range, "ad_sim"),
+        Check("robot_overlay", "The rendered robot lies on the recorded one.", _robot_overlay),
+    ],
+}
+
+
+def checks_of(node: Node) -> list[Check]:
+    return [] if node.cell or node.stage is Stage.REPORT else _CHECKS.get(node.key.rpartition("/")[2], [])
+
+
+def run_check(plan: Plan, status: Status, check: Check) -> tuple[Outcome, Path] | None:
+    """The outcome and where its picture would be, or None if it cannot run. The same bytes are checked only once."""
+    other = plan.status(f"{status.node.task}/dataset/{check.against}", None) if check.against else status
+    if status.state != "fresh" or other.state != "fresh":
+        return None
+    if check.needs and status.fresh().manifest.metrics.get(check.needs) is None:
+        return None
+    checked = [each.fresh().manifest.reference.model_dump() for each in (status, other)]
+    record = plan.project.cache / "checks" / f"{version_of(check.name, check.description, checked)}.json"
+    picture = record.with_suffix(".png")
+    if not record.exists():
+        record.parent.mkdir(parents=True, exist_ok=True)
+        verdict = check.run(Subject(Work(plan.project, status), other.fresh().folder, picture))
+        write_atomically(record, Outcome.model_validate(verdict, from_attributes=True).model_dump_json())
+    return Outcome.model_validate_json(record.read_bytes()), picture

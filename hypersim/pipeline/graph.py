@@ -1,0 +1,201 @@
+"""The assets of a project, each with the settings that it reads and the parents that it is built from."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from hypersim.data.config import DemoSettings, MixtureSettings
+from hypersim.evaluation.config import EvaluationSettings
+from hypersim.pipeline.node import STAND_IN_REVISION, Node, Parent, Stage
+from hypersim.pipeline.project import Project
+from hypersim.policy.config import PolicySettings
+from hypersim.scan.config import ScanSettings
+from hypersim.scene.config import SceneSettings
+from hypersim.standin.config import StandInSettings
+from hypersim.store.manifest import Reference
+from hypersim.study.sections import EXAMPLE_SCAN
+
+Graph = dict[str, Node]
+"""By key; parents come before their children."""
+
+CAPTURE, GAUSSIANS, MESH = Parent("scan/capture"), Parent("scan/gaussians"), Parent("scan/mesh")
+DATASETS = {
+    "base_sim": "BaseSim: the expert's episodes on a plain background.",
+    "ad_sim": "ADSim: the adversary moves the target, and the expert recovers.",
+    "3dgs_ad_sim": "3DGS-ADSim: ADSim's episodes, in the scanned room.",
+}
+
+
+def build_graph(project: Project) -> Graph:
+    nodes = list(_scan_nodes(project))
+    for task in project.study.tasks:
+        nodes += _TaskNodes(project, task)
+    return {node.key: node for node in nodes}
+
+
+def _scan_nodes(project: Project) -> Iterator[Node]:
+    study = project.study
+    readers: dict[str, dict[str, Any]] = {
+        scan: {"scan": ScanSettings.part_of(study.scan(scan))} for scan in project.scans
+    }
+    if EXAMPLE_SCAN in readers:
+        readers[EXAMPLE_SCAN] |= {"example": study.stand_in.scan, "stand_in_revision": STAND_IN_REVISION}
+    yield Node(CAPTURE.key, Stage.CAPTURE, "Posed, undistorted RGB-D frames.", by_scan=True, scan_settings=readers)
+    yield Node(
+        GAUSSIANS.key,
+        Stage.GAUSSIANS,
+        "Gaussian splats fitted to the capture's colour and depth.",
+        {"gaussians": study.gaussians},
+        {"capture": CAPTURE},
+        by_scan=True,
+    )
+    yield Node(
+        MESH.key,
+        Stage.MESH,
+        "The mesh fused from the Gaussians' renders, and a light one for collisions.",
+        {"mesh": study.mesh},
+        {"capture": CAPTURE, "gaussians": GAUSSIANS},
+        by_scan=True,
+    )
+
+
+class _TaskNodes:
+    def __init__(self, project: Project, task: str) -> None:
+        self.project, self.study, self.task = project, project.study, task
+        study = self.study
+        self.layouts = {"layouts": Parent(f"{task}/layouts")}
+        self.room = {"gaussians": GAUSSIANS, "mesh": MESH, "workcell": Parent(f"{task}/workcell")}
+        self.example_room = {role: Parent(parent.key, EXAMPLE_SCAN) for role, parent in self.room.items()}
+        self.cell = {"task": study.tasks[task]} | {
+            name: getattr(study, name) for name in ("robot", "library", "surface", "randomisation", "render")
+        }
+        self.adversary = {"adversary": study.adversary}
+        self.stand_in = {"stand_in": StandInSettings.part_of(study.stand_in), "stand_in_revision": STAND_IN_REVISION}
+        physical_trials = EvaluationSettings.model_fields["physical_trials"].default
+        self.protocol = {"evaluation": study.evaluation.model_copy(update={"physical_trials": physical_trials})}
+
+    def __iter__(self) -> Iterator[Node]:
+        yield self._workcell()
+        yield self._layouts()
+        yield from map(self._dataset, DATASETS)
+        yield self._demos()
+        evaluations = {}
+        for checkpoint in (*self._checkpoints(), *self._outside_checkpoints()):
+            simulated, trials, robot = self._evaluations(checkpoint)
+            yield from (checkpoint, simulated, trials, robot)
+            evaluations |= {node.key: Parent(node.key) for node in (simulated, robot)}
+        description = "The ablation tables, figures and lineage of the evaluations that exist."
+        yield Node(f"{self.task}/report", Stage.REPORT, description, parents=evaluations)
+
+    def _workcell(self) -> Node:
+        return Node(
+            f"{self.task}/workcell",
+            Stage.WORKCELL,
+            "Where the robot and its table stand in the scan.",
+            {"robot": self.study.robot, "surface": self.study.surface},
+            {"capture": CAPTURE, "mesh": MESH},
+            by_scan=True,
+            scan_settings={scan: {"placement": self.study.scan(scan).placement} for scan in self.project.scans},
+        )
+
+    def _layouts(self) -> Node:
+        study = self.study
+        settings = {"scene": SceneSettings.part_of(study.tasks[self.task]), "layouts": study.layout_counts}
+        settings |= {name: getattr(study, name) for name in ("library", "surface", "seed")}
+        return Node(f"{self.task}/layouts", Stage.LAYOUTS, "Where the objects start, in each split.", settings)
+
+    def _dataset(self, variant: str) -> Node:
+        scanned = variant == "3dgs_ad_sim"
+        return Node(
+            f"{self.task}/dataset/{variant}",
+            Stage.DATASET,
+            DATASETS[variant],
+            self.cell | ({} if variant == "base_sim" else self.adversary) | {"dataset": self.study.dataset},
+            self.layouts | (self.room if scanned else {}),
+            by_scan=scanned,
+        )
+
+    def _demos(self) -> Node:
+        key, study = f"{self.task}/dataset/demos", self.study
+        if self.project.stand_in and not self.project.recordings(self.task).names():
+            settings = self.cell | self.stand_in | {"demonstrations": study.stand_in.demonstrations}
+            parents = self.layouts | {"workcell": self.example_room["workcell"]}
+            return Node(key, Stage.STAND_IN_DEMOS, "Demonstrations on the stand-in robot.", settings, parents)
+        settings = {
+            "robot": study.robot,
+            "instruction": study.tasks[self.task].instruction,
+            "demos": study.demos.get(self.task, DemoSettings()),
+        }
+        return Node(key, Stage.RECORDED_DEMOS, "The robot's recordings, as a dataset.", settings)
+
+    def _data_of(self, mixture: MixtureSettings) -> dict[str, Parent]:
+        names = {"sim": mixture.sim, "demos": mixture.demos and "demos"}
+        return {role: Parent(f"{self.task}/dataset/{name}") for role, name in names.items() if name}
+
+    def _checkpoints(self) -> Iterator[Node]:
+        for policy, entry in self.study.policies.items():
+            for name, mixture in self.study.all_mixtures.items():
+                yield Node(
+                    f"{self.task}/checkpoint/{policy}/{name}",
+                    Stage.CHECKPOINT,
+                    f"{policy}, trained on {name}.",
+                    {"policy": PolicySettings.part_of(entry), "mixture": mixture, "seed": entry.seed},
+                    self._data_of(mixture),
+                    by_scan=mixture.sim == "3dgs_ad_sim",
+                )
+
+    def _outside_checkpoints(self) -> Iterator[Node]:
+        registered: dict[str, dict[str | None, Reference]] = defaultdict(dict)
+        for reference in self.project.registered_checkpoints:
+            registered[reference.asset][reference.scan] = reference
+        mixtures = self.study.all_mixtures
+        for key, references in registered.items():
+            task, _, policy, name = key.split("/")
+            if task == self.task and policy not in self.study.policies and name in mixtures:
+                description = f"{policy}, trained elsewhere on {name}."
+                data, by_scan = self._data_of(mixtures[name]), None not in references
+                yield Node(key, Stage.OUTSIDE_CHECKPOINT, description, {}, data, by_scan, registered=references)
+
+    def _evaluations(self, checkpoint: Node) -> tuple[Node, Node, Node]:
+        weights = {"checkpoint": Parent(checkpoint.key)}
+        trial = self.cell | self.adversary | self.protocol
+        if checkpoint.stage is Stage.OUTSIDE_CHECKPOINT:
+            trial["remote"] = self.study.deploy.remote
+        simulated = Node(
+            checkpoint.sibling("sim_eval"),
+            Stage.SIM_EVAL,
+            "TAR, SR1 and SR3 in the scanned room, static and perturbed.",
+            trial,
+            weights | self.layouts | self.room,
+            by_scan=True,
+        )
+        trials = physical_trials(self.project, checkpoint)
+        if self.project.stand_in:
+            trials = Node(
+                trials.key,
+                Stage.STAND_IN_TRIALS,
+                "Trials of these weights on the stand-in robot.",
+                trial | self.stand_in | {"safety": self.study.deploy.safety},
+                weights | self.layouts | self.example_room,
+                checkpoint.by_scan,
+            )
+        robot = Node(
+            checkpoint.sibling("robot_eval"),
+            Stage.ROBOT_EVAL,
+            "TAR, SR1 and SR3 of the robot's trials.",
+            parents={"trials": Parent(trials.key)},
+            by_scan=checkpoint.by_scan,
+        )
+        return simulated, trials, robot
+
+
+def physical_trials(project: Project, checkpoint: Node) -> Node:
+    """A checkpoint's trials on a physical robot. Records that name its weights take the stand-in's place."""
+    return Node(
+        checkpoint.sibling("trials"),
+        Stage.PHYSICAL_TRIALS,
+        "A physical robot's trial records that name these weights.",
+        {"physical_trials": project.study.evaluation.physical_trials},
+        {"checkpoint": Parent(checkpoint.key)},
+        checkpoint.by_scan,
+    )

@@ -1,0 +1,77 @@
+"""Validates a user's capture, recordings or weights, and registers them in the project."""
+
+from pathlib import Path
+
+from hypersim.data.config import DemoSettings
+from hypersim.errors import InputError, unknown_name
+from hypersim.pipeline.node import Stage
+from hypersim.pipeline.plan import Plan
+from hypersim.pipeline.project import Project
+from hypersim.pipeline.versions import version_of
+from hypersim.robot.declaration import ActionType
+from hypersim.scan.config import ScanSettings
+from hypersim.stage import Metrics
+from hypersim.store.files import write_atomically
+from hypersim.store.manifest import Artifact
+from hypersim.store.store import Recipe
+from hypersim.study.sections import EXAMPLE_SCAN, check_name, check_scan_id
+
+
+def add_scan(project: Project, source: Path, scan: str) -> tuple[Metrics, bool]:
+    """Returns what was found in the capture, and whether it differs from what the id stood for."""
+    check_scan_id(scan)
+    if scan.casefold() == EXAMPLE_SCAN:
+        raise InputError(f"{EXAMPLE_SCAN!r} is the generated room's id; give the scan another.")
+    if twin := next((own for own in project.own_scans if own != scan and own.casefold() == scan.casefold()), None):
+        raise InputError(f"{scan!r} differs from the scan {twin!r} only in case, which some disks do not keep apart.")
+    from hypersim.scan.ingest import validate
+
+    if source.is_file() and source.suffix.lower() == ".json":
+        if source.name != "transforms.json":
+            raise InputError(f"{source}: name it transforms.json, and give the folder that holds it and its images.")
+        source = source.parent
+    found = validate(source, ScanSettings.part_of(project.study.scan(scan)))
+    return found, project.captures.add(source, scan, follow_links=False)
+
+
+def add_demos(project: Project, source: Path, task: str, replace: bool = False) -> tuple[Metrics, bool]:
+    """Recordings add up, under the names of their files or folders. Returns the same as `add_scan`."""
+    from hypersim.data.demos import validate_demos
+    from hypersim.robot.model import load_robot
+
+    study, recordings, name = project.study, project.recordings(task), source.resolve().name
+    found = validate_demos([source], load_robot(study.robot), study.demos.get(task, DemoSettings()))
+    return found, recordings.add(source, name, follow_links=True, replace=replace, unique=True)
+
+
+def add_checkpoint(
+    plan: Plan, weights: Path, task: str, policy: str, mixture: str, scan: str | None, action: ActionType
+) -> Artifact:
+    """Registers weights that were trained elsewhere on a mixture's datasets, as those are now."""
+    from hypersim.policy.outside import register_weights
+    from hypersim.robot.model import load_robot
+
+    project, study = plan.project, plan.project.study
+    if check_name(policy) in study.policies:
+        raise InputError(f"The study trains a policy named {policy!r} itself; give these weights another name.")
+    if mixture not in study.all_mixtures:
+        raise unknown_name("mixture", mixture, study.all_mixtures)
+    trained_here = plan.mixture(task, mixture, scan)
+    data = {role: parent.fresh() for role, parent in trained_here.parents.items()}
+    inputs = {role: artifact.manifest.reference for role, artifact in data.items()}
+    key, sources = f"{task}/checkpoint/{policy}/{mixture}", {"weights": project.checksums.of(weights)}
+    settings = plan.versions.described({"mixture": study.all_mixtures[mixture], "action": action})
+    checksums = [reference.checksum for reference in inputs.values()]
+    version = version_of(key, trained_here.scan, Stage.OUTSIDE_CHECKPOINT.value, settings, sources, checksums)
+
+    def register(out: Path) -> Metrics:
+        from hypersim.data.reader import Dataset
+
+        source = Dataset(data["demos"].folder).source if "demos" in data else None
+        return register_weights(weights, load_robot(study.robot).declaration(action), source, out)
+
+    recipe = Recipe(key, trained_here.scan, version, version, settings, inputs, sources)
+    artifact, _ = project.store.build(recipe, register)
+    pointer = project.outside_weights / task / policy / mixture / f"{trained_here.scan or 'weights'}.json"
+    write_atomically(pointer, artifact.manifest.reference.model_dump_json(indent=2))
+    return artifact

@@ -1,0 +1,205 @@
+"""What the study asks for, held against what the store has."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from hypersim.errors import InputError, unknown_name
+from hypersim.evaluation.inbox import finished_trials
+from hypersim.pipeline.graph import Graph, build_graph, physical_trials
+from hypersim.pipeline.node import Node, Stage
+from hypersim.pipeline.project import Project
+from hypersim.pipeline.versions import Versions, version_of
+from hypersim.policy.card import read_card
+from hypersim.store.manifest import Artifact
+from hypersim.store.store import Recipe
+from hypersim.study.sections import EXAMPLE_SCAN
+
+State = Literal["missing", "waiting", "fresh", "stale"]
+
+
+@dataclass(frozen=True, eq=False)
+class Status:
+    """One asset, for one scan if it is partitioned."""
+
+    node: Node
+    scan: str | None
+    state: State
+    version: str | None = None
+    """The version that the study asks for; there is none while it waits."""
+    artifact: Artifact | None = None
+    """The fresh artifact, or the newest of the stale ones."""
+    parents: Mapping[str, "Status"] = field(default_factory=dict)
+    sources: Mapping[str, str] = field(default_factory=dict)
+    reason: str = ""
+    """What it waits for."""
+    faulty: bool = False
+    """Whether it waits because a file of the user's cannot be used."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.node.key} [{self.scan}]" if self.scan else self.node.key
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {**self.node.settings, **self.node.scan_settings.get(self.scan or "", {})}
+
+    def fresh(self) -> Artifact:
+        """The artifact. Nothing may consume one that is missing or outdated."""
+        if self.state != "fresh" or self.artifact is None:
+            command = f"Build it with `hypersim run {self.node.key}{f' --scan {self.scan}' if self.scan else ''}`."
+            raise InputError(f"{self.label} is {self.state}. {self.reason or command}")
+        return self.artifact
+
+
+class Plan:
+    """A snapshot: each state is worked out once, when it is first asked for."""
+
+    def __init__(self, project: Project, graph: Graph | None = None, versions: Versions | None = None) -> None:
+        self.project = project
+        self.graph = graph or build_graph(project)
+        self.versions = versions or Versions(self.graph, project.checksums)
+        self._known: dict[tuple[str, str | None], Status] = {}
+
+    def again(self) -> "Plan":
+        """A new snapshot of the store, for the same study."""
+        return Plan(self.project, self.graph, self.versions)
+
+    def node(self, key: str) -> Node:
+        if key not in self.graph:
+            raise unknown_name("asset", key, self.graph)
+        return self.graph[key]
+
+    def find(self, key: str, scan: str | None = None) -> Status:
+        """The state of an asset as a user names it: the scan may be left out where there is only one."""
+        by_scan = self.node(key).by_scan
+        return self.status(key, self.project.pick_scan(scan) if by_scan or scan else None)
+
+    def status(self, key: str, scan: str | None) -> Status:
+        node = self.graph[key]
+        scan = scan if node.by_scan else None
+        if (key, scan) not in self._known:
+            self._known[key, scan] = self._assess(node, scan)
+        return self._known[key, scan]
+
+    def mixture(self, task: str, name: str, scan: str | None) -> Status:
+        """The state of some policy's checkpoint on a mixture, whose parents are the mixture's datasets."""
+        return self.find(f"{task}/checkpoint/{next(iter(self.project.study.policies))}/{name}", scan)
+
+    def partitions(self, key: str) -> list[Status]:
+        return [self.status(key, scan) for scan in (self.project.scans if self.graph[key].by_scan else [None])]
+
+    def __iter__(self) -> Iterator[Status]:
+        for key in self.graph:
+            yield from self.partitions(key)
+
+    def work(self, wanted: Iterable[Status]) -> list[Status]:
+        """The wanted assets after whatever they lack upstream, without those that wait."""
+        ordered: dict[Status, None] = {}
+
+        def visit(status: Status) -> None:
+            if status not in ordered:
+                for parent in status.parents.values():
+                    if parent.state != "fresh":
+                        visit(parent)
+                ordered[status] = None
+
+        for status in wanted:
+            visit(status)
+        return [status for status in ordered if status.state != "waiting"]
+
+    def recipe(self, status: Status) -> Recipe:
+        inputs = {role: parent.fresh().manifest.reference for role, parent in status.parents.items()}
+        assert status.version is not None, "a waiting asset has no recipe"
+        code_version, settings = self.versions.code_version(status.node), self.versions.described(status.settings)
+        return Recipe(status.node.key, status.scan, status.version, code_version, settings, inputs, status.sources)
+
+    def settle(self, draft: Status) -> Status:
+        """Gives an asset whose parents and sources are known its version and state."""
+        node, scan, store = draft.node, draft.scan, self.project.store
+        version = version_of(
+            self.versions.code_version(node),
+            scan,
+            self.versions.described(node.scan_settings.get(scan or "", {})),
+            {role: parent.version for role, parent in draft.parents.items()},
+            draft.sources,
+        )
+        artifact = store.get(node.key, scan, version)
+        if artifact and all(
+            parent.state == "fresh" and artifact.manifest.inputs.get(role) == parent.fresh().manifest.reference
+            for role, parent in draft.parents.items()
+        ):
+            return replace(draft, state="fresh", version=version, artifact=artifact)
+        artifact = artifact or next(iter(store.history(node.key, scan)), None)
+        return replace(draft, state="stale" if artifact else "missing", version=version, artifact=artifact)
+
+    def physical_trials(self, checkpoint: Status) -> Status:
+        """The state of the records that name a checkpoint's weights."""
+        node = physical_trials(self.project, checkpoint.node)
+        draft = Status(node, checkpoint.scan, "waiting", parents={"checkpoint": checkpoint})
+        if checkpoint.state != "fresh":
+            return replace(draft, reason=checkpoint.reason or "It needs its checkpoint, then a robot's trials of it.")
+        folder = self.project.trials(node.task)
+        advice = f"Run `hypersim robot`, or put a CSV of trials in trials/{node.task}."
+        if not folder.is_dir():
+            return replace(draft, reason=f"It has no trials. {advice}")
+        try:
+            weights = read_card(checkpoint.fresh().folder).checksum
+            finished = finished_trials(folder, weights, node.settings["physical_trials"])
+        except InputError as error:
+            return replace(draft, reason=str(error), faulty=True)
+        if not finished.trials:
+            return replace(draft, reason=f"It has {finished.progress.rstrip('.')}. {advice}")
+        return self.settle(replace(draft, sources={"trials": finished.digest}))
+
+    def _assess(self, node: Node, scan: str | None) -> Status:
+        if node.stage is Stage.REPORT:
+            used = [status for key in node.parents for status in self.partitions(key) if status.state == "fresh"]
+            sources = {"notes": version_of(notes)} if (notes := self.project.notes) else {}
+            return self.settle(Status(node, None, "missing", parents={s.label: s for s in used}, sources=sources))
+        if node.stage is Stage.OUTSIDE_CHECKPOINT:
+            artifact = self.project.store.resolve(node.registered[scan]) if scan in node.registered else None
+            if artifact is None:
+                return Status(node, scan, "waiting", reason="Register its weights with `hypersim checkpoint add`.")
+            return Status(node, scan, "fresh", artifact.manifest.version, artifact)
+        parents = {role: self.status(parent.key, parent.scan or scan) for role, parent in node.parents.items()}
+        if node.kind == "trials":
+            physical = self.physical_trials(parents["checkpoint"])
+            if node.stage is Stage.PHYSICAL_TRIALS or physical.faulty or physical.state != "waiting":
+                return physical
+        draft = Status(node, scan, "waiting", parents=parents)
+        for parent in parents.values():
+            if parent.state == "waiting":
+                return replace(draft, reason=parent.reason, faulty=parent.faulty)
+        try:
+            draft = replace(draft, sources=self._sources(node, scan))
+        except InputError as error:
+            return replace(draft, reason=str(error), faulty=True)
+        settled = self.settle(draft)
+        reason = "" if settled.state == "fresh" else self._lack(draft)
+        return replace(draft, reason=reason) if reason else settled
+
+    def _sources(self, node: Node, scan: str | None) -> dict[str, str]:
+        project = self.project
+        if node.stage is Stage.CAPTURE and scan and scan != EXAMPLE_SCAN:
+            return {"scan": project.checksums.of(project.captures.path(scan))}
+        if node.stage is Stage.RECORDED_DEMOS:
+            recordings = project.recordings(node.task)
+            return {name: project.checksums.of(recordings.path(name)) for name in recordings.names()}
+        return {}
+
+    def _lack(self, draft: Status) -> str:
+        """What only the user can supply."""
+        node, parents = draft.node, draft.parents
+        if node.stage is Stage.RECORDED_DEMOS and not draft.sources:
+            return f"It needs recordings: `hypersim demos add PATH --task {node.task}`."
+        if node.stage is Stage.CHECKPOINT and (demos := parents.get("demos")):
+            held = demos.settings.get("demonstrations")
+            held = demos.fresh().manifest.metrics["episodes"] if demos.state == "fresh" else held
+            if isinstance(held, int) and held < (needed := node.settings["mixture"].demos):
+                return f"It needs {needed} demonstrations, and the task has {held}."
+        if (checkpoint := parents.get("checkpoint")) and checkpoint.node.stage is Stage.OUTSIDE_CHECKPOINT:
+            cell = "/".join(node.cell or ())
+            if read_card(checkpoint.fresh().folder).settings is None and cell not in self.project.study.runtime.servers:
+                return f"It needs the address of the server that runs its weights, in `runtime.servers.{cell}`."
+        return ""

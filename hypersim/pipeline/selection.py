@@ -1,0 +1,49 @@
+"""Named groups of assets."""
+
+from hypersim.pipeline.graph import Graph
+from hypersim.pipeline.node import Node
+from hypersim.report.paper import LAYOUTS, TABLES
+from hypersim.study.study import Study
+
+TABLE_TAGS = {f"table_{number.lower()}": number for number in TABLES}
+"""The tag and job of each of the paper's tables."""
+
+
+def headline(graph: Graph, study: Study) -> list[str]:
+    """The keys that `hypersim run` builds by default, before the reports."""
+    chosen = study.headline
+    wanted = {"dataset": chosen.datasets, "sim_eval": chosen.sim_eval, "robot_eval": chosen.robot_eval}
+    return [key for key, node in graph.items() if key.rpartition("/")[2] in wanted.get(node.kind, ())]
+
+
+def tags(node: Node) -> dict[str, str]:
+    """A cell's assets carry its policy, its mixture and each table that shows it."""
+    found = {"stage": node.kind} | ({} if node.task == "scan" else {"task": node.task})
+    if node.cell:
+        policy, mixture = node.cell
+        found |= {"policy": policy, "mixture": mixture}
+        found |= {tag: "" for tag, number in TABLE_TAGS.items() if mixture in TABLES[number]}
+    return found
+
+
+def group_of(node: Node) -> str:
+    part = "scene" if node.kind in ("workcell", "layouts") else node.kind
+    return "scan" if node.task == "scan" else f"{node.task}_{part}"
+
+
+def named_selections(graph: Graph, study: Study) -> dict[str, tuple[str, list[str]]]:
+    """The description and keys of each selection that is also a job."""
+    named = {"headline": ("The study's headline cells.", headline(graph, study))}
+    for tag, number in TABLE_TAGS.items():
+        keys = [key for key, node in graph.items() if tag in tags(node)]
+        named[tag] = f"The paper's Table {number}: {LAYOUTS[number].title}.", keys
+    return named
+
+
+def with_upstream(graph: Graph, keys: list[str]) -> list[str]:
+    """The keys and all that they are built from, in the graph's order."""
+    needed = set(keys)
+    for key in reversed(graph):
+        if key in needed:
+            needed.update(parent.key for parent in graph[key].parents.values())
+    return [key for key in graph if key in needed]

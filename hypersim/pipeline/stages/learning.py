@@ -1,0 +1,46 @@
+"""From layouts and recordings to a checkpoint."""
+
+from pathlib import Path
+
+from hypersim.pipeline.work import Work
+from hypersim.stage import Metrics
+
+
+def layouts(work: Work, out: Path) -> Metrics:
+    from hypersim.scene.catalog import build_catalog
+    from hypersim.scene.layouts import generate_layouts
+
+    catalog = build_catalog(work["scene"], work["library"], work.project.cache)
+    return generate_layouts(work["scene"], catalog, work["surface"], work["layouts"], work["seed"], out, work.compute)
+
+
+def dataset(work: Work, out: Path) -> Metrics:
+    from hypersim.data.generate import generate_dataset
+
+    adversarial = "adversary" in work.status.settings
+    return generate_dataset(work.cell(), work.layouts("train"), adversarial, work["dataset"], out, work.compute)
+
+
+def recorded_demos(work: Work, out: Path) -> Metrics:
+    from hypersim.data.demos import import_demos
+    from hypersim.robot.model import load_robot
+
+    recordings = work.project.recordings(work.status.node.task)
+    sources = [recordings.path(name) for name in work.status.sources]
+    return import_demos(sources, load_robot(work["robot"]), work["instruction"], work["demos"], out)
+
+
+def stand_in_demos(work: Work, out: Path) -> Metrics:
+    from hypersim.scene.workcell import read_scan_from_cell
+    from hypersim.standin.driver import record_demonstrations
+
+    scan_from_cell, count = read_scan_from_cell(work.input("workcell")), work["demonstrations"]
+    cell, starts = work.cell(), work.layouts("demos")
+    return record_demonstrations(cell, starts, scan_from_cell, work["stand_in"], count, out, work.compute)
+
+
+def checkpoint(work: Work, out: Path) -> Metrics:
+    from hypersim.policy.train import train_policy
+
+    sim, demos = work.optional_input("sim"), work.optional_input("demos")
+    return train_policy(sim, demos, work["mixture"], work["policy"], work["seed"], out, work.log, work.device)

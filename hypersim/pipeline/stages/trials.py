@@ -1,0 +1,79 @@
+"""From a checkpoint to the report."""
+
+import functools
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hypersim.pipeline.work import Work
+from hypersim.policy.card import read_card
+from hypersim.stage import Metrics
+from hypersim.store.manifest import Artifact
+
+if TYPE_CHECKING:
+    from hypersim.evaluation.entry import Entry
+    from hypersim.report.cells import ReportCell
+
+API_KEY = "HYPERSIM_API_KEY"
+"""The environment variable that holds a policy server's key, which is no part of a study."""
+
+
+def sim_eval(work: Work, out: Path) -> Metrics:
+    from hypersim.evaluation.simulated import evaluate_in_simulation
+
+    cell, layouts = work.cell(), work.layouts("eval")
+    return evaluate_in_simulation(cell, layouts, _policy(work), work["evaluation"], out, work.compute)
+
+
+def stand_in_trials(work: Work, out: Path) -> Metrics:
+    from hypersim.deploy.unattended import run_unattended
+    from hypersim.scene.workcell import read_scan_from_cell
+    from hypersim.standin.robot import StandInRobot
+
+    cell, layouts = work.cell(), work.layouts("eval")
+    robot = functools.partial(StandInRobot, cell, read_scan_from_cell(work.input("workcell")), work["stand_in"])
+    return run_unattended(robot, cell, layouts, _policy(work), work["evaluation"], work["safety"], out, work.compute)
+
+
+def physical_trials(work: Work, out: Path) -> Metrics:
+    from hypersim.evaluation.robot_eval import import_trials
+
+    records, weights = work.project.trials(work.status.node.task), read_card(work.input("checkpoint")).checksum
+    return import_trials(records, weights, work["physical_trials"], out, work.status.sources["trials"])
+
+
+def robot_eval(work: Work, out: Path) -> Metrics:
+    from hypersim.evaluation.robot_eval import evaluate_trials
+
+    return evaluate_trials(work.input("trials"), out)
+
+
+def report(work: Work, out: Path) -> Metrics:
+    from hypersim.report.html import build_report
+
+    node, project = work.status.node, work.project
+    cells = report_cells(node.parents, [parent.fresh() for parent in work.status.parents.values()])
+    return build_report(node.task, cells, project.store.resolve, out, project.notes)
+
+
+def report_cells(keys: Iterable[str], evaluations: list[Artifact]) -> list["ReportCell"]:
+    """A cell for each policy and mixture among the keys, holding those of the evaluations that are its own."""
+    from hypersim.report.cells import ReportCell
+
+    def own(kind: str, cell: tuple[str, ...]) -> list[Artifact]:
+        return [found for found in evaluations if tuple(found.manifest.asset.split("/")[1:]) == (kind, *cell)]
+
+    cells = dict.fromkeys(tuple(key.split("/")[2:]) for key in keys)
+    return [ReportCell(*cell, next(iter(own("sim_eval", cell)), None), own("robot_eval", cell)) for cell in cells]
+
+
+def _policy(work: Work) -> "Path | Entry":
+    """The checkpoint, or the way to its server if HyperSim cannot run its weights itself."""
+    checkpoint, study = work.input("checkpoint"), work.project.study
+    if read_card(checkpoint).settings is not None:
+        return checkpoint
+    from hypersim.deploy.client import served_entry
+
+    url = study.runtime.servers["/".join(work.status.node.cell or ())]
+    return served_entry(url, checkpoint, work["remote"], os.environ.get(API_KEY))

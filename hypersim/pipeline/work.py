@@ -1,0 +1,69 @@
+"""What a stage is handed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hypersim.pipeline.plan import Status
+from hypersim.pipeline.project import Project
+from hypersim.stage import INLINE, Compute
+
+if TYPE_CHECKING:
+    from hypersim.scene.config import Split
+    from hypersim.scene.layout import Layout
+    from hypersim.sim.cell import Cell
+
+Log = Callable[[int, dict[str, float]], None]
+
+
+@dataclass(frozen=True)
+class Work:
+    """One asset to build. A stage reads the study only through `work[section]`, which is what its version hashes."""
+
+    project: Project
+    status: Status
+    compute: Compute = INLINE
+    log: Log | None = None
+    """Takes a training's curves."""
+
+    def __getitem__(self, section: str) -> Any:
+        return self.status.settings[section]
+
+    def input(self, role: str) -> Path:
+        return self.status.parents[role].fresh().folder
+
+    def optional_input(self, role: str) -> Path | None:
+        return self.input(role) if role in self.status.parents else None
+
+    @property
+    def device(self) -> str:
+        return self.project.study.runtime.device
+
+    def layouts(self, split: "Split") -> "Sequence[Layout]":
+        from hypersim.scene.layouts import read_layouts
+
+        return read_layouts(self.input("layouts"), split)
+
+    def cell(self) -> "Cell":
+        """The robot at its task, in the scanned room if the asset is built from one."""
+        from hypersim.robot.model import load_robot
+        from hypersim.scene.catalog import build_catalog
+        from hypersim.sim.cell import Cell
+        from hypersim.sim.config import AdversarySettings
+
+        room = None
+        if "gaussians" in self.status.parents:
+            from hypersim.scene.workcell import load_room
+
+            room = load_room(self.input("gaussians"), self.input("workcell"))
+        return Cell(
+            robot=load_robot(self["robot"]),
+            task=self["task"],
+            catalog=build_catalog(self["task"], self["library"], self.project.cache),
+            surface=self["surface"],
+            randomisation=self["randomisation"],
+            adversary=self.status.settings.get("adversary", AdversarySettings()),
+            render=self["render"],
+            room=room,
+        )

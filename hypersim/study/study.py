@@ -1,0 +1,167 @@
+"""The study: every setting of a project, composed of each package's own."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from hypersim.data.config import PAPER_MIXTURES, DatasetSettings, DemoSettings, MixtureSettings
+from hypersim.deploy.config import DeploySettings
+from hypersim.errors import unknown_name
+from hypersim.evaluation.config import EvaluationSettings
+from hypersim.mesh.config import MeshSettings
+from hypersim.render.config import RenderSettings
+from hypersim.robot.config import RobotSettings
+from hypersim.scene.config import LayoutSettings, LibrarySettings, SurfaceSettings
+from hypersim.settings import Settings
+from hypersim.shipped import shipped_names
+from hypersim.sim.config import TASKS, AdversarySettings, RandomisationSettings, TaskSettings
+from hypersim.splat.config import FitSettings
+from hypersim.study.messages import SettingError
+from hypersim.study.sections import (
+    HeadlineSettings,
+    Name,
+    PolicyEntry,
+    RuntimeSettings,
+    ScanEntry,
+    ScanId,
+    StandInEntry,
+)
+
+Preset = Literal["smoke", "cpu", "gpu"]
+Alpha = Annotated[float, Field(ge=0.0001, le=0.9999)]
+
+LAYOUTS_PER_EPISODE = 1.3
+"""Each failed attempt uses a layout up."""
+
+
+class Study(Settings):
+    """A HyperSim study. What it leaves out comes from its preset."""
+
+    preset: Preset = "cpu"
+    """`cpu` suits a laptop, `gpu` is the paper's scale, and `smoke` runs the real code at a tiny size."""
+    tasks: dict[Name, TaskSettings] = Field({"bin_sort": None}, min_length=1, max_length=50, validate_default=True)
+    """By name. `base` starts a task from a shipped one: `bin_sort`, `cup_place` or `stack`."""
+    policies: dict[Name, PolicyEntry] = Field({"act": None}, min_length=1, max_length=50, validate_default=True)
+    """By name. Each is trained on each mixture that is asked for."""
+    headline: HeadlineSettings = HeadlineSettings()
+    """What `hypersim run` builds when it is given no selection, for every task and policy."""
+    mixtures: dict[Name, MixtureSettings] = Field(default_factory=dict, max_length=100)
+    """Mixtures besides the paper's eleven, such as `mine: {sim: ad_sim, demos: 15, alpha: 0.7}`."""
+    alpha_sweeps: dict[Name, Annotated[tuple[Alpha, ...], Field(max_length=20)]] = Field(default_factory=dict)
+    """`demos35_ad_sim: [0.5, 0.75]` adds the mixtures `demos35_ad_sim_alpha0_5` and `demos35_ad_sim_alpha0_75`."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Seeds the layouts, and through them every episode and trial."""
+    scans: dict[ScanId, ScanEntry] = Field(default_factory=dict)
+    """By scan id: what its files do not say, and where the workcell stands in it. Most scans need no entry."""
+    gaussians: FitSettings = FitSettings()
+    """How Gaussians are fitted to each scan."""
+    mesh: MeshSettings = MeshSettings()
+    """How a mesh is fused from them."""
+    robot: RobotSettings = Field({}, validate_default=True)
+    """The arm, its gripper and its cameras."""
+    surface: SurfaceSettings = SurfaceSettings()
+    """The table that the tasks are done on."""
+    library: LibrarySettings = LibrarySettings()
+    """Your own objects."""
+    layouts: LayoutSettings = LayoutSettings()
+    """How many layouts each split holds. Unless it is given, `train` grows with `dataset.episodes`."""
+    randomisation: RandomisationSettings = RandomisationSettings()
+    """What varies between episodes, equally in all three datasets."""
+    adversary: AdversarySettings = AdversarySettings()
+    """How the target is moved in `ad_sim`, `3dgs_ad_sim` and perturbed trials."""
+    render: RenderSettings = RenderSettings()
+    """Picture quality."""
+    dataset: DatasetSettings = DatasetSettings()
+    """The three simulated datasets."""
+    demos: dict[Name, DemoSettings] = Field(default_factory=dict)
+    """By task: how its recordings map to the robot."""
+    evaluation: EvaluationSettings = EvaluationSettings()
+    """The trial protocol."""
+    stand_in: StandInEntry = StandInEntry()
+    """The simulated robot that takes a physical one's place."""
+    deploy: DeploySettings = DeploySettings()
+    """The physical robot and the safety layer."""
+    runtime: RuntimeSettings = RuntimeSettings()
+    """Where the work runs. Nothing here changes a version."""
+
+    @property
+    def all_mixtures(self) -> dict[str, MixtureSettings]:
+        """The paper's, the study's own, and those of its sweeps."""
+        named = PAPER_MIXTURES | self.mixtures
+        swept = {
+            f"{name}_alpha{alpha:g}".replace(".", "_"): named[name].model_copy(update={"alpha": alpha})
+            for name, alphas in self.alpha_sweeps.items()
+            for alpha in alphas
+        }
+        return named | swept
+
+    @property
+    def layout_counts(self) -> LayoutSettings:
+        """`layouts`, with enough for the datasets unless their number was given."""
+        if "train" in self.layouts.model_fields_set:
+            return self.layouts
+        needed = math.ceil(LAYOUTS_PER_EPISODE * self.dataset.episodes)
+        return self.layouts.model_copy(update={"train": max(needed, self.dataset.episodes + 8)})
+
+    def scan(self, scan_id: str) -> ScanEntry:
+        return self.scans.get(scan_id, ScanEntry())
+
+    @field_validator("tasks", mode="before")
+    @classmethod
+    def _shipped_task_by_name(cls, tasks: Any) -> Any:
+        if not isinstance(tasks, dict):
+            return tasks
+        tasks, shipped = {name: {} if task is None else task for name, task in tasks.items()}, shipped_names(TASKS)
+        return {
+            name: {"base": name} | task
+            if name in shipped and isinstance(task, dict) and "subtasks" not in task
+            else task
+            for name, task in tasks.items()
+        }
+
+    @field_validator("policies", "scans", "demos", mode="before")
+    @classmethod
+    def _bare_name_takes_defaults(cls, entries: Any) -> Any:
+        if not isinstance(entries, dict):
+            return entries
+        return {name: {} if entry is None else entry for name, entry in entries.items()}
+
+    @model_validator(mode="after")
+    def _names_exist(self) -> Self:
+        if "scan" in self.tasks:
+            raise SettingError(("tasks", "scan"), "the scans' assets have this name; give the task another")
+        for name in sorted(self.demos.keys() - self.tasks.keys()):
+            raise SettingError(("demos", name), unknown_name("task", name, self.tasks))
+        for name in sorted(self.mixtures.keys() & PAPER_MIXTURES.keys()):
+            raise SettingError(("mixtures", name), "one of the paper's mixtures has this name; give yours another")
+        named = PAPER_MIXTURES | self.mixtures
+        co_trained = [name for name, mixture in named.items() if mixture.sim and mixture.demos]
+        for name in sorted(self.alpha_sweeps.keys() - co_trained):
+            raise SettingError(("alpha_sweeps", name), unknown_name("co-trained mixture", name, co_trained))
+        for section in ("sim_eval", "robot_eval"):
+            for index, name in enumerate(getattr(self.headline, section)):
+                if name not in self.all_mixtures:
+                    raise SettingError(("headline", section, index), unknown_name("mixture", name, self.all_mixtures))
+        return self
+
+    @model_validator(mode="after")
+    def _layouts_suffice(self) -> Self:
+        needs = (
+            ("train", ("dataset", "episodes"), self.dataset.episodes),
+            ("eval", ("evaluation", "trials"), self.evaluation.trials),
+            ("eval", ("evaluation", "physical_trials"), self.evaluation.physical_trials),
+            (
+                "demos",
+                ("stand_in", "demonstrations"),
+                self.stand_in.demonstrations * (self.stand_in.enabled is not False),
+            ),
+        )
+        for split, location, needed in needs:
+            if (held := getattr(self.layout_counts, split)) < needed:
+                raise SettingError(
+                    location,
+                    f"{needed} needs as many layouts, but `layouts.{split}` is {held}. "
+                    "Raise that too; the datasets and policies are then built again",
+                )
+        return self

@@ -1,0 +1,51 @@
+"""The pipeline's checks, as Dagster's asset checks."""
+
+import logging
+from collections.abc import Iterator
+
+import dagster as dg
+
+from hypersim.pipeline.checks import checks_of, run_check
+from hypersim.pipeline.node import Node
+from hypersim_assets.metadata import picture
+from jobs.selections import asset_key
+from resources.store import StoreResource
+
+logger = logging.getLogger("hypersim")
+
+
+def define_checks(node: Node) -> dg.AssetChecksDefinition | None:
+    """One step for all of an asset's checks."""
+    checks = checks_of(node)
+    if not checks:
+        return None
+    specs = [
+        dg.AssetCheckSpec(
+            check.name,
+            asset=asset_key(node.key),
+            description=check.description,
+            additional_deps=[asset_key(f"{node.task}/dataset/{check.against}")] if check.against else [],
+        )
+        for check in checks
+    ]
+
+    @dg.multi_asset_check(name=f"check__{node.key.replace('/', '__')}", specs=specs, can_subset=True)
+    def run(context: dg.AssetCheckExecutionContext, store: StoreResource) -> Iterator[dg.AssetCheckResult]:
+        plan = store.plan()
+        status = plan.find(node.key, context.run.tags.get("dagster/partition") if node.by_scan else None)
+        selected = {key.name for key in context.selected_asset_check_keys}
+        for check in checks:
+            if check.name in selected and (result := run_check(plan, status, check)):
+                outcome, drawn = result
+                if not outcome.passed:
+                    logger.warning("Check %s of %s failed: %s", check.name, status.label, outcome.message)
+                metadata = {name: value for name, value in outcome.metrics.items() if value is not None}
+                yield dg.AssetCheckResult(
+                    passed=outcome.passed,
+                    check_name=check.name,
+                    severity=dg.AssetCheckSeverity.WARN,
+                    description=outcome.message,
+                    metadata={**metadata, **({"picture": picture(drawn)} if drawn.exists() else {})},
+                )
+
+    return run

@@ -1,0 +1,164 @@
+"""The `hypersim` command. It imports nothing heavy until a command is known, so that `--help` is instant."""
+
+import argparse
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hypersim.errors import HyperSimError
+
+RUN_EXAMPLES = """\
+examples:
+  hypersim run                                    the study's headline cells, then the report
+  hypersim run scan/mesh --scan lab               one asset
+  hypersim run table_ii                           a table of the paper: table_i, _ii, _iii, _iv or _vi
+  hypersim run 'bin_sort/robot_eval/act/*'        all that match a pattern
+  hypersim run 'tag:mixture=ad_sim and tag:stage=sim_eval'    any Dagster selection
+"""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = vars(build_parser().parse_args(argv))
+    module, function = arguments.pop("command").split(":")
+    _log_to_terminal()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return getattr(importlib.import_module(f"hypersim_assets.commands.{module}"), function)(**arguments) or 0
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (HyperSimError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted. Nothing finished is lost, and the same command resumes.", file=sys.stderr)
+        return 130
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "hypersim", description="From a room scan to a robot policy, with every artifact versioned."
+    )
+    parser.add_argument("-C", dest="root", metavar="DIR", type=Path, default=Path(), help="the project (default: .)")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    _add_inputs(commands)
+    _add_building(commands)
+    _add_outputs(commands)
+    return parser
+
+
+def _add_inputs(commands: Any) -> None:
+    init = _command(commands, "init", "project:init", "Write a commented study that runs as it is.")
+    init.add_argument("folder", metavar="DIR", type=Path, help="the new project's folder")
+    init.add_argument("--preset", choices=("smoke", "cpu", "gpu"), default="cpu", help="its size (default: cpu)")
+
+    scan = _add_command(commands, "scan", "Validate a capture and copy it into the project.")
+    scan.add_argument("path", type=Path, help="transforms.json, TUM, 3D Scanner App, COLMAP, a ROS bag or splats")
+    scan.add_argument("--id", dest="scan", metavar="ID", required=True, help="its name; a used one gets a new version")
+
+    demos = _add_command(commands, "demos", "Validate recordings of the robot and copy them into the project.")
+    demos.add_argument("path", type=Path, help="a LeRobot v2.1 or v3.0 dataset, a ROS 2 bag, or a folder of bags")
+    demos.add_argument("--replace", action="store_true", help="use them instead of earlier ones of the same name")
+    _task(demos)
+
+    weights = _add_command(commands, "checkpoint", "Register weights trained elsewhere, with the data they came from.")
+    weights.add_argument("path", type=Path, help="the weights' file or folder, which is hashed and not copied")
+    weights.add_argument("--policy", required=True, help="a name for the policy, other than those in the study")
+    weights.add_argument("--mixture", required=True, help="the mixture that was exported to train them")
+    weights.add_argument("--action", choices=("joint", "tool"), default="joint", help="their output (default: joint)")
+    _task(weights)
+    _scan(weights)
+
+
+def _add_building(commands: Any) -> None:
+    run = _command(commands, "run", "run:run", "Build a selection of assets and whatever it lacks upstream.")
+    run.epilog, run.formatter_class = RUN_EXAMPLES, argparse.RawDescriptionHelpFormatter
+    run.add_argument("selection", metavar="SELECTION", nargs="*", help="keys, patterns, jobs or Dagster selections")
+    run.add_argument("--workers", type=_count, metavar="N", help="in place of the study's `runtime.workers`")
+    _scan(run)
+
+    _json(_command(commands, "status", "inspect:status", "Show every asset's state."))
+
+    lineage = _command(commands, "lineage", "inspect:lineage", "Show what an artifact was built from, verifying it.")
+    lineage.add_argument("asset", help="an asset's key")
+    _scan(lineage)
+    _json(lineage)
+
+    _command(commands, "ui", "ui:ui", "Serve Dagster's UI and daemon, and MLflow's UI, on loopback until Ctrl-C.")
+
+    gc = _command(commands, "gc", "project:gc", "List the versions that nothing refers to, then offer to remove them.")
+    gc.add_argument("--yes", action="store_true", help="remove them without asking")
+    gc.add_argument("--stand-in-trials", action="store_true", help="also let go of the stand-in's outdated trials")
+
+    _command(commands, "schema", "project:schema", "Print the study's JSON schema, for editors.")
+
+
+def _add_outputs(commands: Any) -> None:
+    render = _command(commands, "render", "outputs:render", "Render a scan's splats from given cameras.")
+    render.add_argument("--cameras", type=Path, metavar="FILE", required=True, help="a transforms.json")
+    render.add_argument("--out", type=Path, metavar="DIR", required=True, help="images go to DIR/<file_path>")
+    _scan(render)
+
+    export = _command(commands, "export", "outputs:export", "Write a dataset or a mixture for openpi.")
+    export.add_argument("asset", help="TASK/dataset/NAME, or TASK/mixture/NAME")
+    export.add_argument("out", type=Path, metavar="DIR", help="a new or empty folder")
+    export.add_argument("--format", dest="_format", choices=("lerobot-v2.1",), default="lerobot-v2.1")
+    _scan(export)
+
+    report = _command(commands, "report", "outputs:report", "Build the report of a past campaign from stored weights.")
+    report.add_argument("out", type=Path, metavar="DIR", help="a new or empty folder")
+    report.add_argument("--as-of", metavar="TIME", help="leave out weights built after it, such as 2027-03-01T18:00")
+    _task(report)
+    _scan(report)
+
+    serve = _command(commands, "serve", "deploy:serve", "Serve a checkpoint over openpi's websocket protocol.")
+    serve.add_argument("checkpoint", help="a checkpoint's key or folder")
+    serve.add_argument("--host", default="127.0.0.1", help="any but loopback needs a key in HYPERSIM_API_KEY")
+    serve.add_argument("--port", type=_count, default=8000, help="(default: 8000)")
+    serve.add_argument("--device", default="cpu", help="cpu or cuda (default: cpu)")
+    _scan(serve)
+
+    robot = _command(commands, "robot", "deploy:robot", "Lead an operator through trials on a physical robot.")
+    robot.add_argument("checkpoints", metavar="CHECKPOINT", nargs="+", help="keys; their trials are interleaved blind")
+    robot.add_argument("--dry-run", action="store_true", help="read the robot and run the policies, but do not move")
+    _scan(robot)
+
+
+def _command(commands: Any, name: str, target: str, summary: str) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(command=target)
+    return parser
+
+
+def _add_command(commands: Any, noun: str, summary: str) -> argparse.ArgumentParser:
+    verbs = commands.add_parser(noun, help=f"add: {summary}").add_subparsers(metavar="add", required=True)
+    return _command(verbs, "add", f"add:{noun}", summary)
+
+
+def _scan(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scan", metavar="ID", help="may be left out where there is only one")
+
+
+def _task(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--task", help="may be left out where there is only one")
+
+
+def _json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to 65535")
+    return int(text)
+
+
+def _log_to_terminal() -> None:
+    logger = logging.getLogger("hypersim")
+    logger.handlers = [logging.StreamHandler()]
+    logger.setLevel(logging.INFO)

@@ -1,0 +1,54 @@
+"""`serve` and `robot`."""
+
+import os
+from pathlib import Path
+
+from hypersim.errors import InputError
+from hypersim.pipeline.plan import Plan, Status
+from hypersim.pipeline.project import Project
+from hypersim.pipeline.stages.trials import API_KEY
+from hypersim.pipeline.work import Work
+from hypersim.policy.card import CARD
+
+
+def serve(root: Path, checkpoint: str, host: str, port: int, device: str, scan: str | None) -> None:
+    from hypersim.deploy import server
+
+    folder, chain = Path(checkpoint), None
+    if not (folder / CARD).is_file():
+        from hypersim.robot.model import load_robot
+
+        project = Project(root)
+        folder = _checkpoint(Plan(project), checkpoint, scan).fresh().folder
+        chain = load_robot(project.study.robot).chain
+    server.serve(folder, host, port, os.environ.get(API_KEY), device, chain)
+
+
+def robot(root: Path, checkpoints: list[str], dry_run: bool, scan: str | None) -> None:
+    project = Project(root)
+    plan, study = Plan(project), project.study
+    chosen = [_checkpoint(plan, key, scan) for key in checkpoints]
+    if len({status.node.task for status in chosen}) > 1:
+        raise InputError("One campaign tries checkpoints of one task.")
+    folders = {"/".join(status.node.cell or ()): status.fresh().folder for status in chosen}
+    # The safety layer and the operator's pictures take the very cell and layouts of the simulated trials.
+    simulated = Work(project, plan.find(chosen[0].node.sibling("sim_eval"), scan))
+    from hypersim.deploy.campaign import run_campaign
+
+    run_campaign(
+        simulated.cell(),
+        simulated.layouts("eval"),
+        folders,
+        {label: url for label, url in study.runtime.servers.items() if label in folders},
+        project.trials(chosen[0].node.task),
+        study.evaluation,
+        study.deploy,
+        dry_run=dry_run,
+        key=os.environ.get(API_KEY),
+    )
+
+
+def _checkpoint(plan: Plan, key: str, scan: str | None) -> Status:
+    if plan.node(key).kind != "checkpoint":
+        raise InputError(f"{key} is not a checkpoint. Their keys are TASK/checkpoint/POLICY/MIXTURE.")
+    return plan.find(key, scan)

@@ -1,0 +1,39 @@
+"""What Dagster shows of an artifact."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from hypersim.store.manifest import Artifact
+
+PREVIEW_SIZE = (900, 1400)
+
+
+def describe(artifact: Artifact, built: bool, mlflow_url: str | None) -> dict[str, Any]:
+    """Its metrics and whereabouts, and each picture at the top of its folder."""
+    manifest = artifact.manifest
+    metadata: dict[str, Any] = {path.stem: picture(path) for path in sorted(artifact.folder.glob("*.png"))}
+    metadata |= {name: value for name, value in manifest.metrics.items() if value is not None}
+    metadata |= {
+        "path": dg.MetadataValue.path(artifact.folder),
+        "checksum": manifest.checksum,
+        "built": built,
+        "build_seconds": manifest.seconds,
+        "settings": dg.MetadataValue.json(manifest.settings),
+        "inputs": dg.MetadataValue.json({role: found.model_dump() for role, found in manifest.inputs.items()}),
+    }
+    return metadata | ({"mlflow": dg.MetadataValue.url(mlflow_url)} if mlflow_url else {})
+
+
+def picture(path: Path) -> dg.MetadataValue:
+    """A small copy within the event itself, since the UI serves no files."""
+    from PIL import Image
+
+    with Image.open(path) as image:
+        small, data = image.convert("RGB"), io.BytesIO()
+    small.thumbnail(PREVIEW_SIZE)
+    small.save(data, "JPEG", quality=80)
+    return dg.MetadataValue.md(f"![{path.stem}](data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()})")
