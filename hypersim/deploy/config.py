@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from hypersim.geometry.camera import Camera
 from hypersim.settings import Settings
 
 
@@ -49,7 +48,7 @@ class Ros2Settings(Settings):
     """The driver's positions for closed and open."""
 
 
-class LeRobotSettings(Settings):
+class LeRobotDriverSettings(Settings):
     """An arm behind one of LeRobot's drivers."""
 
     driver: Literal["lerobot"]
@@ -95,10 +94,10 @@ class RemoteSettings(Settings):
 class DeploySettings(Settings):
     """The physical robot. Only `safety` also applies to the stand-in."""
 
-    connection: Annotated[Ros2Settings | LeRobotSettings | PythonSettings, Field(discriminator="driver")] | None = None
+    connection: (
+        Annotated[Ros2Settings | LeRobotDriverSettings | PythonSettings, Field(discriminator="driver")] | None
+    ) = None
     """How to reach it."""
-    cameras: dict[str, Camera] = Field(default_factory=dict)
-    """For `ros2` and `lerobot`: each camera's calibration, where it is not the robot description's."""
     slowdown: int = Field(4, ge=1, le=20)
     """A physical robot follows the policy's path so many times slower than it was trained."""
     safety: SafetySettings = SafetySettings()

@@ -18,6 +18,8 @@ from hypersim.evaluation.protocol import Arm, Entrant, Stage, Ticket, run_trial
 from hypersim.evaluation.records import Source, Trial
 from hypersim.evaluation.table import save_clip, write_trials
 from hypersim.scene.layout import Layout
+from hypersim.sim.cell import Cell
+from hypersim.sim.config import TaskSettings
 from hypersim.stage import Compute, Metrics, scratch, track
 
 _TRIAL = TypeAdapter(Trial)
@@ -28,24 +30,27 @@ class Bench:
     """Where unattended trials run. It is pickled for the workers."""
 
     source: Source
+    cell: Cell
     build: Callable[[], tuple[Arm, Stage]]
 
 
-def tickets(layouts: Sequence[Layout], count: int) -> list[Ticket]:
-    """The protocol: the first `count` layouts static, then the same ones perturbed."""
+def tickets(layouts: Sequence[Layout], count: int, task: TaskSettings) -> list[Ticket]:
+    """The first `count` layouts static, then the same ones perturbed, if the task has a target that may be moved."""
     if len(layouts) < count:
         raise InputError(f"{count} trials are asked for, but there are only {len(layouts)} evaluation layouts")
     chosen = [layouts[index] for index in range(count)]
-    return [Ticket(number, layout, moved) for moved in (False, True) for number, layout in enumerate(chosen, 1)]
+    conditions = (False, True) if any(subtask.moved_within for subtask in task.subtasks) else (False,)
+    return [Ticket(number, layout, moved) for moved in conditions for number, layout in enumerate(chosen, 1)]
 
 
 def run_batch(
     bench: Bench, entry: Entry, layouts: Sequence[Layout], settings: EvaluationSettings, out: Path, compute: Compute
 ) -> Metrics:
     """Fills `out` with the table of trials and the clips. A killed call loses only the trials under way."""
+    entry.require(bench.cell.robot.declaration())
     journal = scratch(out) / "trials.jsonl"
     trials = _journalled(journal)
-    protocol = tickets(layouts, settings.trials)
+    protocol = tickets(layouts, settings.trials, bench.cell.task)
     left = [ticket for ticket in protocol if (ticket.number, ticket.perturbed) not in trials]
     results = compute.map(functools.partial(_Worker, bench, entry, settings.clips), left)
     cpu_seconds = 0.0

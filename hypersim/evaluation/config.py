@@ -14,7 +14,7 @@ class EvaluationSettings(Settings):
     """Layouts on which a policy is tried, in simulation and on the stand-in."""
     physical_trials: int = Field(20, ge=1, le=MAX_TRIALS)
     """Layouts on which it is tried on a physical robot."""
-    attempt_seconds: float = Field(12.0, gt=0, le=600)
-    """The time after which an attempt has failed, for each subtask. A trial has three attempts."""
+    attempt_seconds: float = Field(7.5, gt=0, le=600)
+    """An attempt has this long for each subtask, so twice as long for a pick and a place. A trial has three."""
     clips: int = Field(2, ge=0, le=100)
     """The first so many layouts are filmed, in simulation and on the stand-in. Physical trials all are."""

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from hypersim.evaluation.records import short_weights
+from hypersim.policy.card import read_card
 from hypersim.policy.interface import Policy
 from hypersim.robot.declaration import Declaration
 
@@ -17,12 +19,15 @@ class Entry:
     declaration: Declaration
     load: Callable[[], Policy]
 
+    def require(self, robot: Declaration) -> None:
+        """Refuses a policy whose actions or cameras are not the robot's."""
+        robot.require(self.declaration, f"the policy with weights {short_weights(self.weights)}")
+
     @classmethod
-    def of(cls, checkpoint: "Path | Entry") -> "Entry":
+    def of(cls, checkpoint: "Path | Entry", device: str = "cpu") -> "Entry":
         if isinstance(checkpoint, Entry):
             return checkpoint
-        from hypersim.policy.card import read_card
-        from hypersim.policy.checkpoint import pack_policy
+        from hypersim.policy.checkpoint import pack_policy  # Imports torch.
 
         card = read_card(checkpoint)
-        return cls(card.checksum, card.declaration, pack_policy(checkpoint))
+        return cls(card.checksum, card.declaration, pack_policy(checkpoint, device))

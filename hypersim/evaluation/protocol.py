@@ -13,12 +13,16 @@ from hypersim.robot.declaration import ActionType, Observation
 from hypersim.scene.layout import Layout
 
 
-class SafetyStop(HyperSimError):
-    """The arm was stopped; the message says why."""
+class Stopped(HyperSimError):
+    """The arm was stopped, which ends the trial; the message says why."""
+
+
+class SafetyStop(Stopped):
+    """It was stopped because something was wrong."""
 
 
 class Arm(Protocol):
-    """What a policy drives. Either method may raise `SafetyStop`."""
+    """What a policy drives. Either method may raise `Stopped`."""
 
     def observe(self, images: bool) -> Observation:
         """What there is to see now; without `images` it is much cheaper."""
@@ -40,8 +44,8 @@ class Stage(Protocol):
         """Called after every frame: moves the target when that is due, and says whether the trial is over."""
         ...
 
-    def score(self) -> Score:
-        """How the trial went, up to now."""
+    def score(self, stop: SafetyStop | None) -> Score:
+        """How the trial went. After a safety stop only its `tar` counts."""
         ...
 
 
@@ -76,7 +80,9 @@ def run_trial(ticket: Ticket, entrant: Entrant, arm: Arm, stage: Stage, source: 
             frames += 1
     except SafetyStop as error:
         stop = error
-    score = stage.score()
+    except Stopped:
+        pass
+    score = stage.score(stop)
     if stop:
         score = Score(score.tar, sr1=False, sr3=False, failure=Failure.SAFETY_STOP)
     setup, note = setup_of(ticket.layout), str(stop or "")

@@ -9,8 +9,6 @@ import numpy as np
 
 from hypersim.scene.layout import Layout
 
-ATTEMPTS = 3
-
 
 class Source(StrEnum):
     """Where a trial ran. Trials from two sources are never pooled."""

@@ -144,10 +144,8 @@ def _parse_row(header: list[str | None], cells: list[str]) -> Trial | None:
 
 def _score(row: Mapping[str, str], perturbed: bool) -> Score:
     tar, sr1 = (_required(row, name, _answer, "yes or no") for name in ("tar", "sr1"))
-    if _blank(row["sr3"]) and (sr1 or perturbed):
-        sr3 = sr1 or None
-    else:
-        sr3 = _required(row, "sr3", _answer, "yes or no")
+    implied = _blank(row["sr3"]) and (sr1 or perturbed)
+    sr3 = (sr1 or None) if implied else _required(row, "sr3", _answer, "yes or no")
     failure = None
     if not _blank(row.get("failure", "")):
         failure = _required(row, "failure", _failure, f"empty, or one of {', '.join(Failure)}")

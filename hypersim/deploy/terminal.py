@@ -1,0 +1,104 @@
+"""The operator's terminal: questions while the arm is still, and single keys while it moves."""
+
+import os
+import select
+import sys
+import termios
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Protocol
+
+from hypersim.errors import HyperSimError
+from hypersim.evaluation.protocol import SafetyStop, Stopped
+
+
+class Console(Protocol):
+    """How the trial runner and its operator talk."""
+
+    def say(self, text: str) -> None: ...
+
+    def ask(self, question: str) -> str:
+        """A line typed after the question appeared."""
+        ...
+
+    def listening(self) -> AbstractContextManager[None]:
+        """While it is open, `key` hears each key as it is pressed, Ctrl-C included."""
+        ...
+
+    def key(self, seconds: float) -> str | None:
+        """Waits so long for a key."""
+        ...
+
+
+class Terminal:
+    """A POSIX terminal on standard input."""
+
+    def __init__(self) -> None:
+        if not sys.stdin.isatty():
+            raise HyperSimError("trials on a robot need a terminal, whose keys stop the arm. Over ssh, use `ssh -t`.")
+        self._input = sys.stdin.fileno()
+        self._usual = termios.tcgetattr(self._input)
+        self._listening = False
+
+    def say(self, text: str) -> None:
+        with suppress(OSError):  # A lost terminal must not keep a trial from being recorded.
+            print(text, flush=True)
+
+    def ask(self, question: str) -> str:
+        try:
+            termios.tcsetattr(self._input, termios.TCSAFLUSH, self._usual)
+            return input(question)
+        except (OSError, termios.error) as error:
+            raise EOFError from error
+        finally:
+            self._restore()
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        self._listening = True
+        self._restore()
+        try:
+            yield
+        finally:
+            self._listening = False
+            self._restore()
+
+    def key(self, seconds: float) -> str | None:
+        if not select.select([self._input], [], [], seconds)[0]:
+            return None
+        with suppress(OSError):
+            return os.read(self._input, 1024).decode(errors="replace")
+        return ""
+
+    def _restore(self) -> None:
+        mode = [*self._usual[:6], list(self._usual[6])]
+        if self._listening:
+            mode[3] &= ~(termios.ICANON | termios.ECHO | termios.ISIG | termios.IEXTEN)
+            mode[0] &= ~termios.IXON
+            mode[6][termios.VMIN], mode[6][termios.VTIME] = 1, 0
+        with suppress(termios.error):
+            termios.tcsetattr(self._input, termios.TCSANOW, mode)
+
+
+class KeyWatch:
+    """An `Attendant` that paces commands by the clock. Every key stops the arm; only Enter is not a safety stop."""
+
+    def __init__(self, console: Console, rate: int) -> None:
+        self._console, self._period, self._due = console, 1 / rate, 0.0
+
+    def check(self) -> None:
+        self._listen(0)
+
+    def wait(self) -> None:
+        """Keeps to the rate, though time lost to a slow policy is never made up by hurrying."""
+        now = time.monotonic()
+        self._due = self._due + self._period if self._due + self._period / 2 > now else now + self._period
+        self._listen(min(self._due - now, self._period))
+
+    def _listen(self, seconds: float) -> None:
+        key = self._console.key(seconds)
+        if key is not None:
+            if key and not key.strip("\r\n"):
+                raise Stopped("the operator ended the trial")
+            raise SafetyStop("the operator pressed a key" if key else "the terminal was closed")

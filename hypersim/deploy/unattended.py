@@ -1,0 +1,60 @@
+"""Trials on a robot that needs no operator, through the same safety layer as hardware."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from hypersim.deploy.config import SafetySettings
+from hypersim.deploy.robot import Robot
+from hypersim.deploy.safety import SafeArm
+from hypersim.evaluation.batch import Bench, run_batch
+from hypersim.evaluation.config import EvaluationSettings
+from hypersim.evaluation.entry import Entry
+from hypersim.evaluation.protocol import Arm, Stage
+from hypersim.evaluation.records import Source
+from hypersim.evaluation.simulated import RefereeStage
+from hypersim.scene.layout import Layout
+from hypersim.sim.cell import Cell
+from hypersim.sim.simulation import Simulation
+from hypersim.stage import INLINE, Compute, Metrics
+
+
+@runtime_checkable
+class SimulatedRobot(Robot, Protocol):
+    """A robot whose scene can be set and whose truth can be read. Its trials are never called physical."""
+
+    @property
+    def simulation(self) -> Simulation: ...
+
+    def reset(self, layout: Layout) -> None:
+        """Puts the objects and the arm at their start."""
+        ...
+
+
+def run_unattended(
+    make_robot: Callable[[], SimulatedRobot],
+    cell: Cell,
+    layouts: Sequence[Layout],
+    checkpoint: Path | Entry,
+    settings: EvaluationSettings,
+    safety: SafetySettings,
+    out: Path,
+    compute: Compute = INLINE,
+) -> Metrics:
+    """Runs the stand-in's trials. The safety layer knows only `cell`, as it would beside a physical robot."""
+    bench = Bench(Source.STAND_IN, cell, functools.partial(_build, make_robot, cell, safety, settings.attempt_seconds))
+    return run_batch(bench, Entry.of(checkpoint), layouts, settings, out, compute)
+
+
+def _build(
+    make_robot: Callable[[], SimulatedRobot], cell: Cell, safety: SafetySettings, attempt_seconds: float
+) -> tuple[Arm, Stage]:
+    robot = make_robot()
+    arm = SafeArm(robot, cell, safety)
+
+    def reset(layout: Layout) -> None:
+        robot.reset(layout)
+        arm.release(layout)
+
+    return arm, RefereeStage(robot.simulation, reset, attempt_seconds)

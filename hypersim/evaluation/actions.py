@@ -1,0 +1,22 @@
+"""What counts as an action at all, in simulation and on a robot."""
+
+import numpy as np
+
+from hypersim.evaluation.protocol import SafetyStop
+from hypersim.robot.controller import Controller
+from hypersim.robot.declaration import ActionType
+from hypersim.robot.model import RobotModel
+
+
+def joint_target(robot: RobotModel, action: np.ndarray, kind: ActionType, state: np.ndarray) -> np.ndarray:
+    """The joint targets and gripper command that an action stands for. One that stands for none is a safety stop."""
+    action = np.asarray(action, float)
+    if action.shape != ((len(state) if kind == "joint" else 10),):
+        raise SafetyStop(f"an array of shape {action.shape} is not a {kind} action")
+    if not (np.abs(action) < 1e6).all():
+        raise SafetyStop("the action is not finite")
+    if kind == "tool":
+        x, y = action[3:6], action[6:9]
+        if (x @ x) * (y @ y) - (x @ y) ** 2 < 1e-6:
+            raise SafetyStop("the action's axes do not make a rotation")
+    return Controller(robot, kind).joint_action(action, state)
