@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.transforms import from_rpy, to_xyzw
 from hypersim.scan.raw import FROM_OPENCV
-from hypersim.standin.room import example_room
+from hypersim.standin.room import example_room, room_triangles
 from hypersim.standin.scanner import FIELD_OF_VIEW
 from hypersim.standin.sensor import SCANNER
 from hypersim.standin.surfaces import Triangles
@@ -107,7 +107,7 @@ def _camera(make: _Messages, seconds: float, width: int, rng: np.random.Generato
 
 
 def _lidar(make: _Messages, seconds: float, rng: np.random.Generator) -> _Entries:
-    room = Triangles(np.concatenate([mesh.vertices[mesh.faces] for mesh in example_room()]))
+    room = Triangles(room_triangles())
     offsets = np.arange(COLUMNS) * 0.1 / COLUMNS
     azimuth, elevation = np.meshgrid(-20 * math.pi * offsets, np.radians(np.linspace(-45, 45, BEAMS)), indexing="ij")
     beams = np.stack([np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)], -1)

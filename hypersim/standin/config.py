@@ -28,7 +28,7 @@ class StandInSettings(Settings):
     camera_offset: float = Field(0.006, ge=0.005, le=0.03)
     """How far each camera is from its calibrated position, in metres."""
     latency: float = Field(0.1, ge=0.1, le=1)
-    """Seconds from a command until the arm and gripper start to follow it."""
+    """Seconds lost around the control loop: half as the age of the images, half as the delay of commands."""
     physics_error: float = Field(0.2, ge=0.2, le=0.6)
     """Objects are heavier, and their friction is lower, by this share."""
     seed: int = Field(0, ge=0)

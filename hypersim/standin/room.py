@@ -53,6 +53,11 @@ def example_room() -> tuple[Mesh, ...]:
     return tuple(meshes)
 
 
+def room_triangles() -> np.ndarray:
+    """(F, 3, 3) corners, in the room's frame."""
+    return np.concatenate([mesh.vertices[mesh.faces] for mesh in example_room()])
+
+
 def _shell(rng: np.random.Generator) -> list[Mesh]:
     meshes = [
         block((WIDTH + 0.2, LENGTH + 0.2, 0.1), (0, 0, -0.1), texture("tiles", rng, 512, (0.66, 0.6, 0.52)), 2.0),

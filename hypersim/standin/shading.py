@@ -136,24 +136,3 @@ def fan(pose: np.ndarray, directions: np.ndarray, indices: np.ndarray) -> np.nda
         for c in range(3):
             rays[i, c], rays[i, 3 + c] = pose[c, 3], _dot((pose[c, 0], pose[c, 1], pose[c, 2]), direction)
     return rays
-
-
-@_kernel
-def rays_to(origin: np.ndarray, samples: np.ndarray) -> np.ndarray:
-    """Shadow rays from a lamp, whose directions end at the samples."""
-    rays = np.empty((len(samples), 6), np.float32)
-    for i in range(len(samples)):
-        for c in range(3):
-            rays[i, c], rays[i, 3 + c] = origin[c], samples[i, POINT + c] - origin[c]
-    return rays
-
-
-@_kernel
-def total_light(samples: np.ndarray) -> np.ndarray:
-    """(N, 3) linear RGB."""
-    light = np.zeros((len(samples), 3), np.float32)
-    for i in range(len(samples)):
-        for column in range(LIGHT, samples.shape[1], 3):
-            for c in range(3):
-                light[i, c] += samples[i, column + c]
-    return light

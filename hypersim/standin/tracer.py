@@ -1,17 +1,18 @@
 """The stand-in's ray tracer. It shares no drawing code with the training renderer."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.mesh import Mesh
-from hypersim.standin.movers import Hits, Movers
+from hypersim.standin.movers import Movers
 from hypersim.standin.room import AMBIENT, LAMP_COLORS, LAMPS
-from hypersim.standin.shading import DEPTH, LIGHT, PATCH, Lights, fan, rays_to, shade, total_light
-from hypersim.standin.surfaces import Surfaces, Triangles, flatten
+from hypersim.standin.shading import DEPTH, PATCH, Lights, fan, shade
+from hypersim.standin.shadows import Shadows
+from hypersim.standin.surfaces import Triangles, flatten
 
 ROOM_LIGHTS = Lights(LAMPS, LAMP_COLORS, AMBIENT)
 _OFFSETS = np.array([(0, 0), (0.1, -0.38), (0.28, 0.28), (-0.38, 0.1)], np.float32)
@@ -43,51 +44,57 @@ class Tracer:
         """The view with the moving bodies at `poses`. A camera that keeps its `slot` and pose costs less."""
         camera, poses = view.camera, np.ascontiguousarray(poses, np.float32)
         pixels, shape = camera.width * camera.height, (camera.height, camera.width)
-        still = self._still_samples(view, slot)
-        centres = self._samples(view, poses, np.arange(pixels), still)
-        light, edges = total_light(centres), _edges(centres.reshape(*shape, -1))
-        if len(edges):
-            more = self._samples(view, poses, (edges[:, None] + pixels * np.arange(1, len(_OFFSETS))).ravel(), still)
-            extra = total_light(more).reshape(len(edges), -1, 3)
-            light[edges] = (light.take(edges, axis=0) + np.einsum("nkc->nc", extra)) / len(_OFFSETS)
+        kept, indices = self._kept_for(view, slot), np.arange(pixels)
+        centres = self._samples(view, poses, indices, kept)
+        edges = _edges(centres.reshape(*shape, -1))
+        more = (edges[:, None] + pixels * np.arange(1, len(_OFFSETS))).ravel()
+        shadows = Shadows(centres.reshape(*shape, -1), functools.partial(self._visibility, poses))
+        light, extra = (
+            shadows.light(centres, indices),
+            shadows.light(self._samples(view, poses, more, kept), more % pixels),
+        )
+        extra = np.einsum("nkc->nc", extra.reshape(len(edges), len(_OFFSETS) - 1, 3))
+        light[edges] = (light.take(edges, axis=0) + extra) / len(_OFFSETS)
         return Picture(light.reshape(*shape, 3), centres[:, DEPTH].reshape(shape))
 
-    def _still_samples(self, view: View, slot: int) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
-        """What given rays, by index and value, see of the still meshes. It is kept once a view comes twice."""
+    def _kept_for(self, view: View, slot: int) -> np.ndarray | None:
+        """What every ray sees of the still meshes, once the same view has come twice in a row."""
         last, self._views[slot] = self._views.get(slot), view
-
-        def cast(rays: np.ndarray) -> np.ndarray:
-            return self._lit(self._surfaces, _NO_POSES, rays, self._still.cast(rays), view.camera)
-
         if not (last and last.camera == view.camera and np.array_equal(last.world_from_camera, view.world_from_camera)):
             self._kept.pop(slot, None)
-            return lambda _, rays: cast(rays)
-        if slot not in self._kept:
-            self._kept[slot] = cast(_rays(view, np.arange(len(_directions(view.camera)))))
-        return lambda indices, _: self._kept[slot].take(indices, axis=0)
+        elif slot not in self._kept:
+            self._kept[slot] = self._still_samples(_rays(view, np.arange(len(_directions(view.camera)))), view.camera)
+        return self._kept.get(slot)
 
-    def _samples(
-        self, view: View, poses: np.ndarray, indices: np.ndarray, still: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    ) -> np.ndarray:
+    def _still_samples(self, rays: np.ndarray, camera: Camera) -> np.ndarray:
+        return shade(self._surfaces, _NO_POSES, self._lights, rays, self._still.cast(rays), 1 / camera.fx)
+
+    def _samples(self, view: View, poses: np.ndarray, indices: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
         rays = _rays(view, indices)
-        samples = still(indices, rays)
+        samples = self._still_samples(rays, view.camera) if kept is None else kept.take(indices, axis=0)
         if self._movers:
             which, hits = self._movers.cast(poses, rays, samples[:, DEPTH].copy())
-            nearer = self._lit(self._movers.surfaces, poses, rays.take(which, axis=0), hits, view.camera)
+            nearer = shade(
+                self._movers.surfaces, poses, self._lights, rays.take(which, axis=0), hits, 1 / view.camera.fx
+            )
             nearer[:, PATCH] = -64 - nearer[:, PATCH]
             samples[which] = nearer
-            self._darken(samples, functools.partial(self._movers.blocked, poses))
         return samples
 
-    def _lit(self, surfaces: Surfaces, poses: np.ndarray, rays: np.ndarray, hits: Hits, camera: Camera) -> np.ndarray:
-        """Samples in the shadows of the still meshes."""
-        samples = shade(surfaces, poses, self._lights, rays, hits, 1 / camera.fx)
-        self._darken(samples, lambda shadow_rays: np.flatnonzero(self._still.blocked(shadow_rays)))
-        return samples
-
-    def _darken(self, samples: np.ndarray, blocked: Callable[[np.ndarray], np.ndarray]) -> None:
-        for lamp, position in enumerate(self._lights.lamps, 1):
-            samples[blocked(rays_to(position, samples)), LIGHT + 3 * lamp : LIGHT + 3 * lamp + 3] = 0
+    def _visibility(self, poses: np.ndarray, points: np.ndarray) -> np.ndarray:
+        """(N, lamps): 1 where a lamp reaches a point, else 0."""
+        visible, rays = (
+            np.ones((len(points), len(self._lights.lamps)), np.float32),
+            np.empty((len(points), 6), np.float32),
+        )
+        for lamp, position in enumerate(self._lights.lamps):
+            rays[:, :3], rays[:, 3:] = position, points - position
+            blocked = self._still.blocked(rays)
+            visible[blocked, lamp] = 0
+            if self._movers:
+                rest = np.flatnonzero(~blocked)
+                visible[rest[self._movers.blocked(poses, rays.take(rest, axis=0))], lamp] = 0
+        return visible
 
 
 @functools.lru_cache(maxsize=8)

@@ -8,13 +8,13 @@ import open3d as o3d
 from hypersim.errors import InputError
 from hypersim.geometry.transforms import apply, invert
 from hypersim.stage import Metrics
-from hypersim.standin.room import SCAN_FROM_ROOM, example_room
+from hypersim.standin.room import SCAN_FROM_ROOM, room_triangles
 from hypersim.standin.surfaces import Triangles
 
 
 def surface_distances(points: np.ndarray, scan_from_room: np.ndarray = SCAN_FROM_ROOM) -> np.ndarray:
     """Metres from each of (N, 3) points in the scan's frame to the nearest true surface."""
-    room = Triangles(np.concatenate([mesh.vertices[mesh.faces] for mesh in example_room()]))
+    room = Triangles(room_triangles())
     return room.distance(apply(invert(scan_from_room), points))
 
 

@@ -1,0 +1,83 @@
+"""The stand-in robot: the example room behind the interface of hardware."""
+
+import math
+from collections import deque
+from collections.abc import Mapping
+
+import numpy as np
+
+from hypersim.deploy.robot import Reading
+from hypersim.geometry.camera import Camera
+from hypersim.geometry.transforms import from_vector, to_vector
+from hypersim.scene.layout import Layout
+from hypersim.sim.cell import Cell
+from hypersim.sim.simulation import Simulation
+from hypersim.standin.config import StandInSettings
+from hypersim.standin.renderer import RoomRenderer
+from hypersim.standin.workcell import stand, true_cell
+
+
+class StandInRobot:
+    """A `Robot` on which each command takes one frame. A trial depends on its layout and its commands alone."""
+
+    def __init__(self, cell: Cell, scan_from_cell: np.ndarray | None, settings: StandInSettings) -> None:
+        """`scan_from_cell` is the workcell's placement in the example scan, or None for the middle of the room."""
+        room_from_cell = stand(cell, scan_from_cell)
+        self._renderer, self._delay = RoomRenderer(room_from_cell, settings), settings.latency / 2
+        self.simulation = Simulation(true_cell(cell, room_from_cell, settings.physics_error), self._renderer)
+        """The truth, for whoever sets up, perturbs and scores a trial. A policy never sees it."""
+
+    def reset(self, layout: Layout) -> None:
+        """Sets the objects out, with the arm at home."""
+        simulation = self.simulation
+        simulation.reset(layout)
+        self._renderer.seed, self._renderer.frame = layout.seed, 0
+        frames = self._delay * simulation.robot.settings.rate
+        self._targets, self._scenes = _Delay(frames, simulation.state), _Delay(frames, self._scene())
+
+    @property
+    def cameras(self) -> Mapping[str, Camera]:
+        """It delivers images that are already cropped and resized for the policy."""
+        return {name: mounted.camera for name, mounted in self.simulation.robot.cameras.items()}
+
+    def state(self) -> Reading:
+        return Reading(self.simulation.state.copy())
+
+    def images(self) -> Mapping[str, Reading]:
+        images = self.simulation.render(from_vector(self._scenes.late()))
+        return {name: Reading(image, self._delay) for name, image in images.items()}
+
+    def command(self, target: np.ndarray) -> None:
+        self._targets.push(np.array(target, float))
+        self.simulation.step(self._targets.late())
+        self._scenes.push(self._scene())
+        self._renderer.frame += 1
+
+    def stop(self) -> None:
+        """Commands that are still on their way are discarded. The gripper keeps its hold."""
+        self._targets.fill(np.append(self.simulation.state[:-1], self._targets.late()[-1]))
+
+    def close(self) -> None:
+        self.simulation.world.close()
+
+    def _scene(self) -> np.ndarray:
+        return to_vector(self.simulation.snapshot())
+
+
+class _Delay:
+    """A value as it was some frames ago, taken to change evenly from frame to frame."""
+
+    def __init__(self, frames: float, first: np.ndarray) -> None:
+        self._values: deque[np.ndarray] = deque(maxlen=math.floor(frames) + 2)
+        self._share = frames % 1
+        self.fill(first)
+
+    def fill(self, value: np.ndarray) -> None:
+        self._values.extend([value] * (self._values.maxlen or 0))
+
+    def push(self, value: np.ndarray) -> None:
+        self._values.append(value)
+
+    def late(self) -> np.ndarray:
+        older, newer = self._values[0], self._values[1]
+        return newer + self._share * (older - newer)
