@@ -1,16 +1,17 @@
 """A URDF's shapes as meshes to draw and as convex parts to collide."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from hypersim.geometry import shapes
 from hypersim.geometry.mesh import Mesh
-from hypersim.geometry.transforms import from_rpy
+from hypersim.geometry.transforms import apply, from_rpy
 from hypersim.physics.solid import Convex
 from hypersim.robot.urdf import Shape
 
-HULL_POINTS = 32
+HULL_POINTS = 24
 
 
 def meshes_of(shape: Shape, max_faces: int) -> tuple[Mesh, ...]:
@@ -31,11 +32,33 @@ def meshes_of(shape: Shape, max_faces: int) -> tuple[Mesh, ...]:
     return tuple(mesh.moved(from_rpy(shape.rpy, shape.xyz)) for mesh in meshes)
 
 
-def convex_of(shape: Shape) -> Convex:
-    """In the link's frame; anything but a box becomes a hull of a few points."""
+def convex_parts(shape: Shape, slices: int = 1) -> list[Convex]:
+    """In the link's frame. A file is cut across its length into `slices`, which follow a finger's concave outline."""
+    pose = from_rpy(shape.rpy, shape.xyz)
     if shape.kind == "box":
-        return Convex.of_box(shape.size, from_rpy(shape.rpy, shape.xyz))
-    return small_hull(np.concatenate([mesh.vertices for mesh in meshes_of(shape, 2000)]).astype(float))
+        return [Convex.of_box(shape.size, pose)]
+    if not shape.path:
+        return [small_hull(meshes_of(shape, 0)[0].vertices.astype(float))]
+    from hypersim.mesh.files import load_triangles
+
+    vertices, faces = load_triangles(shape.path, 100_000)
+    return [small_hull(apply(pose, points)) for points in _sliced(vertices * shape.size, faces, slices)]
+
+
+def _sliced(vertices: np.ndarray, faces: np.ndarray, count: int) -> Iterator[np.ndarray]:
+    """The points of each slab: the vertices in it, and where edges cross its two sides."""
+    along = vertices[:, np.ptp(vertices, axis=0).argmax()]
+    start, end = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
+    cuts = np.linspace(along.min(), along.max(), count + 1)
+    crossings = []
+    for cut in cuts:
+        crossing = (along[start] - cut) * (along[end] - cut) < 0
+        a, b = start[crossing], end[crossing]
+        crossings.append(vertices[a] + (vertices[b] - vertices[a]) * ((cut - along[a]) / (along[b] - along[a]))[:, None])
+    for i in range(count):
+        points = np.concatenate([vertices[(along >= cuts[i]) & (along <= cuts[i + 1])], *crossings[i : i + 2]])
+        if len(points) >= 4:
+            yield points
 
 
 def small_hull(points: np.ndarray) -> Convex:

@@ -16,11 +16,12 @@ from hypersim.render.scene import Drawable
 from hypersim.robot.calibration import cropped, mount_of, sensor_of
 from hypersim.robot.config import RobotSettings
 from hypersim.robot.declaration import ActionType, Declaration, Observation
-from hypersim.robot.geometry import convex_of, meshes_of
+from hypersim.robot.geometry import convex_parts, meshes_of
 from hypersim.robot.kinematics import Chain
 from hypersim.robot.urdf import Urdf, UrdfJoint, read_urdf
 
 FACES_PER_SHAPE = 250
+FINGER_SLICES = 4
 ROTOR_INERTIA = 0.03
 """Kg m² added to each link, as a geared motor adds its rotor's. It also lets the solver hold the arm in few passes."""
 LEAST_MASS = 0.05
@@ -119,7 +120,8 @@ def _build(settings: RobotSettings, urdf: Urdf) -> RobotModel:
     for name, link in urdf.links.items():
         index, pose = carriers[name]
         meshes[index] += [mesh.moved(pose) for shape in link.visuals for mesh in meshes_of(shape, FACES_PER_SHAPE)]
-        parts[index] += [convex_of(shape).moved(pose) for shape in link.collisions]
+        slices = FINGER_SLICES if index >= arm else 1
+        parts[index] += [part.moved(pose) for shape in link.collisions for part in convex_parts(shape, slices)]
         masses[index].append(np.r_[link.mass + 1e-9, apply(pose, np.array(link.centre))])
 
     joints, links = [urdf.joints[name] for name in moving], []
