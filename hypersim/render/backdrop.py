@@ -10,7 +10,8 @@ import numpy as np
 
 from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.lanes import kernel, step
-from hypersim.render.picture import PER_PIXEL, Picture
+from hypersim.render.coverage import PER_PIXEL
+from hypersim.render.picture import Picture
 from hypersim.splat.viewer import SplatViewer
 
 Layer = tuple[np.ndarray, np.ndarray]

@@ -182,9 +182,8 @@ def peak(triangle: np.ndarray, first: int, left: Lanes, top: Lanes) -> Lanes:
 
 
 @step
-def touched_blocks(triangle: np.ndarray, row: int, column: int) -> int:
-    """A bit for each block of the tile that the triangle may reach."""
-    x, y = grid(column * TILE, row * TILE, 4)
+def touches(triangle: np.ndarray, x: Lanes, y: Lanes) -> int:
+    """A bit for each of the blocks with these corners that the triangle may reach."""
     in_box = (
         (x + 3 >= triangle[BOX]) & (y + 3 >= triangle[BOX + 1]) & (x <= triangle[BOX + 2]) & (y <= triangle[BOX + 3])
     )

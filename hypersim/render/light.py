@@ -31,7 +31,7 @@ from hypersim.render.canvas import (
     grid,
     inside,
     plane,
-    touched_blocks,
+    touches,
     transformed,
 )
 from hypersim.render.config import RenderSettings
@@ -122,7 +122,8 @@ def draw_shadow_map(canvas: Canvas, heights: np.ndarray, tile: np.ndarray) -> No
 
 @step
 def _raise_heights(tile: np.ndarray, triangle: np.ndarray, row: int, column: int) -> None:
-    blocks = touched_blocks(triangle, row, column)
+    lefts, tops = grid(column * TILE, row * TILE, 4)
+    blocks = touches(triangle, lefts, tops)
     while blocks:
         block = lowest_bit(blocks)
         blocks &= blocks - 1
@@ -159,6 +160,6 @@ def sunlit(heights: np.ndarray, x: Lanes, y: Lanes, height: Lanes) -> tuple[Lane
     (column, across), (row, down) = _spline(x, side), _spline(y, side)
     shade, steps = floats(0), ints(clamp(height, 0, HIGHEST))
     for offset in range(3):
-        shade += down[offset] * _blocked(heights, (row + offset) * side + column, steps, across)
+        shade += down[offset] * _blocked(heights[offset:], row * side + column, steps, across)
     on_map = (minimum(x, y) >= 1) & (maximum(x, y) < side - 2)
     return where(on_map, 1 - shade, 1), column, row

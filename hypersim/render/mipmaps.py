@@ -64,5 +64,5 @@ def sample(texels: np.ndarray, start: int, last: int, u: Lanes, v: Lanes, footpr
     side = full >> level
     (column, across), (row, down) = _cell(u, side), _cell(v, side)
     index = start + (2 * (full - side) + level + row) * (full + 1) + column
-    around = gather_pairs(texels, index) + gather_pairs(texels, index + (full + 1))
+    around = gather_pairs(texels, index) + gather_pairs(texels[full + 1 :], index)
     return _channel(around, 0, across, down), _channel(around, 8, across, down), _channel(around, 16, across, down)

@@ -1,4 +1,4 @@
-"""Draws a camera's tiles: first which face is nearest at each sample, then each of those faces' colour once a pixel."""
+"""Draws a camera's tiles. Each face that shows in a pixel is shaded once, at the pixel's centre."""
 
 from typing import NamedTuple
 
@@ -13,82 +13,86 @@ from hypersim.geometry.lanes import (
     floats,
     ints,
     kernel,
-    load,
-    lowest_bit,
     maximum,
     minimum,
     smallest,
     step,
-    store,
     store_square,
     where,
 )
 from hypersim.render.canvas import (
-    NEARNESS,
-    SAMPLES,
     TILE,
     Canvas,
     block_corner,
     grid,
-    inside,
     plane,
-    touched_blocks,
 )
+from hypersim.render.coverage import NO_FACE, PER_PIXEL, Coverage, cover_tile, least_depth, next_face
 from hypersim.render.light import AMBIENT_FROM_LIGHT, FACING, MAP_HEIGHT, MAP_X, MAP_Y, Light, U, V, sunlit
 from hypersim.render.mipmaps import sample
-from hypersim.render.packing import WORD, Materials
+from hypersim.render.packing import Materials
 
-PER_PIXEL = len(SAMPLES)
-PER_BLOCK = PER_PIXEL * WIDTH
 NOWHERE = 1 << 30
 
+Two = tuple[Lanes, Lanes]
 Three = tuple[Lanes, Lanes, Lanes]
 Reach = tuple[Lanes, Lanes, Lanes, Lanes]
 """Bounds on the first of the 3 × 3 shadow texels read: the least column and row, then minus the greatest."""
 
 
 class Picture(NamedTuple):
-    """A camera's image, padded to whole tiles, and the samples of the tile being drawn."""
+    """A camera's image, padded to whole tiles."""
 
     colors: np.ndarray
     """(H, W) int32: bytes of red, green, blue and the number of covered samples."""
     depths: np.ndarray
-    """(H, W) float32: the depth of the nearest sample, or 0 where none is covered."""
+    """(H, W) float32: the depth of the nearest sample, or 0 where none is covered. It may be empty."""
     reach: np.ndarray
     """(tiles down, tiles across, 4) int32: the left, top, right and bottom shadow tile that each tile has read."""
-    nearness: np.ndarray
-    """By block, then sample, then pixel."""
-    owners: np.ndarray
-    """The face at each of those samples, or -1."""
 
 
-def blank_picture(canvas: Canvas) -> Picture:
+def blank_picture(canvas: Canvas, with_depths: bool) -> Picture:
     """A picture for this canvas, of which every tile is still to be drawn."""
     down, across = canvas.stale.shape
-    return Picture(
+    colors, depths = (
         aligned(down * TILE, across * TILE, dtype=np.int32),
-        aligned(down * TILE, across * TILE),
-        np.zeros((down, across, 4), np.int32),
-        aligned(WIDTH * PER_BLOCK),
-        aligned(WIDTH * PER_BLOCK, dtype=np.int32),
+        aligned(down * TILE * with_depths, across * TILE),
     )
+    return Picture(colors, depths, np.zeros((down, across, 4), np.int32))
+
+
+class Shading(NamedTuple):
+    """All that gives a face its colour."""
+
+    faces: np.ndarray
+    materials: Materials
+    light: Light
 
 
 @kernel
-def draw_picture(
-    picture: Picture, canvas: Canvas, faces: np.ndarray, materials: Materials, light: Light, near: float
-) -> None:
+def draw_picture(picture: Picture, canvas: Canvas, coverage: Coverage, shading: Shading, near: float) -> None:
     """Draws the tiles that are stale or whose shadows may have changed."""
     for row in range(len(canvas.rows)):
         for column in range(len(canvas.columns)):
-            if canvas.stale[row, column] or _any_within(light.changed, picture.reach[row, column]):
+            if canvas.stale[row, column] or _any_within(shading.light.changed, picture.reach[row, column]):
                 canvas.stale[row, column] = False
-                _cover_tile(picture, canvas, row, column, np.float32(1 / near))
-                reach = ints(NOWHERE), ints(NOWHERE), ints(NOWHERE), ints(NOWHERE)
-                for block in range(WIDTH):
-                    left, top = block_corner(row, column, block)
-                    reach = _shade_block(picture, canvas.triangles, faces, materials, light, block, left, top, reach)
-                _record(picture.reach[row, column], reach)
+                contested = cover_tile(coverage, canvas, row, column, np.float32(1 / near))
+                _shade_tile(picture, canvas, coverage, shading, row, column, contested)
+
+
+@step
+def _shade_tile(
+    picture: Picture, canvas: Canvas, coverage: Coverage, shading: Shading, row: int, column: int, contested: int
+) -> None:
+    reach, stride = (ints(NOWHERE), ints(NOWHERE), ints(NOWHERE), ints(NOWHERE)), picture.colors.shape[1]
+    for block in range(WIDTH):
+        (left, top), mixed = block_corner(row, column, block), bool(contested >> block & 1)
+        packed, reach = _shade_block(canvas, coverage, shading, block, mixed, grid(left + 0.5, top + 0.5, 1), reach)
+        store_square(picture.colors, top * stride + left, stride, packed)
+        if len(picture.depths):
+            depths = least_depth(coverage, canvas, block, mixed, grid(left, top, 1))
+            store_square(picture.depths, top * stride + left, stride, depths)
+    _record(picture.reach[row, column], reach)
 
 
 @step
@@ -107,85 +111,38 @@ def _record(box: np.ndarray, reach: Reach) -> None:
 
 
 @step
-def _cover_tile(picture: Picture, canvas: Canvas, row: int, column: int, nearest: float) -> None:
-    for start in range(0, WIDTH * PER_BLOCK, WIDTH):
-        store(picture.nearness, start, floats(0))
-        store(picture.owners, start, ints(-1))
-    for word in range(canvas.rows.shape[1]):
-        faces = canvas.rows[row, word] & canvas.columns[column, word]
-        while faces:
-            face = word * WORD + lowest_bit(faces)
-            faces &= faces - 1
-            triangle = canvas.triangles[face]
-            blocks = touched_blocks(triangle, row, column)
-            while blocks:
-                block = lowest_bit(blocks)
-                blocks &= blocks - 1
-                left, top = block_corner(row, column, block)
-                _cover_block(picture, triangle, face, block, grid(left, top, 1), nearest)
-
-
-@step
-def _cover_block(
-    picture: Picture, triangle: np.ndarray, face: int, block: int, pixels: tuple[Lanes, Lanes], nearest: float
-) -> None:
-    for index in range(PER_PIXEL):
-        x, y, start = pixels[0] + SAMPLES[index][0], pixels[1] + SAMPLES[index][1], block * PER_BLOCK + index * WIDTH
-        nearness, before = plane(triangle, NEARNESS, x, y), load(picture.nearness, start)
-        wins = inside(triangle, x, y) & (nearness > before) & (nearness <= nearest)
-        store(picture.nearness, start, where(wins, nearness, before))
-        store(picture.owners, start, where(wins, face, load(picture.owners, start)))
-
-
-@step
 def _shade_block(
-    picture: Picture,
-    triangles: np.ndarray,
-    faces: np.ndarray,
-    materials: Materials,
-    light: Light,
-    block: int,
-    left: int,
-    top: int,
-    reach: Reach,
-) -> Reach:
+    canvas: Canvas, coverage: Coverage, shading: Shading, block: int, contested: bool, centres: Two, reach: Reach
+) -> tuple[Lanes, Reach]:
     """Sums each face's colour, weighted by the samples that it owns."""
-    x, y = grid(left + 0.5, top + 0.5, 1)
-    empty, done = _owned(picture.owners, block, -1)
-    background = light.colors[2]
-    red, green, blue = empty * background[0], empty * background[1], empty * background[2]
+    red = green = blue = covered = floats(0)
+    done, background = 0, shading.light.colors[2]
     while ~done:
-        face = picture.owners[block * PER_BLOCK + lowest_bit(~done)]
-        share, samples = _owned(picture.owners, block, face)
+        face, share, samples = next_face(coverage, block, contested, done)
         done |= samples
-        triangle, corners = triangles[face], _corners(light, faces[face])
-        weights, scale = _weights(triangle, x, y)
-        facing = _interpolate(corners, FACING, weights)
-        direct = maximum(facing, 0)
-        sunny = (direct > 0) & (share > 0)
-        if len(light.heights) and bits(sunny):
-            direct, reach = _shadowed(light.heights, corners, weights, direct, sunny, reach)
-        ambient = facing * AMBIENT_FROM_LIGHT + (1 - AMBIENT_FROM_LIGHT)
-        albedo = _albedo(materials, faces[face, 3], triangle, corners, weights, scale)
-        red += share * _lit(albedo[0], light.colors, 0, direct, ambient)
-        green += share * _lit(albedo[1], light.colors, 1, direct, ambient)
-        blue += share * _lit(albedo[2], light.colors, 2, direct, ambient)
-    covered, stride = ints((1 - empty) * PER_PIXEL), picture.colors.shape[1]
-    packed = _byte(red) | _byte(green) << 8 | _byte(blue) << 16 | covered << 24
-    store_square(picture.colors, top * stride + left, stride, packed)
-    store_square(picture.depths, top * stride + left, stride, _least_depth(picture.nearness, block))
-    return reach
+        if face == NO_FACE:
+            color = floats(background[0]), floats(background[1]), floats(background[2])
+        else:
+            color, reach = _color(shading, canvas.triangles[face], shading.faces[face], centres, share > 0, reach)
+            covered += share
+        red, green, blue = red + share * color[0], green + share * color[1], blue + share * color[2]
+    return _byte(red) | _byte(green) << 8 | _byte(blue) << 16 | ints(covered * PER_PIXEL) << 24, reach
 
 
 @step
-def _owned(owners: np.ndarray, block: int, face: int) -> tuple[Lanes, int]:
-    """The share of each pixel that a face owns, and a bit for each of its samples."""
-    share, samples = floats(0), 0
-    for index in range(PER_PIXEL):
-        owns = load(owners, block * PER_BLOCK + index * WIDTH) == face
-        share = where(owns, share + 1 / PER_PIXEL, share)
-        samples |= bits(owns) << (index * WIDTH)
-    return share, samples
+def _color(
+    shading: Shading, triangle: np.ndarray, face: np.ndarray, centres: Two, shows: Lanes, reach: Reach
+) -> tuple[Three, Reach]:
+    light, corners = shading.light, _corners(shading.light, face)
+    weights, scale = _weights(triangle, centres[0], centres[1])
+    facing = _interpolate(corners, FACING, weights)
+    direct, ambient = maximum(facing, 0), facing * AMBIENT_FROM_LIGHT + (1 - AMBIENT_FROM_LIGHT)
+    sunny = shows & (direct > 0)
+    if len(light.heights) and bits(sunny):
+        direct, reach = _shadowed(light.heights, corners, weights, direct, sunny, reach)
+    red, green, blue = _albedo(shading.materials, face[3], triangle, corners, weights, scale)
+    red, green = _lit(red, light.colors, 0, direct, ambient), _lit(green, light.colors, 1, direct, ambient)
+    return (red, green, _lit(blue, light.colors, 2, direct, ambient)), reach
 
 
 @step
@@ -253,11 +210,3 @@ def _lit(albedo: Lanes, colors: np.ndarray, channel: int, direct: Lanes, ambient
 @step
 def _byte(value: Lanes) -> Lanes:
     return ints(clamp(value, 0, 1) * 255 + 0.5)
-
-
-@step
-def _least_depth(nearness: np.ndarray, block: int) -> Lanes:
-    most = floats(0)
-    for index in range(PER_PIXEL):
-        most = maximum(load(nearness, block * PER_BLOCK + index * WIDTH), most)
-    return where(most > 0, 1 / most, 0)

@@ -13,9 +13,10 @@ from hypersim.geometry.transforms import invert
 from hypersim.render.backdrop import Compositor
 from hypersim.render.canvas import TILE, Canvas, blank_canvas, project
 from hypersim.render.config import RenderSettings
+from hypersim.render.coverage import Coverage, blank_coverage
 from hypersim.render.light import LIFT, Light, draw_shadow_map, light_corners, map_from_world, map_side
 from hypersim.render.packing import Packer
-from hypersim.render.picture import Picture, blank_picture, draw_picture
+from hypersim.render.picture import Picture, Shading, blank_picture, draw_picture
 from hypersim.render.scene import Backdrop, Drawable, Lighting
 from hypersim.splat.viewer import SplatViewer
 
@@ -33,6 +34,7 @@ class _Screen:
 
     camera: Camera
     canvas: Canvas
+    coverage: Coverage
     picture: Picture
     compositor: Compositor | None
     pose: bytes = b""
@@ -56,14 +58,16 @@ class RasterRenderer:
 
     def set_scene(self, drawables: Sequence[Drawable], lighting: Lighting) -> None:
         """Starts a scene. Work on mesh and texture arrays is remembered, so they must not be changed in place."""
-        self._bodies, self._materials = self._packer.pack(drawables)
+        self._bodies, materials = self._packer.pack(drawables)
         self._map_from_world = map_from_world(lighting, self._settings)
         self._shadows = blank_canvas(self._bodies, *self._heights.shape)
         self._background = np.array(lighting.background, np.float32)
         behind = (0, 0, 0) if self._viewer else lighting.background
         colors = np.array([lighting.color, lighting.ambient, behind], np.float32)
         corners = np.empty((len(self._bodies.vertices), 6), np.float32)
-        self._light = Light(colors, corners, self._heights, self._shadows.stale)
+        self._shading = Shading(
+            self._bodies.faces, materials, Light(colors, corners, self._heights, self._shadows.stale)
+        )
         self._poses = np.full((len(drawables), 4, 4), np.nan)
         self._everything = np.ones(len(drawables), bool)
         self._screens: list[_Screen] = []
@@ -84,11 +88,15 @@ class RasterRenderer:
     def _blank_screen(self, camera: Camera) -> _Screen:
         canvas = blank_canvas(self._bodies, camera.width, camera.height)
         compositor = self._viewer and Compositor(self._viewer, camera, self._background)
-        return _Screen(camera, canvas, blank_picture(canvas), compositor)
+        return _Screen(
+            camera, canvas, blank_coverage(canvas), blank_picture(canvas, with_depths=bool(compositor)), compositor
+        )
 
     def _illuminate(self, moved: np.ndarray) -> None:
         map_from_bodies = self._map_from_world @ self._poses
-        light_corners(self._light.corners, self._bodies, map_from_bodies, moved, LIFT * self._settings.shadow_texel)
+        light_corners(
+            self._shading.light.corners, self._bodies, map_from_bodies, moved, LIFT * self._settings.shadow_texel
+        )
         if self._settings.shadows:
             project(self._shadows, self._bodies, map_from_bodies, moved, 0.0)
             draw_shadow_map(self._shadows, self._heights, self._shadow_tile)
@@ -99,7 +107,7 @@ class RasterRenderer:
         if not still:
             screen.pose, screen.screen_from_world, moved = pose, screen_from_world(view), self._everything
         project(screen.canvas, self._bodies, screen.screen_from_world @ self._poses, moved, near)
-        draw_picture(screen.picture, screen.canvas, self._bodies.faces, self._materials, self._light, near)
+        draw_picture(screen.picture, screen.canvas, screen.coverage, self._shading, near)
         if screen.compositor:
             in_scan = View(view.camera, self._scan_from_world @ view.world_from_camera)
             return screen.compositor.composite(screen.picture, in_scan, still)

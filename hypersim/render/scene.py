@@ -27,8 +27,8 @@ class Lighting:
 
     direction: tuple[float, float, float] = (-0.3, 0.2, 0.93)
     """Towards the light, in the world."""
-    color: Color = (0.55, 0.55, 0.55)
-    ambient: Color = (0.5, 0.5, 0.5)
+    color: Color = (0.42, 0.42, 0.42)
+    ambient: Color = (0.65, 0.65, 0.65)
     background: Color = (0.72, 0.74, 0.76)
     """The colour where there is nothing to see."""
 

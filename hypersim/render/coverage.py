@@ -1,0 +1,147 @@
+"""Finds the nearest face at each sample of a tile.
+
+Most blocks lie wholly inside one triangle that hides all the others. That is settled for the tile's sixteen blocks at
+once from the blocks' corners, and only the remaining, contested blocks are tested sample by sample.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hypersim.geometry.lanes import (
+    WIDTH,
+    Lanes,
+    aligned,
+    bits,
+    floats,
+    ints,
+    load,
+    lowest_bit,
+    maximum,
+    step,
+    store,
+    where,
+)
+from hypersim.render.canvas import NEARNESS, SAMPLES, TILE, Canvas, block_corner, grid, inside, peak, plane, touches
+from hypersim.render.packing import WORD
+
+PER_PIXEL = len(SAMPLES)
+PER_BLOCK = PER_PIXEL * WIDTH
+NO_FACE = -1
+
+
+class Coverage(NamedTuple):
+    """Room for the tile that is being drawn."""
+
+    rivals: np.ndarray
+    """(F, 2) int32: the faces that reach the tile, and a bit for each block in which they may show."""
+    holders: np.ndarray
+    """The nearest face that fills each block."""
+    nearness: np.ndarray
+    """Of the contested blocks: by block, then sample, then pixel."""
+    owners: np.ndarray
+    """The face at each of those samples."""
+
+
+def blank_coverage(canvas: Canvas) -> Coverage:
+    samples = WIDTH * PER_BLOCK
+    rivals = np.empty((len(canvas.triangles), 2), np.int32)
+    return Coverage(rivals, aligned(WIDTH, dtype=np.int32), aligned(samples), aligned(samples, dtype=np.int32))
+
+
+@step
+def cover_tile(coverage: Coverage, canvas: Canvas, row: int, column: int, nearest: float) -> int:
+    """Returns a bit for each contested block; the others show their holder. Nothing is nearer than `nearest`."""
+    x, y = grid(column * TILE, row * TILE, 4)
+    count, held = _find_holders(coverage, canvas, row, column, (x, y), nearest)
+    contested, holders = 0, load(coverage.holders, 0)
+    for index in range(count):
+        face = coverage.rivals[index, 0]
+        coverage.rivals[index, 1] &= bits(peak(canvas.triangles[face], NEARNESS, x, y) >= held)
+        contested |= coverage.rivals[index, 1] & ~bits(holders == face)
+    _clear(coverage, contested)
+    for index in range(count):
+        face, blocks = coverage.rivals[index, 0], coverage.rivals[index, 1] & contested
+        while blocks:
+            block = lowest_bit(blocks)
+            blocks &= blocks - 1
+            left, top = block_corner(row, column, block)
+            _contest(coverage, canvas.triangles[face], face, block, grid(left, top, 1), nearest)
+    return contested
+
+
+@step
+def _trough(triangle: np.ndarray, first: int, left: Lanes, top: Lanes) -> Lanes:
+    """The least that a function reaches in the blocks with these corners."""
+    return plane(triangle, first, left + 4 * (triangle[first] < 0), top + 4 * (triangle[first + 1] < 0))
+
+
+@step
+def _find_holders(
+    coverage: Coverage, canvas: Canvas, row: int, column: int, corners: tuple[Lanes, Lanes], nearest: float
+) -> tuple[int, Lanes]:
+    """Lists the rivals and sets the holders. Returns how many rivals there are, and each holder's least nearness."""
+    (x, y), count, held, holders = corners, 0, floats(0), ints(NO_FACE)
+    for word in range(canvas.rows.shape[1]):
+        faces = canvas.rows[row, word] & canvas.columns[column, word]
+        while faces:
+            face = word * WORD + lowest_bit(faces)
+            faces &= faces - 1
+            triangle = canvas.triangles[face]
+            blocks, least = touches(triangle, x, y), _trough(triangle, NEARNESS, x, y)
+            coverage.rivals[count, 0], coverage.rivals[count, 1] = face, blocks
+            count += blocks != 0
+            fills = (
+                (_trough(triangle, 0, x, y) > 0) & (_trough(triangle, 3, x, y) > 0) & (_trough(triangle, 6, x, y) > 0)
+            )
+            takes = fills & (least > held) & (peak(triangle, NEARNESS, x, y) <= nearest)
+            held, holders = where(takes, least, held), where(takes, face, holders)
+    store(coverage.holders, 0, holders)
+    return count, held
+
+
+@step
+def _clear(coverage: Coverage, blocks: int) -> None:
+    while blocks:
+        for index in range(PER_PIXEL):
+            store(coverage.nearness, lowest_bit(blocks) * PER_BLOCK + index * WIDTH, floats(0))
+            store(coverage.owners, lowest_bit(blocks) * PER_BLOCK + index * WIDTH, ints(NO_FACE))
+        blocks &= blocks - 1
+
+
+@step
+def _contest(
+    coverage: Coverage, triangle: np.ndarray, face: int, block: int, pixels: tuple[Lanes, Lanes], nearest: float
+) -> None:
+    for index in range(PER_PIXEL):
+        x, y, start = pixels[0] + SAMPLES[index][0], pixels[1] + SAMPLES[index][1], block * PER_BLOCK + index * WIDTH
+        nearness, before = plane(triangle, NEARNESS, x, y), load(coverage.nearness, start)
+        wins = inside(triangle, x, y) & (nearness > before) & (nearness <= nearest)
+        store(coverage.nearness, start, where(wins, nearness, before))
+        store(coverage.owners, start, where(wins, face, load(coverage.owners, start)))
+
+
+@step
+def next_face(coverage: Coverage, block: int, contested: bool, done: int) -> tuple[int, Lanes, int]:
+    """A face of the block that is not among the `done` samples, its share of each pixel, and a bit for each sample."""
+    if not contested:
+        return coverage.holders[block], floats(1), -1
+    face, share, samples = coverage.owners[block * PER_BLOCK + lowest_bit(~done)], floats(0), 0
+    for index in range(PER_PIXEL):
+        owns = load(coverage.owners, block * PER_BLOCK + index * WIDTH) == face
+        share = where(owns, share + 1 / PER_PIXEL, share)
+        samples |= bits(owns) << (index * WIDTH)
+    return face, share, samples
+
+
+@step
+def least_depth(coverage: Coverage, canvas: Canvas, block: int, contested: bool, pixels: tuple[Lanes, Lanes]) -> Lanes:
+    """The depth of each pixel's nearest sample, or 0 where none is covered."""
+    most = floats(0)
+    for index in range(PER_PIXEL):
+        if contested:
+            most = maximum(load(coverage.nearness, block * PER_BLOCK + index * WIDTH), most)
+        elif coverage.holders[block] != NO_FACE:
+            x, y = pixels[0] + SAMPLES[index][0], pixels[1] + SAMPLES[index][1]
+            most = maximum(plane(canvas.triangles[coverage.holders[block]], NEARNESS, x, y), most)
+    return where(most > 0, 1 / most, 0)
