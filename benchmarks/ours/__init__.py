@@ -1,0 +1,1 @@
+"""HyperSim's side of the comparisons that no command covers."""

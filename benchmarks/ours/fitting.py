@@ -1,0 +1,42 @@
+"""Steps of fitting on a fitted room, with the numba kernels or with the plain torch reference."""
+
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.side import Samples, rates
+from hypersim.scan.stored import open_capture
+from hypersim.splat.config import FitSettings
+from hypersim.splat.cpu_step import CpuStepper
+from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians
+from hypersim.splat.step import Model, Stepper, Weights
+from hypersim.splat.table import spatial_order, to_rows
+from hypersim.splat.targets import Target, spread_out
+
+FRAMES = 3
+RATE = 1e-5
+"""Small, so that the side that takes more steps still works on the same Gaussians."""
+
+
+def _stepper(kind: str, model: Model, weights: Weights) -> Stepper:
+    if kind == "numba":
+        return CpuStepper(model, weights)
+    from hypersim.splat.torch_raster import blend_plainly
+    from hypersim.splat.torch_step import TorchStepper
+
+    return TorchStepper(model, weights, blend_plainly)
+
+
+def step(kind: str, gaussians: str, capture: str) -> Samples:
+    """Forward, every loss, backward and Adam."""
+    settings, rows = FitSettings(), to_rows(read_gaussians(Path(gaussians, GAUSSIANS_FILE)))
+    weights = Weights(settings.ssim_weight, settings.depth_weight, settings.normal_weight, cover=0.05)
+    stepper = _stepper(kind, Model.new(rows[spatial_order(rows)]), weights)
+    targets = [
+        Target.of(frame, settings.image_size) for frame in spread_out(open_capture(Path(capture)).frames, FRAMES)
+    ]
+    exposure, field_rates = np.array([[1, 1, 1], [0, 0, 0]], np.float32), np.full(rows.shape[1], RATE)
+    stepper.step(targets[0], exposure, field_rates)
+    values = rates(lambda: len([stepper.step(target, exposure, field_rates) for target in targets]))
+    height, width = targets[0].depth.shape
+    return Samples(values, f"Fitting steps are on {len(rows):,} Gaussians at {width} × {height}.")

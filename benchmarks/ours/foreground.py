@@ -1,0 +1,38 @@
+"""Draws recorded episodes with the rasteriser."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks.ours.episode import Scene, record_scenes
+from benchmarks.side import Samples, rates
+from hypersim.render.config import RenderSettings
+from hypersim.render.raster import RasterRenderer
+from hypersim.render.scene import Renderer
+from hypersim.render.sheet import contact_sheet, save_png
+
+
+def save_middle_frames(renderer: Renderer, scenes: Sequence[Scene], picture: str) -> None:
+    """Draws a frame of each scene, which also warms the renderer up."""
+    rows = []
+    for scene in scenes:
+        renderer.set_scene(scene.drawables, scene.lighting)
+        rows.append(renderer.render(*scene.frames[len(scene.frames) // 2]))
+    save_png(Path(picture), contact_sheet(rows))
+
+
+def draw(size: tuple[int, int], picture: str) -> Samples:
+    """Every frame in order, at default quality, with each scene's set-up."""
+    scenes, renderer = record_scenes(size), RasterRenderer(RenderSettings())
+
+    def episodes() -> int:
+        images = 0
+        for scene in scenes:
+            renderer.set_scene(scene.drawables, scene.lighting)
+            images += sum(len(renderer.render(*frame)) for frame in scene.frames)
+        return images
+
+    save_middle_frames(renderer, scenes, picture)
+    triangles = sum(len(mesh.faces) for drawable in scenes[0].drawables for mesh in drawable.meshes)
+    return Samples(
+        rates(episodes), f"The foreground has {triangles:,} triangles; only HyperSim draws shadows and anti-aliases."
+    )
