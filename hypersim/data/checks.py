@@ -40,21 +40,13 @@ def same_actions(first: Path, second: Path, tolerance: float = 1e-6) -> Verdict:
 
 def replays(cell: "Cell", layouts: Sequence[Layout], folder: Path, count: int = 8) -> Verdict:
     """Whether `count` evenly spaced episodes succeed when their stored actions are played in a fresh simulation."""
+    from hypersim.sim.demonstrate import replay
     from hypersim.sim.simulation import Simulation
 
     dataset, simulation = Dataset(folder), Simulation(cell)
     layout_of = dict(read_attempts(folder).drop_nulls("episode").select("episode", "layout").iter_rows())
     chosen = np.unique(np.linspace(0, len(dataset) - 1, count).round().astype(int)).tolist()
-    failed = []
-    for index in chosen:
-        episode = dataset.episode(index, images=False)
-        simulation.reset(layouts[layout_of[index]])
-        for frame, action in enumerate(episode.action):
-            if episode.labels is not None and episode.labels.perturbed[frame]:
-                simulation.perturb()
-            simulation.step(action)
-        if not simulation.succeeded():
-            failed.append(index)
+    failed = [i for i in chosen if not replay(simulation, layouts[layout_of[i]], dataset.episode(i, images=False))]
     message = f"episodes {failed} fail when replayed" if failed else f"{len(chosen)} episodes succeed when replayed"
     return Verdict(not failed, message, {"replayed": len(chosen), "failed": len(failed)})
 

@@ -37,7 +37,7 @@ class Columns(Settings):
     """Some numbers of a recording."""
 
     source: str = Field(min_length=1)
-    """A LeRobot column, or a ROS topic of `JointState`, `Float32`, `Float64` or their `MultiArray`."""
+    """A LeRobot column, or a ROS topic of `JointState`, or of one of `std_msgs`' numbers or arrays."""
     pick: tuple[NonNegativeInt | str, ...] | None = Field(None, min_length=1)
     """Names or positions within it, in the robot's order. By default the robot's own names are looked for."""
 
@@ -70,6 +70,8 @@ class DemoSettings(Settings):
 
     source: Literal["physical", "stand-in"] = "physical"
     """What made the recordings. A dataset that HyperSim wrote states its own source, which wins."""
+    robot_type: str | None = None
+    """What a LeRobot dataset calls this robot, if not by the robot's own name. Other robots' data is refused."""
     cameras: dict[str, RecordedCamera] = Field(default_factory=dict)
     """By the task's camera names; one that is left out is looked for as `observation.images.NAME`."""
     joints: tuple[Columns, ...] = Field((Columns(source="observation.state"),), min_length=1)
@@ -87,9 +89,9 @@ class DemoSettings(Settings):
     gripper_command_range: tuple[float, float] | None = None
     """The same for the command, if it differs."""
     exclude: tuple[NonNegativeInt | str, ...] = ()
-    """Failed takes: a bag's name, an episode's number, or `DATASET/NUMBER` where there are several datasets."""
-    goal: int = Field(0, ge=0)
-    """Which of the task's goals the takes show, unless they have a `goal` column."""
+    """Failed takes: a bag's name, an episode's number or a range such as `3-9`, or `DATASET/3` among several."""
+    goal: NonNegativeInt | dict[str, NonNegativeInt] = 0
+    """Which of the task's goals the takes show, unless they have a `goal` column; or a goal by folder name."""
     trim_idle: bool = True
     """Whether to drop the frames before the robot first moves and after it last does."""
     max_gap: float = Field(0.5, gt=0, le=10)

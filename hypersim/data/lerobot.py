@@ -34,6 +34,10 @@ class Feature(BaseModel):
     def is_image(self) -> bool:
         return self.dtype in ("video", "image")
 
+    @property
+    def is_number(self) -> bool:
+        return self.dtype.startswith(("int", "uint", "float", "bool"))
+
     def element_names(self) -> tuple[str, ...] | None:
         """LeRobot's writers give a list, a list of lists or a mapping of lists; some name only the axis."""
         groups = self.names.values() if isinstance(self.names, dict) else self.names or ()
@@ -129,7 +133,7 @@ class LeRobotFolder:
             raise ValueError(f"it has {rows} rows of episode {episode.index}, and the metadata says {episode.length}")
 
     def _read_table(self, file: str) -> Columns:
-        numeric = [name for name, feature in self.info.features.items() if re.match("u?int|float|bool", feature.dtype)]
+        numeric = [name for name, feature in self.info.features.items() if feature.is_number]
         table = pq.ParquetFile(self.folder / file).read(numeric, use_threads=False)
         return {name: to_numpy(table[name]) for name in numeric}
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from hypersim.data.lerobot import LeRobotFolder, reading
 from hypersim.data.schema import DESCRIPTION, Description, from_columns, image_key
+from hypersim.data.video import cut
 from hypersim.errors import InputError
 from hypersim.sim.episode import Episode
 
@@ -44,3 +45,9 @@ class Dataset:
     def frames(self, index: int, camera: str) -> Iterator[np.ndarray]:
         """One camera's RGB frames of an episode, one at a time."""
         return self._files.frames(self._files.episodes[index], image_key(camera))
+
+    def clip(self, index: int, camera: str) -> bytes:
+        """One camera's video of an episode, as an MP4 file of the stored packets."""
+        stored = self._files.episodes[index]
+        file, start = stored.videos[image_key(camera)]
+        return cut(self.folder / file, self.declaration.rate, start, stored.length)

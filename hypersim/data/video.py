@@ -1,13 +1,15 @@
-"""Decoding video files, and joining encoded clips without decoding them."""
+"""Decoding video files, and joining and cutting encoded clips without decoding them."""
 
 import io
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from hypersim.errors import InputError
@@ -23,8 +25,7 @@ def decode(path: Path, rate: float, start: float, count: int) -> Iterator[np.nda
         with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
             stream = container.streams.video[0]
             stream.thread_count = 1
-            if start > 0:
-                container.seek(int((start + 0.5 / rate) / (stream.time_base or 1)), stream=stream)
+            _seek(container, rate, start)
             reformatter = VideoReformatter()
             for frame in container.decode(stream):
                 position = round((frame.time - start) * rate)
@@ -42,17 +43,38 @@ def decode(path: Path, rate: float, start: float, count: int) -> Iterator[np.nda
 
 def join(clips: Sequence[bytes], rate: int, path: Path) -> None:
     """Writes MP4 clips, encoded alike and without B-frames, one after the other as one MP4 file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file, av.open(file, "w", format="mp4") as output:
-        stream, position = None, 0
+
+    def packets() -> Iterator[av.Packet]:
         for clip in clips:
             with av.open(io.BytesIO(clip), "r", format="mp4") as source:
-                stream = stream or output.add_stream_from_template(source.streams.video[0])
-                for packet in source.demux(video=0):
-                    if packet.size:
-                        packet.stream = stream
-                        packet.time_base = Fraction(1, rate)
-                        packet.pts = packet.dts = position
-                        packet.duration = 1
-                        output.mux_one(packet)
-                        position += 1
+                yield from source.demux(video=0)
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        _mux(packets(), rate, file)
+
+
+def cut(path: Path, rate: int, start: float, count: int) -> bytes:
+    """One of the clips that `join` joined. Each starts with a keyframe."""
+    clip = io.BytesIO()
+    with path.open("rb") as file, av.open(file, "r", format="mp4") as source:
+        _seek(source, rate, start)
+        _mux(itertools.islice(source.demux(video=0), count), rate, clip)
+    return clip.getvalue()
+
+
+def _seek(container: InputContainer, rate: float, start: float) -> None:
+    """To the last keyframe that is no later than the frame at `start`."""
+    if start > 0:
+        stream = container.streams.video[0]
+        container.seek(int((start + 0.5 / rate) / (stream.time_base or 1)), stream=stream)
+
+
+def _mux(packets: Iterable[av.Packet], rate: int, file: BinaryIO) -> None:
+    with av.open(file, "w", format="mp4") as output:
+        for position, packet in enumerate(packet for packet in packets if packet.size):
+            packet.stream = output.streams[0] if position else output.add_stream_from_template(packet.stream)
+            packet.time_base = Fraction(1, rate)
+            packet.pts = packet.dts = position
+            packet.duration = 1
+            output.mux_one(packet)

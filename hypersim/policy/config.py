@@ -78,6 +78,12 @@ class LeRobotSettings(Settings):
     options: dict[str, JsonValue] = Field(default_factory=dict)
     """Fields of the policy's LeRobot configuration, such as `optimizer_lr`."""
 
+    @model_validator(mode="after")
+    def _starts_from_stated_weights(self) -> Self:
+        if not {"pretrained", "pretrained_folder"} & self.model_fields_set:
+            raise InputError("give `pretrained` or `pretrained_folder`; `pretrained: null` trains from random weights")
+        return self
+
 
 class PolicySettings(Settings):
     """A policy and its training. It is ACT unless `lerobot` names another."""

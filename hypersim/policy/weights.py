@@ -41,16 +41,14 @@ def load_weights(network: nn.Module, source: Path | bytes, unused: tuple[str, ..
 
 def fill(network: nn.Module, given: dict[str, Tensor], subject: str) -> None:
     """Copies `given` into `network`, if the two match tensor for tensor."""
-    needed = network.state_dict(keep_vars=True)
-    problems = {
-        "missing": [names[0] for names in _aliases(needed) if not given.keys() & names],
-        "unknown": sorted(given.keys() - needed.keys()),
-        "of another shape": [name for name in given if name in needed and given[name].shape != needed[name].shape],
-    }
-    found = [f"{len(names)} tensors are {kind}, such as {names[0]}" for kind, names in problems.items() if names]
-    if found:
+    try:
+        missing, unknown = map(set, network.load_state_dict(given, strict=False))
+    except RuntimeError as error:
+        raise InputError(f"{subject} does not fit the network: {str(error).splitlines()[1].strip()}") from error
+    absent = {names[0] for names in _aliases(network.state_dict(keep_vars=True)) if missing.issuperset(names)}
+    problems = (("missing", absent), ("unknown", unknown))
+    if found := [f"{len(names)} tensors are {kind}, such as {min(names)}" for kind, names in problems if names]:
         raise InputError(f"{subject} does not fit the network: {'; '.join(found)}")
-    network.load_state_dict(given, strict=False)
 
 
 def _aliases(tensors: dict[str, Tensor]) -> list[list[str]]:

@@ -2,9 +2,10 @@ import functools
 
 import pytest
 
-from hypersim.data.checks import same_actions
+from hypersim.data.checks import replays, same_actions
 from hypersim.data.config import DatasetSettings, VideoSettings
-from hypersim.data.generate import SHARD, collect_dataset, read_attempts
+from hypersim.data.generate import SHARD, collect_dataset, generate_dataset, read_attempts
+from hypersim.data.reader import Dataset
 from hypersim.errors import HyperSimError
 from hypersim.processes import Processes
 from hypersim.scene.layout import Layout
@@ -12,6 +13,7 @@ from hypersim.sim.episode import Attempt, Failure
 from hypersim.stage import INLINE
 from tests.data.factories import DECLARATION, episode, write
 from tests.data.factories import flaky_demonstrator as flaky
+from tests.sim.factories import make_cell, make_layouts
 
 SETTINGS = DatasetSettings(episodes=9, video=VideoSettings(file_seconds=3))
 
@@ -89,3 +91,15 @@ def test_same_actions_ignores_images_and_finds_another_action(tmp_path):
     assert same_actions(a, b).passed
     assert not same_actions(a, c).passed
     assert "first episode 1" in same_actions(a, c).message
+
+
+def test_the_experts_adversarial_episodes_replay_and_changed_ones_do_not(tmp_path):
+    cell = make_cell()
+    layouts = make_layouts(cell, 8)
+    generate_dataset(cell, layouts, True, DatasetSettings(episodes=2), tmp_path)
+    assert replays(cell, layouts, tmp_path).passed
+    first, second = map(Dataset(tmp_path).episode, range(2))
+    assert first.labels.perturbed.any()
+    second.action[:, -1] = 1
+    write(tmp_path, [first, second], declared=cell.robot.declaration())
+    assert replays(cell, layouts, tmp_path).message == "episodes [1] fail when replayed"

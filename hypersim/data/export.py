@@ -1,0 +1,128 @@
+"""Exporting to LeRobot v2.1, which openpi trains from: a file an episode. Video is cut, not encoded again."""
+
+import json
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from hypersim.data.config import MixtureSettings
+from hypersim.data.encode import EncodedEpisode
+from hypersim.data.ledger import Ledger
+from hypersim.data.mixture import Domain, open_mixture
+from hypersim.data.parquet import write_columns
+from hypersim.data.reader import Dataset
+from hypersim.data.schema import FILES_A_CHUNK, Description, image_key, to_columns
+from hypersim.data.statistics import Moments
+from hypersim.errors import InputError
+from hypersim.stage import Metrics, track
+
+_DATA = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
+_VIDEO = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
+SHARE_TOLERANCE = 0.005
+MAX_EPISODES = 1_000_000
+
+
+def export_dataset_v21(folder: Path, out: Path) -> Metrics:
+    """Every episode of a dataset, with all its columns. `out` must be new or empty."""
+    dataset = Dataset(folder)
+    episodes = (_cut(dataset, index) for index in range(len(dataset)))
+    return _write(out, Description(declaration=dataset.declaration, source=dataset.source), episodes, len(dataset))
+
+
+def export_v21(sim: Path | None, demos: Path | None, mixture: MixtureSettings, out: Path) -> Metrics:
+    """A mixture's training episodes, repeated so that a frame drawn uniformly is simulated with probability alpha.
+
+    The column `from_sim` replaces the simulator's labels, which demonstrations lack.
+    """
+    domains = open_mixture(sim, demos, mixture)
+    copies = _copies(domains)
+
+    def episodes() -> Iterator[EncodedEpisode]:
+        for domain, counts in zip(domains, copies, strict=True):
+            for index, count in zip(domain.train, counts, strict=True):
+                yield from [_cut(domain.dataset, index, from_sim=domain.name == "sim")] * count
+
+    first = domains[0].dataset
+    description = Description(declaration=first.declaration, source=first.source)
+    metrics = _write(out, description, episodes(), sum(counts.sum() for counts in copies))
+    return {**metrics, "sim_share": _first_share(domains, copies) if sim else 0.0}
+
+
+def _copies(domains: list[Domain]) -> list[np.ndarray]:
+    """How often each episode is written: at least once, and within a domain as evenly as can be."""
+    frames = max(domain.dataset.lengths[domain.train].sum() / domain.share for domain in domains)
+    while True:
+        copies = [_filling(domain.dataset.lengths[domain.train], domain.share * frames) for domain in domains]
+        if sum(counts.sum() for counts in copies) > MAX_EPISODES:
+            raise InputError(f"an alpha of {domains[0].share} would take over {MAX_EPISODES:,} episodes to realise")
+        if abs(_first_share(domains, copies) - domains[0].share) <= SHARE_TOLERANCE:
+            return copies
+        frames *= 1.05
+
+
+def _filling(lengths: np.ndarray, frames: float) -> np.ndarray:
+    rounds, rest = divmod(round(frames), lengths.sum())
+    return rounds + (np.cumsum(lengths) - lengths / 2 < rest)
+
+
+def _first_share(domains: list[Domain], copies: list[np.ndarray]) -> float:
+    frames = [domain.dataset.lengths[domain.train] @ counts for domain, counts in zip(domains, copies, strict=True)]
+    return float(frames[0] / sum(frames))
+
+
+def _cut(dataset: Dataset, index: int, from_sim: bool | None = None) -> EncodedEpisode:
+    episode = dataset.episode(index)
+    if from_sim is None:
+        columns = to_columns(episode)
+    else:
+        columns = to_columns(replace(episode, labels=None)) | {"from_sim": np.full(len(episode), int(from_sim))}
+    statistics = {name: Moments.of_column(values) for name, values in columns.items()}
+    statistics |= {image_key(camera): Moments.of_images(frames) for camera, frames in episode.images.items()}
+    clips = {image_key(camera): dataset.clip(index, camera) for camera in episode.images}
+    return EncodedEpisode(columns, clips, statistics, episode.instruction)
+
+
+def _write(out: Path, description: Description, episodes: Iterable[EncodedEpisode], total: int) -> Metrics:
+    """`out` appears only once it is whole."""
+    out = out.resolve()
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} is not empty; export to a new folder")
+    ledger = Ledger(description)
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as temporary:
+            draft = Path(temporary) / "dataset"
+            _write_files(draft, ledger, track(episodes, "Exporting", total))
+            draft.replace(out)
+    except OSError as error:
+        raise InputError(f"cannot export to {out}: {error.strerror}") from error
+    return {"episodes": ledger.episodes, "frames": ledger.frames}
+
+
+def _write_files(out: Path, ledger: Ledger, episodes: Iterable[EncodedEpisode]) -> None:
+    (out / "meta").mkdir(parents=True)
+    for entry in map(ledger.enter, episodes):
+        place = {"episode_chunk": entry.index // FILES_A_CHUNK, "episode_index": entry.index}
+        write_columns(out / _DATA.format(**place), [entry.columns])
+        for key, clip in entry.episode.clips.items():
+            path = out / _VIDEO.format(video_key=key, **place)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(clip)
+        statistics = {name: moments.as_lists() for name, moments in entry.statistics.items()}
+        _append(out / "meta/episodes.jsonl", entry.summary())
+        _append(out / "meta/episodes_stats.jsonl", {"episode_index": entry.index, "stats": statistics})
+    for task, index in ledger.tasks.items():
+        _append(out / "meta/tasks.jsonl", {"task_index": index, "task": task})
+    counts = {
+        "total_videos": ledger.episodes * len(ledger.description.declaration.cameras),
+        "total_chunks": -(-ledger.episodes // FILES_A_CHUNK),
+    }
+    ledger.write_info(out, "v2.1", {**counts, "data_path": _DATA, "video_path": _VIDEO})
+
+
+def _append(path: Path, row: dict) -> None:
+    with path.open("a") as file:
+        file.write(json.dumps(row) + "\n")
