@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hypersim.mesh.rays import ray_scene
+
 _SIDE, _LEAST_CELL = 512, 4
 
 
@@ -33,8 +35,6 @@ def rebake(
     Each triangle has a square cell of the texture. Neighbours on the surface are neighbours in the texture too,
     so that its smaller mipmaps mix the colours that a distant camera would.
     """
-    import open3d as o3d
-
     bits = math.ceil(math.log2(len(triangles)) / 2)
     grid, cell = 2**bits, max(_SIDE >> bits, _LEAST_CELL)
     code = np.arange(grid * grid)
@@ -45,8 +45,7 @@ def rebake(
     s, t = (values.ravel() for values in np.meshgrid(steps.clip(0), steps.clip(0)))
     s, t = s / np.maximum(s + t, 1), t / np.maximum(s + t, 1)
     points = np.column_stack([1 - s - t, s, t]) @ triangles[owner]
-    scene = o3d.t.geometry.RaycastingScene()
-    scene.add_triangles(vertices.astype(np.float32), faces.astype(np.uint32))
+    scene = ray_scene(vertices, faces)
     nearest = scene.compute_closest_points(points.reshape(-1, 3).astype(np.float32))
     uv = np.nan_to_num(nearest["primitive_uvs"].numpy())
     colors = paint.colors(faces[nearest["primitive_ids"].numpy()], np.column_stack([1 - uv.sum(axis=1), uv]))

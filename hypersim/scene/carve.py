@@ -12,7 +12,7 @@ from hypersim.geometry.transforms import apply, invert, to_xyzw
 from hypersim.splat.gaussians import Gaussians
 
 _SIGMAS = 2
-_BAND = 0.05
+_BELOW, _ABOVE = 0.02, 0.05
 """Gaussians this near a patch's height belong to its surface."""
 _TILE, _SUNK = 0.015, 0.004
 _OPAQUE = 6.0
@@ -36,10 +36,12 @@ def carve(gaussians: Gaussians, scan_from_cell: np.ndarray, boxes: Sequence[Box]
 def pave(gaussians: Gaussians, scan_from_cell: np.ndarray, patch: Box) -> Gaussians:
     """Presses a flat rectangle's Gaussians down to it, and tiles its holes in the colour of their surroundings."""
     means, height = apply(invert(scan_from_cell), gaussians.means), patch.low[2]
-    level = np.flatnonzero((np.abs(means[:, 2] - height) < _BAND) & patch.grown(0.3).contains(means))
+    level = np.flatnonzero(
+        (means[:, 2] > height - _BELOW) & (means[:, 2] < height + _ABOVE) & patch.grown(0.3).contains(means)
+    )
     if not len(level):
         return gaussians
-    raised = level[patch.grown(_BAND).contains(means[level]) & (means[level, 2] > height)]
+    raised = level[patch.grown(_ABOVE).contains(means[level]) & (means[level, 2] > height)]
     moved = gaussians.means.copy()
     moved[raised] -= np.outer(means[raised, 2] - height, scan_from_cell[:3, 2]).astype(np.float32)
 

@@ -90,7 +90,7 @@ class ModelSettings(Settings):
     """Instead of `units`: the longest side in metres, for a file without scale such as text-to-3D output."""
     up: Literal["x", "y", "z", "-x", "-y", "-z"] | None = None
     """The file's axis that points up; y for glTF and z for the rest if left out."""
-    density: float = Field(600, ge=1, le=25_000)
+    density: float = Field(default=600, ge=1, le=25_000)
     """In kg/m³, for a file that states no mass."""
 
     @model_validator(mode="after")

@@ -18,7 +18,7 @@ _DENT = 0.02
 _SEARCH = {"threshold": 0.04, "resolution": 1000, "mcts_nodes": 8, "mcts_iterations": 30, "mcts_max_depth": 2}
 
 
-def convex_parts(vertices: np.ndarray, faces: np.ndarray, max_parts: int, cache: Path) -> list[Convex]:
+def decompose(vertices: np.ndarray, faces: np.ndarray, max_parts: int, cache: Path) -> list[Convex]:
     """The mesh's hull if that is close enough, otherwise CoACD's parts; none if it has no volume."""
     if not _has_volume(vertices):
         return []

@@ -32,6 +32,8 @@ def find_interior(parts: Sequence[Convex]) -> Box | None:
         centre[:2] += (ahead - behind) / 2
     for half in np.outer(np.linspace(0.995, 0.3, 40), (ahead + behind) / 2):
         heights = np.array([floor_at(*(centre[:2] + half * (u, v))) for u in _GRID for v in _GRID])
+        if (half < bounds.size[:2] / 8).any():
+            break
         if np.abs(heights - floor).max() < max(0.002, (rim - floor) / 20):
             return Box(np.array([*(centre[:2] - half), heights.max()]), np.array([*(centre[:2] + half), rim]))
     return None

@@ -14,11 +14,11 @@ from hypersim.geometry.mesh import Mesh
 from hypersim.geometry.transforms import apply, from_rpy, rigid
 from hypersim.mesh.files import load_triangles
 from hypersim.physics.solid import Convex
-from hypersim.robot.geometry import convex_of, meshes_of
+from hypersim.robot.geometry import convex_parts, meshes_of
 from hypersim.robot.urdf import Shape, read_urdf
 from hypersim.scene.assemble import assemble
 from hypersim.scene.config import LibrarySettings, ModelSettings, ObjectSettings
-from hypersim.scene.decompose import convex_parts
+from hypersim.scene.decompose import decompose
 from hypersim.scene.hollow import find_interior
 from hypersim.scene.model import ObjectModel
 
@@ -76,10 +76,10 @@ def _shapes(path: Path) -> tuple[Placed, Placed, float]:
 def _parts(shape: Shape, pose: np.ndarray, factor: float, library: LibrarySettings, cache: Path) -> list[Convex]:
     """In metres, in the root link's frame."""
     if shape.path is None:
-        return [convex_of(shape).moved(pose).scaled(factor)]
+        return [part.moved(pose).scaled(factor) for part in convex_parts(shape)]
     vertices, faces = load_triangles(shape.path, _COLLISION_FACES)
     vertices = apply(pose @ from_rpy(shape.rpy, shape.xyz), vertices * shape.size) * factor
-    return convex_parts(vertices, faces if np.prod(shape.size) > 0 else faces[:, ::-1], library.max_parts, cache)
+    return decompose(vertices, faces if np.prod(shape.size) > 0 else faces[:, ::-1], library.max_parts, cache)
 
 
 def _metres_per_unit(name: str, path: Path, longest: float, settings: ModelSettings, sized: bool) -> float:

@@ -17,7 +17,7 @@ from hypersim.store.tables import read_table, write_table
 SPLITS: tuple[Split, ...] = typing.get_args(Split)
 _TABLE = "layouts"
 _BATCH = 50
-_SCHEMA = {
+_SCHEMA: dict[str, pl.DataType | type[pl.DataType]] = {
     "split": pl.String,
     "index": pl.Int64,
     "seed": pl.Int64,
@@ -60,7 +60,8 @@ def generate_layouts(
         unfinished.replace(files[batch])
     write_table(out / _TABLE, pl.concat([pl.read_parquet(file, glob=False) for file in files.values()], rechunk=True))
     preview_layouts(read_layouts(out, "train"), catalog, surface, out / "preview.png")
-    return {"layouts": sum(counts.values()), **counts, "objects": sum(entry.count for entry in scene.objects.values())}
+    objects = sum(entry.count for entry in scene.objects.values())
+    return {"layouts": sum(counts.values()), "objects": objects, **settings.model_dump()}
 
 
 def read_layouts(folder: Path, split: Split) -> Sequence[Layout]:

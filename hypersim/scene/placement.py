@@ -9,6 +9,7 @@ import open3d as o3d
 from hypersim.errors import InputError
 from hypersim.geometry.box import Box
 from hypersim.geometry.transforms import apply, from_rpy, invert
+from hypersim.mesh.build import COLLISION_FILE, MESH_FILE
 from hypersim.render.sheet import save_png
 from hypersim.scan.capture import Capture
 from hypersim.scene.config import PlacementSettings, SurfaceSettings
@@ -34,7 +35,7 @@ def place_workcell(
     out: Path,
 ) -> Metrics:
     """Writes the pose, what to carve, the obstacles around the cell, and `plan.png`."""
-    fine, light = read_surface(mesh_folder / "mesh.ply"), read_surface(mesh_folder / "collision.ply")
+    fine, light = read_surface(mesh_folder / MESH_FILE), read_surface(mesh_folder / COLLISION_FILE)
     vertices = np.asarray(light.vertices)
     faces = without_specks(vertices, np.asarray(light.triangles))
     needs, views = Needs(envelope, surface, settings.clearance), [frame.view for frame in capture.frames]

@@ -33,7 +33,7 @@ def plan_view(layout: Layout, catalog: Mapping[str, ObjectModel], surface: Surfa
     height, width = (max(round(side * per_metre / _FINE), 1) for side in surface.size)
     image = np.full((height * _FINE, width * _FINE, 3), np.multiply(surface.color, 255), np.uint8)
     for placement in sorted(layout.placements, key=lambda p: _bottom(catalog[p.model], p.cell_from_object, p.scale)):
-        painted = []
+        painted: list[tuple[float, np.ndarray, list[float]]] = []
         for mesh in catalog[placement.model].scaled(placement.scale).meshes:
             moved = mesh.moved(placement.cell_from_object)
             triangles, normals = moved.vertices[moved.faces], moved.normals[moved.faces].mean(axis=1)

@@ -17,7 +17,9 @@ from hypersim.scene.rules import TABLE
 
 TOLERANCE, ANGLE_TOLERANCE = 0.001, 0.02
 """How far a settled object may miss a constraint or sink into another, in metres and radians."""
-_PERIOD, _MOST_PERIODS = 0.1, 40
+_SKIN = 0.002
+"""pybullet pads each convex hull by a millimetre, so two of them rest this far apart."""
+_PERIOD, _MOST_PERIODS, _FINE_STEPS = 0.1, 40, 36
 _STILL, _STILL_ANGLE = 2e-4, 0.01
 
 
@@ -29,7 +31,10 @@ def settle(world: World, bodies: Bodies) -> tuple[dict[str, Body], int, str | No
     poses = np.array([bodies[name].pose for name in loose]).reshape(-1, 4, 4)
     periods = still = 0
     while still < 2:
-        world.advance(_PERIOD)
+        if periods - still > 2:
+            _creep(world, {ids[name]: pose for name, pose in zip(loose, poses, strict=True)})
+        else:
+            world.advance(_PERIOD)
         last, poses = poses, np.array([world.pose(ids[name]) for name in loose]).reshape(-1, 4, 4)
         moving = (np.abs(poses - last) > (_STILL_ANGLE,) * 3 + (_STILL,)).any(axis=(1, 2))
         periods, still = periods + 1, 0 if moving.any() else still + 1
@@ -39,9 +44,17 @@ def settle(world: World, bodies: Bodies) -> tuple[dict[str, Body], int, str | No
     for name, pose in zip(loose, poses, strict=True):
         settled[name] = Body(replace(bodies[name].placement, cell_from_object=pose), bodies[name].model)
     for a, b in itertools.combinations(bodies, 2):
-        if world.distance(ids[a], ids[b]) < -TOLERANCE:
+        if (a in loose or b in loose) and world.distance(ids[a], ids[b]) < -TOLERANCE:
             return settled, periods, f"{group_of(b)!r} sinks into {group_of(a)!r}"
     return settled, periods, None
+
+
+def _creep(world: World, poses: Mapping[int, np.ndarray]) -> None:
+    """One period from rest, in finer steps, so that what falls neither bounces nor lodges in what it lands on."""
+    for body, pose in poses.items():
+        world.move(body, pose)
+    for _ in range(_FINE_STEPS):
+        world.advance(_PERIOD / _FINE_STEPS)
 
 
 def violations(demands: Mapping[str, Demand], drawn: Bodies, settled: Bodies) -> Iterator[str]:
@@ -54,9 +67,9 @@ def violations(demands: Mapping[str, Demand], drawn: Bodies, settled: Bodies) ->
             if not halfplanes.contains(planes, body.centre, TOLERANCE):
                 yield words
         lift = body.heights[0] - settled[demand.holders[0]].region.height
-        low, high = demand.spans.get("z", (0, 0 if demand.clearance(demand) is not None else math.inf))
-        if not low - 2 * TOLERANCE <= lift <= high + 2 * TOLERANCE:
-            yield listing(demand.setting("z") or demand.rules or [repr(name)])
+        low, high = demand.spans.get("z", (-math.inf, 0 if demand.clearance(demand) is not None else math.inf))
+        if not low - TOLERANCE <= lift <= high + TOLERANCE + _SKIN:
+            yield listing(demand.setting("z")) or f"{demand.name!r} standing on {demand.holders[0]!r}"
         if not _turned_as_asked(demand, drawn[name].pose, body.pose):
             yield listing(demand.setting(*ANGLES))
     for a, b in itertools.combinations((name for name in settled if name != TABLE), 2):
@@ -68,10 +81,12 @@ def violations(demands: Mapping[str, Demand], drawn: Bodies, settled: Bodies) ->
 
 
 def in_the_way(first: Demand, a: Body, second: Demand, b: Body) -> bool:
-    """Whether two objects' outlines must keep apart: neither holds the other, and they share a holder or a height."""
+    """Whether two objects' outlines must keep apart: neither holds the other, and one may be at the other's height."""
     if first.name in second.holders or second.name in first.holders:
         return False
-    return first.holders == second.holders or (a.heights[0] < b.heights[1] and b.heights[0] < a.heights[1])
+    lower, upper = sorted((a, b), key=lambda body: body.heights[0])
+    may_fall = first.holders == second.holders and not upper.placement.fixed
+    return may_fall or upper.heights[0] < lower.heights[1]
 
 
 def _turned_as_asked(demand: Demand, drawn: np.ndarray, settled: np.ndarray) -> bool:

@@ -20,7 +20,7 @@ from hypersim.physics.world import World
 from hypersim.scene import halfplanes
 from hypersim.scene.config import SceneSettings, SurfaceSettings
 from hypersim.scene.constraints import Bodies, Body, group_of
-from hypersim.scene.demands import Demand, gather, listing
+from hypersim.scene.demands import Demand, Span, gather, listing
 from hypersim.scene.layout import Layout, Placement
 from hypersim.scene.model import ObjectModel
 from hypersim.scene.rules import TABLE
@@ -30,7 +30,7 @@ from hypersim.scene.surface import table_model
 _DRAWS, _POSITIONS = 30, 16
 """An object tries this many orientations, each at this many positions, before the layout starts afresh."""
 _EFFORT, _EFFORT_PER_OBJECT = 5000, 100
-"""The orientations drawn plus the periods that each body is simulated, after which a layout is given up."""
+"""After this much work a layout is given up. One orientation drawn, or one body simulated for a period, is 1."""
 _STREAM = 0x1A70
 
 
@@ -78,7 +78,7 @@ class LayoutSolver:
     def _place(self, demand: Demand, name: str, key: str, others: Bodies, rng: np.random.Generator) -> Body:
         blockers = Counter[str]()
         for _ in range(_DRAWS):
-            self._spent += 1
+            self._spent += 1 + len(others) // 12
             body = self._oriented(demand, name, key, others, rng)
             planes = demand.positions(body, others)
             polygon = halfplanes.corners(np.concatenate(list(planes.values())))
@@ -95,7 +95,7 @@ class LayoutSolver:
 
     def _oriented(self, demand: Demand, name: str, key: str, others: Bodies, rng: np.random.Generator) -> Body:
         """The object at its height, above the origin."""
-        free = {"range": (1, 1), "z": (0, 0), "roll": (0, 0), "pitch": (0, 0)}
+        free: dict[str, Span] = {"range": (1, 1), "z": (0, 0), "roll": (0, 0), "pitch": (0, 0)}
         free["yaw"] = (0, 0) if demand.fixed else (-math.pi, math.pi)
         scale, lift, *rpy = (rng.uniform(*demand.spans.get(field, span)) for field, span in free.items())
         model, pose = self._catalog[key].scaled(scale), from_rpy(rpy)

@@ -31,7 +31,7 @@ def locate_board(frames: Sequence[Frame], caster: Caster, settings: BoardSetting
         for detector, found in zip(patterns, sightings, strict=True) if len(quads) else ():
             pixels, corners, _, _ = detector.detectBoard(grey, markerCorners=quads, markerIds=ids)
             if corners is not None and len(corners) >= _FEWEST_CORNERS:
-                printed = detector.getBoard().getChessboardCorners()[corners.ravel()]
+                printed = np.asarray(detector.getBoard().getChessboardCorners())[corners.ravel().astype(int)]
                 found.append(np.column_stack([printed, _on_mesh(pixels.reshape(-1, 2), frame, caster)]))
     pairs = max((np.concatenate([np.zeros((0, 6)), *found]) for found in sightings), key=len)
     pairs = pairs[np.isfinite(pairs).all(axis=1)]

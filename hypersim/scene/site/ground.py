@@ -66,7 +66,8 @@ def find_up(survey: Survey, views: Sequence[View]) -> np.ndarray:
             return score
         rows, columns, _ = (direction @ rotations).T
         landscape, portrait = (np.exp(-np.mean(axis**2) / 0.25**2) for axis in (rows, columns))
-        return score * (landscape * (columns.mean() < 0.1) + 0.1 * portrait + 1e-3)
+        upright_share, one_way_share = (columns < 0.15).mean(), max((rows < 0.15).mean(), (rows > -0.15).mean())
+        return score * (landscape * upright_share**8 + 0.1 * portrait * one_way_share**8 + 1e-3)
 
     return max(_common_directions(few.normals), key=likelihood)
 

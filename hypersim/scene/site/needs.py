@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import open3d as o3d
 
 from hypersim.geometry.box import Box
+from hypersim.mesh.rays import ray_scene
 from hypersim.scene.config import SurfaceSettings
 from hypersim.scene.room import Envelope
 
@@ -13,6 +13,8 @@ FLOOR_NOISE, TOP_NOISE = 0.05, 0.015
 """Below these heights, in metres, the scan is taken for the floor or the table top itself."""
 CLUTTER = 0.3
 """What stands on a scanned table is cleared away if it is lower than this."""
+_OVERHANG = 0.06
+"""How far a scanned table may reach past the work surface towards the robot."""
 _RAYS = 24
 
 
@@ -29,17 +31,21 @@ class Needs:
         x, y = np.divide(self.surface.size, 2)
         return Box(np.array([-x, -y, low]), np.array([x, y, high]))
 
-    def is_above_surface(self, box: Box) -> bool:
-        return bool(box.low[2] > self.surface.height - 0.1)
-
     def space(self, has_table: bool) -> list[Box]:
-        """What must be empty of the scan. It stops short of the floor and of a scanned table's top."""
-        height, boxes = self.surface.height, []
-        for box in (*self.envelope.volumes, self.over_surface(height if has_table else 0, height + CLUTTER)):
-            grown = box.grown(self.clearance)
-            lowest = height + TOP_NOISE if has_table and self.is_above_surface(box) else FLOOR_NOISE
-            boxes.append(Box(np.maximum(grown.low, (-np.inf, -np.inf, lowest)), grown.high))
-        return boxes
+        """What must be empty of the scan. It stops short of the floor, and of a scanned table.
+
+        A robot that leans over the work surface has a box that runs through it. Below the top, that box is cut back
+        to the robot's side of the table.
+        """
+        height, far = self.surface.height, np.full(3, np.inf)
+        own = self.over_surface(height if has_table else 0, height + CLUTTER)
+        grown = [box.grown(self.clearance) for box in (*self.envelope.volumes, own)]
+        if not has_table:
+            return _clipped(grown, Box(np.array([-np.inf, -np.inf, FLOOR_NOISE]), far))
+        top, edge = height + TOP_NOISE, own.low[0] - _OVERHANG
+        above = _clipped(grown, Box(np.array([-np.inf, -np.inf, top]), far))
+        lower = [box for box in grown if box.low[2] < height - self.clearance - 0.1]
+        return above + _clipped(lower, Box(np.array([-np.inf, -np.inf, FLOOR_NOISE]), np.array([edge, np.inf, top])))
 
     def standing(self) -> list[Box]:
         """The robot's volumes that reach the floor."""
@@ -58,12 +64,16 @@ class Needs:
         return np.concatenate(rays)
 
 
+def _clipped(boxes: list[Box], bounds: Box) -> list[Box]:
+    parts = (Box(np.maximum(box.low, bounds.low), np.minimum(box.high, bounds.high)) for box in boxes)
+    return [part for part in parts if (part.size > 0).all()]
+
+
 class Caster:
     """Casts rays at a mesh."""
 
     def __init__(self, vertices: np.ndarray, faces: np.ndarray) -> None:
-        self._scene = o3d.t.geometry.RaycastingScene()
-        self._scene.add_triangles(vertices.astype(np.float32), faces.astype(np.uint32))
+        self._scene = ray_scene(vertices, faces)
 
     def distances(self, rays: np.ndarray, mesh_from_rays: np.ndarray) -> np.ndarray:
         """How many of its own lengths each (N, 6) ray travels; infinite unless it meets a surface's scanned side."""

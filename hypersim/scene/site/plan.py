@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from hypersim.geometry.box import Box
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import apply, invert
+from hypersim.mesh.rays import ray_scene
 from hypersim.render.sheet import contact_sheet
 from hypersim.scene.site.needs import Needs, Site
 
@@ -34,8 +35,7 @@ def plan_view(mesh: o3d.geometry.TriangleMesh, views: Sequence[View], needs: Nee
     x, y = np.meshgrid(
         *(shown.high[i] - np.arange(n) / per_metre for i, n in enumerate((height, width))), indexing="ij"
     )
-    scene = o3d.t.geometry.RaycastingScene()
-    scene.add_triangles(vertices.astype(np.float32), faces.astype(np.uint32))
+    scene = ray_scene(vertices, faces)
     hits = scene.cast_rays(np.stack(np.broadcast_arrays(x, y, space.high[2], 0, 0, -1), axis=-1, dtype=np.float32))
     seen = np.isfinite(hits["t_hit"].numpy())
     colors = np.asarray(mesh.vertex_colors) if mesh.has_vertex_colors() else np.full(vertices.shape, 0.7)

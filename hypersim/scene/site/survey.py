@@ -61,7 +61,7 @@ class Survey:
 
 def read_surface(path: Path) -> o3d.geometry.TriangleMesh:
     """A mesh of the scan."""
-    mesh = o3d.io.read_triangle_mesh(str(path))
+    mesh = o3d.io.read_triangle_mesh(path)
     if not len(mesh.triangles):
         raise InputError(f"{path.name}: the scan's mesh is empty, so there is nowhere to stand")
     return mesh

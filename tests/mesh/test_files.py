@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+import trimesh
+from PIL import Image
+
+from hypersim.errors import InputError
+from hypersim.geometry.shapes import GREY
+from hypersim.mesh.files import load_meshes, load_triangles
+
+RED, BLUE = (255, 0, 0), (0, 0, 255)
+
+
+def globe(subdivisions, textured=True):
+    """Red in the north and blue in the south."""
+    mesh = trimesh.creation.icosphere(subdivisions)
+    if textured:
+        image = Image.fromarray(np.repeat(np.array([[RED] * 16, [BLUE] * 16], np.uint8), 8, axis=0))
+        mesh.visual = trimesh.visual.TextureVisuals(mesh.vertices[:, [0, 2]] * 0.49 + 0.5, image=image)
+    else:
+        mesh.visual.vertex_colors = np.where(mesh.vertices[:, 2:] > 0, RED, BLUE).astype(np.uint8)
+    return mesh
+
+
+@pytest.mark.parametrize(
+    ("name", "subdivisions", "textured"),
+    [("a.obj", 1, True), ("a.obj", 4, True), ("a.glb", 4, True), ("a.glb", 3, False)],
+)
+def test_colours_stay_where_they_were(tmp_path, name, subdivisions, textured):
+    globe(subdivisions, textured).export(tmp_path / name)
+    (mesh,) = load_meshes(tmp_path / name, 200)
+    heights = mesh.vertices[mesh.faces][..., 2].mean(axis=1)
+    x, y = (mesh.uv[mesh.faces].mean(axis=1) * mesh.texture.shape[1::-1]).astype(int).T
+    assert 80 <= len(mesh.faces) <= 220
+    assert np.linalg.norm(mesh.vertices, axis=1) == pytest.approx(1, abs=0.06)
+    assert (mesh.texture[y, x][heights > 0.2] == RED).all()
+    assert (mesh.texture[y, x][heights < -0.2] == BLUE).all()
+
+
+def test_curves_are_smooth_and_creases_sharp(tmp_path):
+    trimesh.creation.cylinder(1, 1, sections=24).export(tmp_path / "a.stl")
+    (mesh,) = load_meshes(tmp_path / "a.stl", 500)
+    side = np.abs(mesh.normals[:, 2]) < 0.5
+    assert mesh.color == GREY
+    assert mesh.normals[side, :2] == pytest.approx(mesh.vertices[side, :2], abs=0.05)
+    assert mesh.normals[~side, 2] == pytest.approx(np.sign(mesh.vertices[~side, 2]))
+
+
+def test_a_scene_keeps_its_parts_places_and_colours(tmp_path):
+    scene = trimesh.Scene()
+    for x, color in ((-2, RED), (2, BLUE)):
+        part = trimesh.creation.box()
+        part.visual = trimesh.visual.TextureVisuals(material=trimesh.visual.material.PBRMaterial(baseColorFactor=color))
+        scene.add_geometry(part, transform=trimesh.transformations.translation_matrix((x, 0, 0)))
+    scene.export(tmp_path / "a.glb")
+    found = {round(mesh.vertices[:, 0].mean()): mesh.color for mesh in load_meshes(tmp_path / "a.glb", 100)}
+    assert found == {-2: (1, 0, 0), 2: (0, 0, 1)}
+
+
+def test_an_obj_with_coordinates_but_no_material_is_grey(tmp_path):
+    globe(1).export(tmp_path / "a.obj")
+    (tmp_path / "material.mtl").unlink()
+    (mesh,) = load_meshes(tmp_path / "a.obj", 200)
+    assert (mesh.color, mesh.texture) == (GREY, None)
+
+
+def test_a_missing_texture_is_named_unless_only_the_shape_is_wanted(tmp_path):
+    globe(1).export(tmp_path / "a.obj")
+    (texture,) = tmp_path.glob("*.png")
+    texture.unlink()
+    with pytest.raises(InputError, match=f"a.obj: its texture '{texture.name}'"):
+        load_meshes(tmp_path / "a.obj", 200)
+    assert trimesh.Trimesh(*load_triangles(tmp_path / "a.obj", 200), process=False).is_watertight
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.obj", ""),
+        ("a.obj", "v 0 0 0\nv 1 0 0\nv 0 nan 0\nf 1 2 3"),
+        ("a.obj", "v 0 0 0\nf 1 2 9"),
+        ("a.glb", "not a mesh"),
+        ("a.stl", "solid"),
+        ("a.fbx", "anything"),
+    ],
+)
+def test_a_broken_file_is_named(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=name):
+        load_meshes(tmp_path / name, 200)
