@@ -42,9 +42,7 @@ class CpuStepper:
         def compare(part: int) -> None:
             work = works[part if self._threads > 1 else 0]
             if part < 3:
-                color_loss(
-                    image[part], photo[part], *exposure[:, part], weights.ssim, work, d_image[part], totals[part]
-                )
+                color_loss(image[part], photo[part], *exposure[:, part], weights, work, d_image[part], totals[part])
             else:
                 geometry_loss(
                     image, photo, target.depth, target.view.camera.fx, exposure, weights, work, d_image, totals[3]

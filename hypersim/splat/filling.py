@@ -7,52 +7,74 @@ import cv2
 import numpy as np
 
 from hypersim.geometry.camera import View
-from hypersim.geometry.transforms import apply, invert
 from hypersim.splat.discs import Discs, completed_depth, inpaint
 from hypersim.splat.raster import Rasteriser
 from hypersim.splat.render import Render
 from hypersim.splat.table import COLOR, pack, spatial_order
-from hypersim.splat.targets import Target, median_depth
+from hypersim.splat.targets import Target
+from hypersim.splat.witnesses import Witnesses
 
-_WITNESSES = 64
-"""The most frames that are asked whether they saw through a guess."""
-_RETREATS = (1.0, 1.1, 1.25, 1.5, 2.0, 3.0)
-"""Factors on a guessed depth, tried in turn."""
+_FACTORS = 1.12 ** np.arange(-2, 12)
+"""The multiples of a continued depth that a guess chooses from."""
+_STAY = 0.15
+"""The cost of a guess for each e-fold of its factor."""
+_PERSONAL = 0.3
+"""No guess lies nearer to the scanner's path than this share of the typical depth."""
+_FRONT = 0.2
+"""Renders stop at this transmittance, so that their depth is that of the first surface."""
 _SHELL = 500
+_WIDEN = 2.0
 
 
-def fill_holes(rows: np.ndarray, targets: Sequence[Target], witnesses: Sequence[Target], spacing: float) -> np.ndarray:
-    """New rows for what `targets` show and `rows` lack, at the measured depth or else one continued from around."""
-    drawing, stride, typical = _Growing(rows), round(spacing), median_depth(witnesses)
+def fill_holes(rows: np.ndarray, targets: Sequence[Target], witnesses: Witnesses, spacing: float) -> np.ndarray:
+    """New rows for what `targets` show and `rows` lack, at the measured depth or else at a guessed one."""
+    drawing, stride = _Growing(rows), round(spacing)
     grid = np.s_[stride // 2 :: stride, stride // 2 :: stride]
     for target in targets:
-        render, measured = drawing.draw(target.view), target.depth > 0
-        known = np.where(measured, target.depth, render.depth * (render.alpha > 0.9))
-        depth = completed_depth(known) if known.any() else np.full_like(known, typical)
-        lacking = (render.alpha < 0.6) | (measured & (render.depth > 1.15 * depth))
-        discs = Discs.on_image(target.view, target.photo(), depth, stride).select(lacking[grid].ravel())
-        guessed = ~measured[grid][lacking[grid]]
-        drawing.add(discs.select(~guessed))
-        drawing.add(_out_of_sight(discs.select(guessed), target.view, witnesses))
+        render, measured, photo = drawing.draw(target.view), target.depth > 0, target.photo()
+        known = np.where(measured, target.depth, render.depth * (render.alpha > 0.5))
+        depth = completed_depth(known) if known.any() else np.full_like(known, witnesses.distance)
+        lacking = ((render.alpha < 0.5) | (measured & (render.depth > 1.15 * depth)))[grid]
+        discs = Discs.on_image(target.view, photo, depth, stride)
+        drawing.add(discs.select((lacking & measured[grid]).ravel()))
+        drawing.add(_guess(discs, lacking & ~measured[grid], target.view, witnesses))
     return drawing.added
 
 
-def fill_unseen(rows: np.ndarray, targets: Sequence[Target], spacing: float) -> np.ndarray:
+def fill_unseen(rows: np.ndarray, targets: Sequence[Target], witnesses: Witnesses) -> np.ndarray:
     """New rows that continue the scene's surfaces and colours a little way into what no frame showed."""
-    drawing, stride = _Growing(rows), max(1, round(spacing))
-    grid = np.s_[stride // 2 :: stride, stride // 2 :: stride]
-    for target in targets:
-        camera = target.view.camera
-        view = View(replace(camera, fx=camera.fx / 2, fy=camera.fy / 2), target.view.world_from_camera)
+    drawing, stride = _Growing(rows), 4
+    for target in targets[:: len(targets) // 100 + 1]:
+        camera = target.view.camera.resized(128, 96)
+        view = View(replace(camera, fx=camera.fx / _WIDEN, fy=camera.fy / _WIDEN), target.view.world_from_camera)
         render = drawing.draw(view)
-        known = render.alpha > 0.9
-        if not known.any():
-            continue
-        color = inpaint(render.color / np.maximum(render.alpha, 0.9)[..., None], known)
-        discs = Discs.on_image(view, color, completed_depth(render.depth * known), stride)
-        discs = discs.select((render.alpha < 0.6)[grid].ravel())
-        drawing.add(_out_of_sight(discs, view, targets))
+        known = render.alpha > 0.5
+        if known.any():
+            color = inpaint(render.color / np.maximum(render.alpha, 0.5)[..., None], known)
+            discs = Discs.on_image(view, color, completed_depth(render.depth * known), stride)
+            drawing.add(_guess(discs, ~known[stride // 2 :: stride, stride // 2 :: stride], view, witnesses))
     return drawing.added
+
+
+def _guess(discs: Discs, wanted: np.ndarray, view: View, witnesses: Witnesses) -> Discs:
+    """The `wanted` of a grid of discs, each moved along its ray to where the other frames agree best.
+
+    A place that a sensor looked through is refused: a guess that is too far is merely out of place, but one that is
+    too near hides the scene from other views.
+    """
+    discs, eye = discs.select(wanted.ravel()), view.world_from_camera[:3, 3]
+    count = len(discs.points)
+    if not count:
+        return discs
+    places = eye + (discs.points - eye) * _FACTORS[:, None, None]
+    testimony = witnesses.ask(places.reshape(-1, 3), np.tile(discs.colors, (len(_FACTORS), 1)))
+    refused = (testimony.through > 0) | (witnesses.from_path(places.reshape(-1, 3)) < _PERSONAL * witnesses.distance)
+    costs = np.zeros((*wanted.shape, len(_FACTORS)), np.float32)
+    costs[wanted] = (testimony.mismatch + 0.5 * refused).reshape(-1, count).T + _STAY * np.abs(np.log(_FACTORS))
+    refused = refused.reshape(-1, count).T
+    best = (cv2.GaussianBlur(costs, (0, 0), 2)[wanted] + 1e3 * refused).argmin(axis=1)
+    moved = discs._replace(points=places[best, np.arange(count)], spacings=discs.spacings * _FACTORS[best])
+    return moved.select(~refused.all(axis=1))
 
 
 def shell(rows: np.ndarray, targets: Sequence[Target]) -> np.ndarray:
@@ -91,28 +113,7 @@ class _Growing:
         self.added = np.concatenate([self.added, discs.rows(_degree(self.added))])
 
     def draw(self, view: View) -> Render:
-        image = self._first.draw(view).image
-        return Render.of(image + (1 - image[-1]) * Rasteriser(pack(self.added)).draw(view).image, view.camera)
-
-
-def _out_of_sight(discs: Discs, view: View, witnesses: Sequence[Target]) -> Discs:
-    """Moves guesses away from `view` until they are not where a sensor looked through; drops those that stay so."""
-    eye, factors = view.world_from_camera[:3, 3], np.zeros(len(discs.points))
-    for factor in _RETREATS:
-        waiting = np.flatnonzero(factors == 0)
-        if len(waiting):
-            factors[waiting[~_seen_through(eye + (discs.points[waiting] - eye) * factor, witnesses)]] = factor
-    moved = discs._replace(points=eye + (discs.points - eye) * factors[:, None], spacings=discs.spacings * factors)
-    return moved.select(factors > 0)
-
-
-def _seen_through(points: np.ndarray, witnesses: Sequence[Target]) -> np.ndarray:
-    result = np.zeros(len(points), bool)
-    for target in witnesses[:: len(witnesses) // _WITNESSES + 1]:
-        local = apply(invert(target.view.world_from_camera), points)
-        ahead = np.flatnonzero(local[:, 2] > 1e-3)
-        pixels = target.view.camera.project(local[ahead])
-        inside = ((pixels >= 0) & (pixels < target.depth.shape[::-1])).all(axis=1)
-        (x, y), ahead = pixels[inside].astype(int).T, ahead[inside]
-        result[ahead] |= local[ahead, 2] < 0.93 * target.depth[y, x]
-    return result
+        image = self._first.draw(view, dark=_FRONT).image
+        return Render.of(
+            image + (1 - image[-1]) * Rasteriser(pack(self.added)).draw(view, dark=_FRONT).image, view.camera
+        )

@@ -39,14 +39,15 @@ def fit_gaussians(capture: Capture, settings: FitSettings, out: Path, device: st
     if not any(target.depth.any() for target in targets):
         raise InputError("the scan has no depth to start the Gaussians from")
     device = choose_device(device)
-    trainer, withheld = Trainer(targets, settings, device), _withheld(targets)
+    withheld = _withheld(targets)
+    trainer = Trainer(targets, np.setdiff1d(np.arange(len(targets)), withheld), settings, device)
     total = min(settings.passes * len(targets), settings.max_steps)
     count = int(np.clip(total // len(targets), 2, _ROUNDS))
     ends = [total * index // count for index in range(count + 1)]
 
     done, scores = _resume(trainer, out)
     if not done:
-        trainer.seed(np.setdiff1d(np.arange(len(targets)), withheld))
+        trainer.seed()
     progress = iter(track(range(ends[done], total), "Fitting Gaussians", total, ends[done]))
     saved = time.monotonic()
     for index in range(done, count):

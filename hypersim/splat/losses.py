@@ -13,7 +13,7 @@ import numpy as np
 from hypersim.geometry.lanes import WIDTH, Lanes, aligned, floats, kernel, maximum, step, where
 from hypersim.splat.compositing import ALPHA, DEPTH, ERROR
 from hypersim.splat.step import Weights
-from hypersim.splat.vectors import absolute, log2, read, sign, sums, write
+from hypersim.splat.vectors import absolute, log2, read, sign, sqrt, sums, write
 
 RADIUS = 5
 WINDOW = np.exp(-0.5 * (np.arange(-RADIUS, RADIUS + 1, dtype=np.float32) / 1.5) ** 2)
@@ -77,7 +77,7 @@ def color_loss(
     photo: np.ndarray,
     gain: float,
     offset: float,
-    ssim_weight: float,
+    weights: Weights,
     work: np.ndarray,
     gradient: np.ndarray,
     totals: np.ndarray,
@@ -109,9 +109,10 @@ def color_loss(
             value, theirs = read(image, (y, x)), read(photo, (y, x)) * (1 / 255)
             mine = gain * value + offset
             d_ssim = _blurred(work, 0, y, x) + 2 * mine * _blurred(work, 1, y, x) + theirs * _blurred(work, 2, y, x)
-            d_mine = ((1 - ssim_weight) * sign(mine - theirs) - ssim_weight * d_ssim) * share
+            error = sqrt((mine - theirs) * (mine - theirs) + weights.soft**2)
+            d_mine = ((1 - weights.ssim) * (mine - theirs) / error - weights.ssim * d_ssim) * share
             write(gradient, (y, x), gain * d_mine)
-            errors += absolute(mine - theirs)
+            errors += error
             d_gain += d_mine * value
             d_offset += d_mine
     write(totals, 0, sums((errors * (3 * share), similarities * (3 * share), d_gain, d_offset)))

@@ -9,6 +9,7 @@ import numpy as np
 
 from hypersim.geometry.lanes import WIDTH
 from hypersim.splat.losses import color_loss, workspace
+from hypersim.splat.step import Weights
 
 
 class Comparison(NamedTuple):
@@ -30,7 +31,7 @@ def compare(color: np.ndarray, photo: np.ndarray) -> Comparison:
     exposed = np.float32(gain * (color - color.mean()) + photo.mean())
     totals, work = np.empty((3, WIDTH), np.float32), workspace(*photo.shape[:2])
     for mine, theirs, total in zip(cv2.split(exposed), cv2.split(photo * 255), totals, strict=True):
-        color_loss(mine, theirs, 1.0, 0.0, 1.0, work, np.empty_like(mine), total)
+        color_loss(mine, theirs, 1.0, 0.0, Weights(1.0, 0.0, 0.0, 0.0, 1.0), work, np.empty_like(mine), total)
     psnr = -10 * np.log10(max(np.mean((exposed - photo) ** 2), 1e-10))
     picture = np.rint(np.hstack([photo, np.clip(exposed, 0, 1)]) * 255).astype(np.uint8)
     return Comparison(float(psnr), float(totals[:, 1].mean()), picture)

@@ -7,6 +7,7 @@ from scipy.special import logit
 from hypersim.splat.discs import FLATNESS
 from hypersim.splat.step import AREA, BLAME, TALLIES, VIEWS, Model
 from hypersim.splat.table import OPACITY, QUAT, SCALE
+from hypersim.splat.witnesses import Witnesses
 
 _FAINT = logit(0.05)
 _LEAST_AREA = 0.05
@@ -14,14 +15,19 @@ _LEAST_AREA = 0.05
 _SPLIT_AREA = 3.0
 """Pixels a view under which the photographs hold no more detail for a Gaussian to gain."""
 _SPLIT_ERROR = 0.01
+_CARVE = True
+_DECAY = 0.0
+_WIDEST = 0.04
+"""The largest deviation, as a share of the distance from the scanner's path."""
 _SLENDER = 6.0
 """The most that a disc's length may be of its width. Needles look right from one side only."""
 
 
-def pruned(model: Model) -> Model:
-    """Without the Gaussians that are nearly transparent, or that all frames saw only through others."""
+def pruned(model: Model, witnesses: Witnesses) -> Model:
+    """Without the Gaussians that are nearly transparent, buried under others, or where the sensor saw empty space."""
     buried = model.memory[:, AREA] < _LEAST_AREA * model.memory[:, VIEWS]
-    return model.select((model.rows[:, OPACITY] > _FAINT) & ~buried)
+    floating = witnesses.doubt(model.rows[:, :SCALE]) & _CARVE
+    return model.select((model.rows[:, OPACITY] > _FAINT) & ~buried & ~floating)
 
 
 def densified(model: Model, most: int) -> Model:
@@ -43,9 +49,11 @@ def densified(model: Model, most: int) -> Model:
     return model.select(whole).joined(Model.new(children))
 
 
-def tidy(model: Model) -> None:
+def tidy(model: Model, witnesses: Witnesses) -> None:
     """Makes the Gaussians discs again, in place, and starts their tallies anew."""
     widths = model.rows[:, SCALE : SCALE + 2]
+    model.rows[:, OPACITY] -= _DECAY
+    np.minimum(widths, np.log(_WIDEST * witnesses.from_path(model.rows[:, :SCALE]) + 1e-6)[:, None], out=widths)
     np.minimum(widths, widths[:, ::-1] + np.log(_SLENDER), out=widths)
     model.rows[:, SCALE + 2] = widths.min(axis=1) + np.log(FLATNESS)
     model.rows[:, QUAT:OPACITY] /= np.linalg.norm(model.rows[:, QUAT:OPACITY], axis=1, keepdims=True)

@@ -23,6 +23,8 @@ class Weights(NamedTuple):
     depth: float
     normal: float
     cover: float
+    soft: float
+    """Not a weight: colour errors well under this are squared, as in sqrt(error² + soft²)."""
 
 
 @dataclass(frozen=True, eq=False)

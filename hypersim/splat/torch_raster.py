@@ -4,7 +4,6 @@ Both give the same planes as the CPU rasteriser, and let autograd find the gradi
 mean or a pose through the direction at which the harmonics are evaluated.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -32,17 +31,18 @@ class Splats(NamedTuple):
     """(N, 6): colour, then the depth plane's value at the image's centre and its two slopes."""
 
 
-Blend = Callable[[Splats, Camera], tuple[Tensor, Tensor]]
-"""Gives (H, W, features) and alpha (H, W)."""
+def intrinsics_of(camera: Camera) -> list[list[float]]:
+    """Focal lengths, centre and size."""
+    return [[camera.fx, camera.fy], [camera.cx, camera.cy], [camera.width, camera.height]]
 
 
-def project(rows: Tensor, camera_from_world: Tensor, camera: Camera) -> Splats:
+def project(rows: Tensor, camera_from_world: Tensor, intrinsics: Tensor) -> Splats:
     """Projects (N, fields) rows. Small matrix products are written as sums, which CUDA does far faster."""
-    means, log_scales, quats, logits, sh = rows.tensor_split([SCALE, QUAT, OPACITY, COLOR], dim=1)
-    rotation, shift = camera_from_world[:3, :3], camera_from_world[:3, 3]
-    focal, centre, size = rows.new_tensor(
-        [[camera.fx, camera.fy], [camera.cx, camera.cy], [camera.width, camera.height]]
+    means, log_scales, quats, logits, sh = rows.split(
+        [SCALE, QUAT - SCALE, OPACITY - QUAT, 1, rows.shape[1] - COLOR], dim=1
     )
+    rotation, shift = camera_from_world[:3, :3], camera_from_world[:3, 3]
+    focal, centre, size = intrinsics.unbind()
     points = (means[:, None] * rotation).sum(2) + shift
     depths = points[:, 2:].clamp(min=NEAR)
     tangents = points[:, :2] / depths
@@ -65,7 +65,7 @@ def project(rows: Tensor, camera_from_world: Tensor, camera: Camera) -> Splats:
     with torch.no_grad():
         reach = 2 * (255 * opacities).log().clamp(min=0) * (points[:, 2:] >= NEAR)
         radii = (reach * (variances + BLUR)).sqrt()
-        eye = -shift @ rotation
+        eye = -(shift[:, None] * rotation).sum(0)
     diagonal, off_diagonal = inverse(BLUR)
     conics = torch.cat([diagonal[:, :1], off_diagonal, diagonal[:, 1:]], dim=1)
     features = torch.cat([_colors(sh, means.detach() - eye), plane, slopes], dim=1)
@@ -82,12 +82,12 @@ def _rotations(quats: Tensor) -> Tensor:
 
 def _colors(sh: Tensor, rays: Tensor) -> Tensor:
     terms = sh.shape[1] // 3
-    basis = torch.stack(harmonics(*torch.nn.functional.normalize(rays, dim=1).T)[:terms], dim=1)
+    basis = torch.stack(harmonics(*torch.nn.functional.normalize(rays, dim=1).unbind(1))[:terms], dim=1)
     return ((sh.reshape(-1, terms, 3) * basis[..., None]).sum(1) + 0.5).clamp(min=0)
 
 
 def blend_plainly(splats: Splats, camera: Camera) -> tuple[Tensor, Tensor]:
-    """Evaluates every splat whose box meets a tile at each of the tile's pixels."""
+    """Features (H, W, F) and alpha (H, W). Evaluates every splat whose box meets a tile, at all its pixels."""
     order = splats.depths.argsort()
     low, high = (splats.centres - splats.radii).detach()[order], (splats.centres + splats.radii).detach()[order]
     seen = (high > low).all(1) & (high > 0).all(1) & (low < low.new_tensor([camera.width, camera.height])).all(1)
@@ -127,11 +127,9 @@ def blend_with_gsplat(splats: Splats, camera: Camera) -> tuple[Tensor, Tensor]:
     return image[0], alpha[0, ..., 0]
 
 
-def draw(splats: Splats, camera: Camera, blend: Blend) -> Tensor:
+def to_planes(image: Tensor, alpha: Tensor) -> Tensor:
     """(5 + extra, H, W): the CPU rasteriser's planes, then any features that the caller added."""
-    image, alpha = blend(splats, camera)
     planes = image.permute(2, 0, 1)
-    x = torch.arange(camera.width, device=image.device) + (0.5 - camera.width / 2)
-    y = torch.arange(camera.height, device=image.device) + (0.5 - camera.height / 2)
+    y, x = (torch.arange(side, device=image.device) + (0.5 - side / 2) for side in alpha.shape)
     depth = planes[3] + planes[4] * x + planes[5] * y[:, None]
     return torch.cat([planes[:3], depth[None], alpha[None], planes[6:]])

@@ -6,11 +6,10 @@ from hypersim.splat.device import choose_device
 from hypersim.splat.step import AREA, BLAME, TALLIES, Model, Weights
 from hypersim.splat.table import COLOR, MEAN, OPACITY, QUAT, SCALE, to_rows
 from hypersim.splat.targets import Target
-from hypersim.splat.torch_raster import blend_plainly, blend_with_gsplat
 from hypersim.splat.torch_step import TorchStepper
 from tests.splat.factories import VIEW, cloud
 
-WEIGHTS = Weights(ssim=0.3, depth=0.05, normal=0.03, cover=0.1)
+WEIGHTS = Weights(ssim=0.3, depth=0.05, normal=0.03, cover=0.1, soft=0.05)
 EXPOSURE = np.array([[1.1, 0.9, 1.0], [0.02, -0.03, 0.0]])
 PARAMETERS = [slice(*ends) for ends in ((MEAN, SCALE), (SCALE, QUAT), (QUAT, OPACITY), (OPACITY, COLOR), (COLOR, None))]
 
@@ -27,10 +26,10 @@ def difference(actual, expected):
 @pytest.fixture(params=["plain", "gsplat"])
 def in_torch(request):
     if request.param == "plain":
-        return lambda model: TorchStepper(model, WEIGHTS, blend_plainly)
+        return lambda model: TorchStepper(model, WEIGHTS, "cpu")
     if choose_device("auto") == "cpu":
         pytest.skip("gsplat needs CUDA")
-    return lambda model: TorchStepper(model, WEIGHTS, blend_with_gsplat, "cuda")
+    return lambda model: TorchStepper(model, WEIGHTS, "cuda")
 
 
 @pytest.mark.parametrize("degree", [0, 3])

@@ -1,0 +1,118 @@
+"""What the frames of a scan have to say about points in space."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.spatial import KDTree
+
+from hypersim.geometry.transforms import apply, invert
+from hypersim.splat.discs import completed_depth
+from hypersim.splat.targets import Target, median_depth
+from hypersim.splat.vectors import allocating_kernel
+
+_MOST = 100
+_SIZE = 80, 60
+_NEAREST, _DEPTH, _COLOR = 0, 1, 2
+_TOLERANCE = 1.06
+"""Depths within this ratio are one surface."""
+_ALIKE, _UNLIKE = 0.06, 0.2
+"""A difference in colour that says nothing, and the most that one counts for."""
+_DOUBT = 0.5
+"""Depth is dropped when the frames that looked through it are more than this share of those that confirm it."""
+
+
+class Testimony(NamedTuple):
+    """A value for each point."""
+
+    through: np.ndarray
+    """The frames that measured something well behind it."""
+    confirmed: np.ndarray
+    """The frames that measured it."""
+    mismatch: np.ndarray
+    """Summed over the frames that may have seen it: negative where they show its colour, positive where another."""
+
+
+class Witnesses:
+    """Small copies of some frames, and the path that the scanner took."""
+
+    def __init__(self, targets: Sequence[Target]) -> None:
+        self.distance = median_depth(targets)
+        eyes = np.array([target.view.world_from_camera[:3, 3] for target in targets])
+        self._path = KDTree(np.concatenate([eyes, _between(eyes, self.distance / 2)]))
+        chosen = [target for target in targets if target.depth.any()]
+        chosen = chosen[:: (len(chosen) - 1) // _MOST + 1]
+        self._maps = np.array([_summary(target) for target in chosen], np.float32)
+        views = [target.view for target in chosen]
+        matrices = [view.camera.resized(*_SIZE).matrix @ invert(view.world_from_camera)[:3] for view in views]
+        self._projections = np.array(matrices, np.float32)
+
+    def ask(self, points: np.ndarray, colors: np.ndarray | None = None) -> Testimony:
+        """About (N, 3) points, which may claim to have these colours."""
+        points = np.array(points, np.float32, order="C")
+        claims = np.zeros_like(points) if colors is None else np.array(colors, np.float32, order="C")
+        return Testimony(*_testify(points, claims, self._projections, self._maps))
+
+    def doubt(self, points: np.ndarray) -> np.ndarray:
+        """Which points lie where the frames mostly saw empty space."""
+        testimony = self.ask(points)
+        return testimony.through > _DOUBT * testimony.confirmed
+
+    def from_path(self, points: np.ndarray) -> np.ndarray:
+        """How far points are from where the scanner went."""
+        return self._path.query(points, eps=0.2)[0]
+
+    def cleaned(self, target: Target) -> Target:
+        """Without the depth that other frames refute: flying pixels, reflections, and ranges that wrapped around."""
+        height, width = target.depth.shape
+        depth = target.depth[1::2, 1::2]
+        local = (target.view.camera.rays()[1::2, 1::2] * depth[..., None])[depth > 0]
+        refuted = np.zeros(depth.shape, np.uint8)
+        refuted[depth > 0] = self.doubt(apply(target.view.world_from_camera, local))
+        refuted = cv2.resize(refuted, (width, height), interpolation=cv2.INTER_NEAREST)
+        return replace(target, depth=target.depth * (cv2.dilate(refuted, np.ones((3, 3), np.uint8)) == 0))
+
+
+def _between(eyes: np.ndarray, longest: float) -> np.ndarray:
+    """Places between cameras that follow each other, unless they are too far apart to have been a straight walk."""
+    steps = np.diff(eyes, axis=0)
+    short = np.linalg.norm(steps, axis=1) < longest
+    return np.concatenate([eyes[:-1][short] + share * steps[short] for share in (0.25, 0.5, 0.75)])
+
+
+def _summary(target: Target) -> np.ndarray:
+    """(h, w, 5): the least depth around each pixel or 0 if too little was measured, a depth everywhere, and colour."""
+    depth = completed_depth(target.depth)
+    around = np.ones((2 * (depth.shape[1] // _SIZE[0]) + 1,) * 2, np.uint8)
+    measured = cv2.resize(np.sign(target.depth), _SIZE, interpolation=cv2.INTER_AREA) > 0.4
+    planes = (cv2.resize(plane, _SIZE, interpolation=cv2.INTER_LINEAR) for plane in (cv2.erode(depth, around), depth))
+    return np.dstack(
+        [next(planes) * measured, next(planes), cv2.resize(target.photo(), _SIZE, interpolation=cv2.INTER_AREA)]
+    )
+
+
+@allocating_kernel
+def _testify(points: np.ndarray, colors: np.ndarray, projections: np.ndarray, maps: np.ndarray) -> np.ndarray:
+    result = np.zeros((3, len(points)), np.float32)
+    for frame in range(len(maps)):
+        m = projections[frame]
+        for i in range(len(points)):
+            x, y, z = points[i, 0], points[i, 1], points[i, 2]
+            u, v = m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3], m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]
+            depth = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3]
+            if not ((u > 0) & (v > 0) & (u < depth * (_SIZE[0] - 0.01)) & (v < depth * (_SIZE[1] - 0.01))):
+                continue
+            row, column = int(v / depth), int(u / depth)
+            nearest, surface = maps[frame, row, column, _NEAREST], maps[frame, row, column, _DEPTH]
+            if depth * _TOLERANCE < nearest:
+                result[0, i] += 1
+            elif nearest == 0 or depth < surface * _TOLERANCE:
+                result[1, i] += nearest > 0
+                difference = 0.0
+                for channel in range(3):
+                    difference += abs(maps[frame, row, column, _COLOR + channel] - colors[i, channel]) / 3
+                hidden = depth > surface * 1.5
+                result[2, i] += min(difference, _ALIKE if hidden else _UNLIKE) - _ALIKE
+    return result
