@@ -25,11 +25,11 @@ def status(root: Path, as_json: bool) -> None:
 
 
 def lineage(root: Path, asset: str, scan: str | None, as_json: bool) -> None:
-    from hypersim.report.lineage import trace
+    from hypersim.report.audit import audit
 
     project = Project(root)
     found = Plan(project).find(asset, scan)
-    traced = trace(found.artifact or found.fresh(), project.store.resolve, verify=True)
+    traced = audit(found.artifact or found.fresh(), project.store.resolve)
     print(json.dumps(traced.as_json(), indent=1) if as_json else traced.as_text())
     if found.state == "stale" and not as_json:
         print(f"{found.label} is stale: this is the newest artifact, and not what the study now asks for.")

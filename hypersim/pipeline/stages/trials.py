@@ -53,19 +53,19 @@ def report(work: Work, out: Path) -> Metrics:
     from hypersim.report.html import build_report
 
     node, project = work.status.node, work.project
-    cells = report_cells(node.parents, [parent.fresh() for parent in work.status.parents.values()])
-    return build_report(node.task, cells, project.store.resolve, out, project.notes)
+    cells = report_cells(work["cells"], [parent.fresh() for parent in work.status.parents.values()])
+    return build_report(node.task, cells, project.store.resolve, out, work["notes"])
 
 
 def report_cells(keys: Iterable[str], evaluations: list[Artifact]) -> list["ReportCell"]:
     """A cell for each policy and mixture among the keys, holding those of the evaluations that are its own."""
     from hypersim.report.cells import ReportCell
 
-    def own(kind: str, cell: tuple[str, ...]) -> list[Artifact]:
-        return [found for found in evaluations if tuple(found.manifest.asset.split("/")[1:]) == (kind, *cell)]
+    def own(cell: tuple[str, ...]) -> list[Artifact]:
+        return [found for found in evaluations if tuple(found.manifest.asset.split("/")[2:]) == cell]
 
     cells = dict.fromkeys(tuple(key.split("/")[2:]) for key in keys)
-    return [ReportCell(*cell, next(iter(own("sim_eval", cell)), None), own("robot_eval", cell)) for cell in cells]
+    return [ReportCell(cell[0], cell[1], own(cell)) for cell in cells]
 
 
 def _policy(work: Work) -> "Path | Entry":

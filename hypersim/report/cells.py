@@ -1,0 +1,123 @@
+"""The cells of the ablation, and the results that they hold."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from hypersim.data.config import PAPER_MIXTURES, MixtureSettings
+from hypersim.errors import HyperSimError
+from hypersim.evaluation.records import Source, Trial
+from hypersim.policy.card import CARD, Card, read_card
+from hypersim.report.lineage import Lineage, Resolve, trace
+from hypersim.store.manifest import Artifact
+
+DATASET_NAMES = {"base_sim": "BaseSim", "ad_sim": "ADSim", "3dgs_ad_sim": "3DGS-ADSim"}
+SOURCE_NAMES = {Source.PHYSICAL: "Physical robot", Source.STAND_IN: "Stand-in robot", Source.SIMULATION: "Simulation"}
+
+
+@dataclass(frozen=True)
+class ReportCell:
+    """A policy and a mixture that the study enables, with its `sim_eval` and `robot_eval` artifacts, if any."""
+
+    policy: str
+    mixture: str
+    evaluations: Sequence[Artifact] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One evaluation."""
+
+    policy: str
+    mixture: str
+    trials: list[Trial]
+    lineage: Lineage
+
+    @property
+    def source(self) -> Source:
+        return self.trials[0].source
+
+    @property
+    def scan(self) -> str | None:
+        """None if neither its training nor its trials depend on the choice of scan."""
+        return self.lineage.reference.scan
+
+    @cached_property
+    def checkpoint(self) -> Lineage | None:
+        return next((node for node in self.lineage.walk() if node.kind == "checkpoint"), None)
+
+    @cached_property
+    def card(self) -> Card | None:
+        artifact = self.checkpoint and self.checkpoint.artifact
+        return read_card(artifact.folder) if artifact and (artifact.folder / CARD).is_file() else None
+
+    @property
+    def data(self) -> MixtureSettings | None:
+        """What the weights were trained on."""
+        recorded = self.checkpoint and self.checkpoint.settings.get("mixture")
+        return MixtureSettings.model_validate(recorded) if recorded else PAPER_MIXTURES.get(self.mixture)
+
+    @property
+    def label(self) -> str:
+        return data_label(self.mixture, self.data, self.card and self.card.demos_source)
+
+
+@dataclass(frozen=True, eq=False)
+class Venue:
+    """The results that may share a table: from one source, for one scan."""
+
+    source: Source
+    scan: str | None
+    """None where the report has only one."""
+    results: dict[tuple[str, str], Result]
+    """By policy and mixture."""
+
+    @property
+    def title(self) -> str:
+        return SOURCE_NAMES[self.source] + (f", scan {self.scan}" if self.scan else "")
+
+    @property
+    def slug(self) -> str:
+        return self.source.value + (f"_{self.scan}" if self.scan else "")
+
+
+def data_label(mixture: str, data: MixtureSettings | None, demos_source: str | None) -> str:
+    """The paper's name for a mixture. Demonstrations are `Real` only if they are known to be physical."""
+    if data is None:
+        return mixture
+    demos = demos_name(demos_source) + str(data.demos) if data.demos else None
+    label = " & ".join(part for part in (demos, data.sim and DATASET_NAMES[data.sim]) if part)
+    return label if mixture in PAPER_MIXTURES else f"{mixture} ({label})"
+
+
+def demos_name(source: str | None) -> str:
+    return {"physical": "Real", "stand-in": "StandIn"}.get(source or "", "Demos")
+
+
+def load_results(cells: Iterable[ReportCell], resolve: Resolve) -> list[Result]:
+    """Reads each evaluation's trials, refusing one whose files are not those that were published."""
+    from hypersim.evaluation.table import read_trials  # Imports Polars.
+
+    results = []
+    for cell in cells:
+        for artifact in cell.evaluations:
+            if faults := artifact.verify():
+                raise HyperSimError(
+                    f"{artifact.folder} cannot be reported: {'; '.join(faults)}. Delete it, and run again."
+                )
+            lineage = trace(artifact, resolve, verify=False)
+            results.append(Result(cell.policy, cell.mixture, read_trials(artifact.folder), lineage))
+    return results
+
+
+def venues_of(results: Sequence[Result]) -> list[Venue]:
+    """Physical trials first. A result that belongs to no scan stands in every scan's table."""
+    scans = sorted({result.scan for result in results if result.scan})
+    venues = []
+    for source in SOURCE_NAMES:
+        own = [result for result in results if result.source is source]
+        for scan in sorted({result.scan for result in own if result.scan}) or [""]:
+            chosen = {(result.policy, result.mixture): result for result in own if result.scan in (scan, None)}
+            if chosen:
+                venues.append(Venue(source, scan if scan and len(scans) > 1 else None, chosen))
+    return venues

@@ -1,0 +1,133 @@
+"""Pairs of results: how they differ on the trials that they share, and in what went into them."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from hypersim.data.config import PAPER_MIXTURES
+from hypersim.evaluation.metrics import Measure, Paired, paired
+from hypersim.report.cells import Result, Venue
+from hypersim.report.lineage import Lineage
+from hypersim.report.paper import LAYOUTS
+
+COMPARED: tuple[tuple[Measure, bool], ...] = (("tar", False), ("sr1", False), ("sr3", False), ("sr1", True))
+"""Each measure, and whether on the perturbed trials."""
+PAIRS: dict[tuple[str, str], tuple[str, ...]] = {
+    **{(first, second): (factor,) for table in LAYOUTS.values() for first, second, factor in table.comparisons},
+    ("demos35", "demos35_3dgs_ad_sim"): ("simulation",),
+    ("base_sim", "3dgs_ad_sim"): ("adversary", "background"),
+    ("base_sim", "demos35_3dgs_ad_sim"): ("adversary", "background", "demonstrations"),
+}
+"""The factors that the step from one mixture to another is meant to ablate."""
+_MIXTURE_FACTORS = {"simulation", "adversary", "background", "demonstrations", "co-training ratio", "subset seed"}
+_LIBRARIES = ("hypersim", "torch", "pybullet", "lerobot")
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """From `first` to `second`."""
+
+    first: Result
+    second: Result
+    ablated: tuple[str, ...]
+    confounds: list[str]
+    """What else differs, or cannot be checked."""
+    tests: list[Paired | None]
+    """In the order of `COMPARED`."""
+
+    @property
+    def title(self) -> str:
+        first, second = self.first, self.second
+        if first.policy == second.policy:
+            return f"{first.label} → {second.label} ({first.policy})"
+        return f"{first.policy} → {second.policy} ({first.label})"
+
+    @property
+    def warning(self) -> str:
+        return f"{self.title} ablates {' and '.join(self.ablated)}, but also differs in: {', '.join(self.confounds)}."
+
+
+def compare(venue: Venue) -> list[Comparison]:
+    """The paper's ablations, the user's own mixtures against those one factor away, and policy against policy."""
+    facts = {result: _facts(result) for result in venue.results.values()}
+    comparisons = []
+    for first, second in itertools.permutations(facts, 2):
+        different = [name for name, value in facts[first].items() if facts[second].get(name, value) != value]
+        if ablated := _ablated(first, second, different, list(facts)):
+            confounds = [name for name in different if name.partition(":")[0] not in ablated]
+            confounds += dict.fromkeys([*_unchecked(first), *_unchecked(second)])
+            tests = [paired(first.trials, second.trials, *compared) for compared in COMPARED]
+            comparisons.append(Comparison(first, second, ablated, confounds + _unshared(first, second), tests))
+    return comparisons
+
+
+def _ablated(first: Result, second: Result, different: list[str], results: list[Result]) -> tuple[str, ...]:
+    """Empty for a pair that is not worth comparing."""
+    if first.policy != second.policy:
+        leader = next(result for result in results if result.mixture == first.mixture)
+        if first is not leader or first.mixture != second.mixture:
+            return ()
+        settings_differ = any(name.startswith("policy") for name in different)
+        return ("training seed",) if "training seed" in different and not settings_differ else ("policy",)
+    if {first.mixture, second.mixture} <= set(PAPER_MIXTURES):
+        return PAIRS.get((first.mixture, second.mixture), ())
+    factors = tuple(_MIXTURE_FACTORS.intersection(different))
+    return factors if len(factors) == 1 and results.index(first) < results.index(second) else ()
+
+
+def _facts(result: Result) -> dict[str, Any]:
+    """All that could make two results differ, by name. Two results are held together only on names that both have."""
+    facts: dict[str, Any] = {}
+    if data := result.data:
+        facts |= {"simulation": data.sim is not None, "demonstrations": data.demos}
+        facts |= {"adversary": data.sim != "base_sim", "background": data.sim == "3dgs_ad_sim"} if data.sim else {}
+        facts |= {"co-training ratio": data.alpha} if data.sim and data.demos else {}
+        facts |= {"subset seed": data.subset_seed}
+    if checkpoint := result.checkpoint:
+        facts |= {"policy": result.card.kind} if result.card else {}
+        facts |= dict(_flat(checkpoint.settings.get("policy", {}), "policy: "))
+        facts |= {"training seed": checkpoint.settings["seed"]} if "seed" in checkpoint.settings else {}
+        facts |= _libraries(checkpoint, "training")
+        if demos := checkpoint.inputs.get("demos"):
+            facts["the recorded demonstrations"] = demos.reference.checksum
+        if sim := checkpoint.inputs.get("sim"):
+            facts |= _stage_facts(sim, "dataset") | {f"the bytes of {sim.reference.asset}": sim.reference.checksum}
+    return facts | _stage_facts(result.lineage.inputs.get("trials", result.lineage), "trials")
+
+
+def _stage_facts(node: Lineage, stage: str) -> dict[str, Any]:
+    inputs = {f"{stage}: {role}": one.reference.checksum for role, one in node.inputs.items() if role != "checkpoint"}
+    return dict(_flat(node.settings, f"{stage}: ")) | inputs | _libraries(node, stage)
+
+
+def _libraries(node: Lineage, stage: str) -> dict[str, str]:
+    versions = node.artifact.manifest.libraries if node.artifact else {}
+    return {f"{stage}: version of {name}": versions[name] for name in _LIBRARIES if name in versions}
+
+
+def _flat(settings: Mapping[str, Any], prefix: str, depth: int = 2) -> Iterator[tuple[str, Any]]:
+    """Deeper settings are compared whole, so that an entry which only one side has still counts."""
+    for name, value in settings.items():
+        if isinstance(value, Mapping) and depth > 1:
+            yield from _flat(value, f"{prefix}{name}.", depth - 1)
+        else:
+            yield prefix + name, value
+
+
+def _unchecked(result: Result) -> list[str]:
+    gone = [node.label for node in result.lineage.walk() if node.artifact is None]
+    elsewhere = result.card is not None and result.card.settings is None
+    return [f"possibly {label}, which is no longer stored" for label in gone] + [
+        "possibly its training, which was done elsewhere"
+    ] * elsewhere
+
+
+def _unshared(first: Result, second: Result) -> list[str]:
+    setups = {(trial.number, trial.perturbed): trial.setup for trial in first.trials if trial.setup}
+    moved = any(
+        setups.get((trial.number, trial.perturbed), trial.setup) != trial.setup
+        for trial in second.trials
+        if trial.setup
+    )
+    return ["the set-ups of some trials, which are left out"] * moved
