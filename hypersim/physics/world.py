@@ -21,11 +21,6 @@ REST_SPEED, REST_SPIN = 0.02, 0.5
 _FLAGS = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_IGNORE_VISUAL_SHAPES | bullet.URDF_MAINTAIN_LINK_ORDER
 
 
-def substeps(seconds: float) -> int:
-    """How many steps `advance` takes. pybullet grants a motor the whole period's impulse in each of them."""
-    return math.ceil(seconds / STEP - 1e-6)
-
-
 class World:
     """Bodies are known by the integers that `add` returns. After `reset`, the same calls give the same motion."""
 
@@ -78,12 +73,24 @@ class World:
     def _add_static(self, shape: int) -> int:
         return self.call("createMultiBody", 0, shape, useMaximalCoordinates=True)
 
+    def motor_scale(self, seconds: float) -> float:
+        """What to multiply motors' forces by, for the next `advance(seconds)`.
+
+        pybullet turns a force into an impulse over the period set at that moment, and grants it in every substep.
+        """
+        return 1 / self._set_period(seconds)
+
     def advance(self, seconds: float) -> None:
         """Lets time pass."""
-        if seconds != self._period:
-            self.call("setPhysicsEngineParameter", fixedTimeStep=seconds, numSubSteps=substeps(seconds))
-            self._period = seconds
+        self._set_period(seconds)
         self.call("stepSimulation")
+
+    def _set_period(self, seconds: float) -> int:
+        substeps = math.ceil(seconds / STEP - 1e-6)
+        if seconds != self._period:
+            self.call("setPhysicsEngineParameter", fixedTimeStep=seconds, numSubSteps=substeps)
+            self._period = seconds
+        return substeps
 
     def pose(self, body: int) -> np.ndarray:
         """`world_from_body`."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from hypersim.physics.bullet import bullet
 from hypersim.physics.solid import Solid
-from hypersim.physics.world import World, substeps
+from hypersim.physics.world import World
 from hypersim.robot.model import RobotModel
 
 STROKE_SECONDS = 0.35
@@ -54,7 +54,7 @@ class Arm:
         else:
             finger_force *= GENTLE
         self._asked, speeds = target[-1], [*pace, *finger_pace]
-        forces = [*self.robot.efforts, *[finger_force] * len(self.fingers)]
+        forces = np.array([*self.robot.efforts, *[finger_force] * len(self.fingers)]) * self.world.motor_scale(seconds)
         rows = zip(self._joints, self.robot.joint_positions(target), forces, speeds, strict=True)
         for joint, position, force, speed in rows:
             bullet.setJointMotorControl2(
@@ -62,7 +62,7 @@ class Arm:
                 joint,
                 bullet.POSITION_CONTROL,
                 position,
-                force=force / substeps(seconds),
+                force=force,
                 positionGain=0.5,
                 maxVelocity=speed,
                 physicsClientId=self.world.client,

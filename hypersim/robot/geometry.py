@@ -54,7 +54,9 @@ def _sliced(vertices: np.ndarray, faces: np.ndarray, count: int) -> Iterator[np.
     for cut in cuts:
         crossing = (along[start] - cut) * (along[end] - cut) < 0
         a, b = start[crossing], end[crossing]
-        crossings.append(vertices[a] + (vertices[b] - vertices[a]) * ((cut - along[a]) / (along[b] - along[a]))[:, None])
+        crossings.append(
+            vertices[a] + (vertices[b] - vertices[a]) * ((cut - along[a]) / (along[b] - along[a]))[:, None]
+        )
     for i in range(count):
         points = np.concatenate([vertices[(along >= cuts[i]) & (along <= cuts[i + 1])], *crossings[i : i + 2]])
         if len(points) >= 4:

@@ -57,7 +57,7 @@ def sweep(robot: RobotModel, surface: SurfaceSettings) -> Box:
     return Box(np.maximum(box.low, (-np.inf, -np.inf, surface.height)), box.high)
 
 
-def arm_points(robot: RobotModel, cell_from_base: np.ndarray, state: np.ndarray) -> np.ndarray:
-    """The corners of the moving links' collision shapes."""
-    posed = zip(cell_from_base @ robot.link_poses(state)[1:], robot.chain.links, strict=True)
+def arm_points(robot: RobotModel, cell_from_base: np.ndarray, state: np.ndarray, first: int = 0) -> np.ndarray:
+    """The corners of the moving links' collision shapes, from link `first` on."""
+    posed = zip(cell_from_base @ robot.link_poses(state)[1 + first :], robot.chain.links[first:], strict=True)
     return np.concatenate([apply(pose, link.solid.points) for pose, link in posed if link.solid.parts])

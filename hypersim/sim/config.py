@@ -73,6 +73,12 @@ class TaskSettings(SceneSettings):
         """How many goals the policy may be given."""
         return max(len(subtask.target) for subtask in self.subtasks)
 
+    @property
+    def instructions(self) -> list[str]:
+        """The prompt for each goal."""
+        last = self.subtasks[-1].target
+        return [self.instruction.replace("{goal}", last[n % len(last)].replace("_", " ")) for n in range(self.goals)]
+
 
 class AdversarySettings(Settings):
     """How the target is moved when the tool reaches its bottleneck pose."""

@@ -8,9 +8,11 @@ import numpy as np
 from hypersim.geometry.transforms import invert, rigid
 from hypersim.sim import servo
 from hypersim.sim.episode import Failure, Phase
+from hypersim.sim.picking import choose_grasp
 from hypersim.sim.pilot import Pilot
+from hypersim.sim.placing import choose_release, is_dropped_in
 from hypersim.sim.simulation import Simulation
-from hypersim.sim.waypoints import Waypoint, choose_grasp, choose_release
+from hypersim.sim.waypoints import Waypoint
 
 Steps = Generator[np.ndarray, None, Failure | None]
 """Yields an action a frame, and returns why it failed, if it did."""
@@ -85,10 +87,7 @@ class Expert:
             if not simulation.holds(item) and simulation.state[-1] > tried[-1].opening - 0.1:
                 height = simulation.tool[2, 3] - self.waypoint[2, 3]
                 joints = pilot.moving(np.append(simulation.tool[:3, 0] * -0.12 * (height < 0.06), np.zeros(3)))
-            yield np.append(
-                joints,
-                max(tried[-1].opening, 1.0 if simulation.cell.task.subtasks[self.subtask].do == "place_in" else 0),
-            )
+            yield np.append(joints, tried[-1].opening)
         return Failure.MISPLACED
 
     def _approach(self, tried: list[Waypoint]) -> Steps:
@@ -113,7 +112,7 @@ class Expert:
         item = simulation.target(self.subtask - carrying)
         seen, grip, lost = target.pose, invert(simulation.tool) @ item.pose, 0
         pilot, funnel, stroke = self._pilot(), self._funnel(chosen, carrying), simulation.robot.settings.gripper.width
-        loosely = carrying and simulation.cell.task.subtasks[self.subtask].do == "place_in"
+        loosely = carrying and is_dropped_in(simulation.cell.task.subtasks[self.subtask])
         for frame in range(int(PATIENCE * self._rate)):
             if _moved(seen, target.pose):
                 return None

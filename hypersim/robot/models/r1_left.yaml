@@ -1,0 +1,16 @@
+# The Galaxea R1's left arm.
+base: r1
+name: galaxea_r1_left
+joints: [left_arm_joint1, left_arm_joint2, left_arm_joint3, left_arm_joint4, left_arm_joint5, left_arm_joint6]
+home: [-0.316, 2.362, -0.948, 0.232, 1.534, 0.153]
+gripper:
+  joints:
+    right_gripper_finger_joint1: null
+    right_gripper_finger_joint2: null
+    left_gripper_finger_joint1: [0, 0.05]
+    left_gripper_finger_joint2: [0, 0.05]
+tool: {link: left_gripper_link}
+stand: [-0.58, -0.22]
+cameras:
+  head: {crop: [0.14, 0.2, 0.68, 1]}
+  wrist: {link: left_realsense_link}
