@@ -25,6 +25,8 @@ _HEADINGS = np.radians(np.arange(0, 360, 15))
 _SPREAD, _MOST_CANDIDATES = 0.25, 2000
 _FLOOR_SEEN, _TOP_SEEN = 0.6, 0.93
 """The least share of the floor under the workcell, and of the top under the work surface, that was scanned."""
+_STRAYS = 8
+"""A table's edge is reconstructed raggedly, so this many cells may be in the way there. They are carved."""
 _HEIGHT_SLACK = 0.03
 """How far a scanned table's height may be from the study's."""
 
@@ -116,13 +118,12 @@ def _free_poses(ground: Ground, needs: Needs, level: float, has_table: bool) -> 
     support = ndimage.binary_closing(grid.marked(on_level), iterations=2)
     clutter = np.zeros(len(points), bool)
     if has_table:
-        above = points[:, 2] - needs.surface.height
-        support = _with_shadows(support, grid.marked(points[(above > TOP_NOISE) & (above < CLUTTER)]))
-        clutter = support[grid.indices(points)] & (above > TOP_NOISE) & (above < CLUTTER)
+        low = (points[:, 2] > needs.surface.height + TOP_NOISE) & (points[:, 2] < needs.surface.height + CLUTTER)
+        support = _with_shadows(support, grid.marked(points[low]))
+        clutter = low & ndimage.binary_dilation(support, iterations=3)[grid.indices(points)]
     obstacles = [grid.marked(points[(points[:, 2] > b.low[2]) & (points[:, 2] < b.high[2]) & ~clutter]) for b in space]
-    feet, least, cleared = ([top], _TOP_SEEN, grid.marked(points[clutter]))
-    if not has_table:
-        feet, least = [top, *needs.standing()], _FLOOR_SEEN
+    feet, least, strays = ([top], _TOP_SEEN, _STRAYS) if has_table else ([top, *needs.standing()], _FLOOR_SEEN, 0)
+    cleared = grid.marked(points[clutter])
     most_seen, least_blocked = 0.0, np.inf
     for heading in _HEADINGS:
         seen = np.divide(*grid.under(support, feet, heading))
@@ -131,10 +132,10 @@ def _free_poses(ground: Ground, needs: Needs, level: float, has_table: bool) -> 
             continue
         blocked = sum(grid.under(marks, [box], heading)[0] for marks, box in zip(obstacles, space, strict=True))
         least_blocked = min(least_blocked, np.min(blocked, where=seen >= least, initial=np.inf))
-        free = (seen >= least) & (blocked == 0)
+        free = (seen >= least) & (blocked <= strays)
         merit = (seen + np.minimum(ndimage.distance_transform_edt(free) * grid.cell / _SPREAD, 1)) / 2
         if has_table:
-            merit -= 4 * np.divide(*grid.under(cleared, feet, heading))
+            merit -= 4 * np.divide(*grid.under(cleared, feet, heading)) + blocked / strays
         for row, column in _spread(merit, free, round(_SPREAD / grid.cell)):
             position = (*(grid.origin + np.multiply((column, row), grid.cell)), base)
             yield from_yaw(heading, position), float(merit[row, column])
@@ -142,7 +143,7 @@ def _free_poses(ground: Ground, needs: Needs, level: float, has_table: bool) -> 
     if most_seen < least:
         what = "table top" if has_table else "floor"
         raise _NoFit(f"of the {x:.2f} × {y:.2f} m of {what} that it needs, at best {most_seen:.0%} was scanned")
-    if least_blocked > 0:
+    if least_blocked > strays:
         raise _NoFit(f"it needs {x:.2f} × {y:.2f} m, and something is in the way wherever it could stand")
 
 

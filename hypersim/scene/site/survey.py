@@ -15,7 +15,7 @@ FACING = np.cos(np.radians(20))
 LEVEL_BAND = 0.025
 """Points this near a level's height belong to it."""
 _DENSITY, _FEWEST, _MOST = 3000, 50_000, 2_000_000
-_SPECK = 0.005
+_SPECK = 0.02
 """Square metres. A smaller piece that touches nothing is an error of the reconstruction."""
 
 
