@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from hypersim.errors import InputError
 from hypersim.geometry.camera import View
 
 
@@ -19,11 +20,11 @@ class Frame:
 
     def color(self) -> np.ndarray:
         """(H, W, 3) uint8 RGB."""
-        return cv2.imdecode(np.fromfile(self.color_path, np.uint8), cv2.IMREAD_COLOR_RGB)
+        return _decode(self.color_path, cv2.IMREAD_COLOR_RGB)
 
     def depth(self) -> np.ndarray:
         """(H, W) float32 metres along z, on the colour's pixels; zero where there is no measurement."""
-        return cv2.imdecode(np.fromfile(self.depth_path, np.uint8), cv2.IMREAD_UNCHANGED) / np.float32(1000)
+        return _decode(self.depth_path, cv2.IMREAD_UNCHANGED) / np.float32(1000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,3 +38,10 @@ class Capture:
     """The `.ply` or `.splat` file of a capture that has no frames."""
     splats_scale: float = 1.0
     """Metres in one unit of that file."""
+
+
+def _decode(path: Path, flags: int) -> np.ndarray:
+    image = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+    if image is None:
+        raise InputError(f"{path} is damaged")
+    return image

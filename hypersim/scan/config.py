@@ -23,7 +23,7 @@ class IntrinsicsSettings(Settings):
     """Principal point; the first pixel's centre is 0."""
     cy: PositiveFloat
     """Principal point; the first pixel's centre is 0."""
-    distortion: tuple[float, ...] = Field((), max_length=8)
+    distortion: tuple[float, ...] = Field(default=(), max_length=8)
     """k1, k2, p1, p2, k3, k4, k5, k6, or k1 to k4 for a fisheye. Those left out are zero."""
     fisheye: bool = False
     """Whether the distortion is OpenCV's fisheye model."""
@@ -44,13 +44,13 @@ class BagSettings(Settings):
     """An `Odometry` topic with the rig's poses, or `estimate`. By default they come from tf, else are estimated."""
     camera_from_lidar: Annotated[tuple[float, ...], Field(min_length=12, max_length=12)] | None = None
     """The rows of [R t], one after another, that take LiDAR points to the camera's frame. By default from tf."""
-    time_offset: float = Field(0.0, ge=-10, le=10)
+    time_offset: float = Field(default=0.0, ge=-10, le=10)
     """Seconds added to the camera's stamps to put them on the LiDAR's clock."""
-    min_range: float = Field(0.4, ge=0, le=10)
+    min_range: float = Field(default=0.4, ge=0, le=10)
     """Nearer LiDAR returns, which are the rig and whoever carries it, are dropped. Metres."""
-    max_range: float = Field(15.0, gt=1, le=100)
+    max_range: float = Field(default=15.0, gt=1, le=100)
     """Farther LiDAR returns are dropped. Metres."""
-    voxel: float = Field(0.03, ge=0.002, le=0.2)
+    voxel: float = Field(default=0.03, ge=0.002, le=0.2)
     """The spacing of the fused cloud in metres."""
 
 
@@ -63,23 +63,23 @@ class ScanSettings(Settings):
     """The camera's axes in the poses: `opencv` looks along +z, `opengl` along -z (y up), `ros` along +x (z up)."""
     poses: Direction | None = None
     """Which way the stored poses map."""
-    scale: float | None = Field(None, ge=1e-6, le=1e6)
+    scale: float | None = Field(default=None, ge=1e-6, le=1e6)
     """Metres in one unit of the poses, or of imported splats."""
-    depth_unit: float | None = Field(None, ge=1e-9, le=1e3)
+    depth_unit: float | None = Field(default=None, ge=1e-9, le=1e3)
     """Metres in one unit of the depth images: by default 0.001 for integers (0.0002 in TUM) and 1 for floats."""
     intrinsics: IntrinsicsSettings | None = None
     """Replaces the capture's own calibration."""
     cloud: InputPath | None = None
-    """A point cloud or mesh (`.ply`, `.pcd`) in the poses' frame, in metres. It gives depth where there is none."""
+    """A point cloud or mesh (`.ply`, `.pcd`) in the poses' frame, in metres. It stands in for depth images."""
     up: Annotated[tuple[float, ...], Field(min_length=3, max_length=3)] | None = None
     """The direction against gravity in the scan's frame, if neither the scanner nor the floor should decide it."""
     exif: Exif = "auto"
     """`auto` turns a photograph by its EXIF tag only if the calibration's width and height call for it."""
-    max_depth: float = Field(8.0, gt=0, le=65)
+    max_depth: float = Field(default=8.0, gt=0, le=65)
     """Depth beyond this many metres counts as not measured."""
-    max_size: int = Field(1024, ge=32, le=8192)
+    max_size: int = Field(default=1024, ge=32, le=8192)
     """Images are shrunk by a whole factor until their longer side is at most this many pixels."""
-    max_frames: int = Field(2000, ge=1, le=100_000)
+    max_frames: int = Field(default=2000, ge=1, le=100_000)
     """A longer capture is thinned evenly."""
     check: bool = True
     """Whether to refuse a capture whose frames contradict each other."""

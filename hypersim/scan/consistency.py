@@ -52,7 +52,7 @@ class _Pair:
             self.first.grey.ravel()[::order][self.first.pixels[both]],
             self.second.grey.ravel()[::order][pixels[both]],
         )
-        return float(np.corrcoef(a, b)[0, 1]) if len(a) >= 40 and min(a.std(), b.std()) > 4 else np.nan
+        return float(np.corrcoef(a, b)[0, 1]) if len(a) >= 40 and min(a.std(), b.std()) > 2 else np.nan
 
 
 @dataclass(frozen=True)
@@ -205,14 +205,17 @@ def _check_colour(frames: Frames, chosen: list[tuple[int, int]], pairs: list[_Pa
     scan, stated = frames.scan, frames.scan.convention
     likeness = _likeness(pairs, stated)
     if not likeness > 0.8:
-        for other in _alternatives(stated)[1:]:
-            if _far_better(_likeness(_load(frames, chosen, other), other), likeness):
-                advice = " ".join(_pose_advice(stated, other))
-                raise InputError(f"{scan.path}: its photographs do not fit its cloud. {advice}")
-    if likeness < MIN_LIKENESS:
-        raise InputError(
-            f"{scan.path}: its photographs do not fit its cloud (their brightness correlates by {likeness:.2f}). "
-            "The cloud must be in metres and in the poses' frame; for a bag, check the camera's calibration and "
-            "`bag.time_offset`"
+        rivals = {other: _likeness(_load(frames, chosen, other), other) for other in _alternatives(stated)[1:]}
+        best = max(rivals, key=lambda other: np.nan_to_num(rivals[other]))
+        if _far_better(rivals[best], likeness):
+            advice = " ".join(_pose_advice(stated, best))
+            raise InputError(f"{scan.path}: its photographs do not fit its cloud. {advice}")
+    from_bag = scan.notes["format"] == "bag"
+    if likeness < MIN_LIKENESS or (np.isnan(likeness) and len(chosen) >= ANCHORS and not from_bag):
+        remedy = (
+            "Check the camera's calibration, its mounting and `bag.time_offset`"
+            if from_bag
+            else "The cloud must be in metres and in the poses' frame, after `scale`"
         )
+        raise InputError(f"{scan.path}: its photographs do not fit its cloud. {remedy}")
     return {"colour_agreement": None if np.isnan(likeness) else likeness}

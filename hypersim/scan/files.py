@@ -114,9 +114,9 @@ def read_cloud(path: Path) -> np.ndarray:
         header = ply_header(path) if path.suffix.lower() == ".ply" else {}
         if header.get("face", (0, []))[0]:
             o3d.utility.random.seed(0)
-            cloud = o3d.io.read_triangle_mesh(str(path)).sample_points_uniformly(2_000_000)
+            cloud = o3d.io.read_triangle_mesh(path).sample_points_uniformly(2_000_000)
         else:
-            cloud = o3d.io.read_point_cloud(str(path), remove_nan_points=True, remove_infinite_points=True)
+            cloud = o3d.io.read_point_cloud(path, remove_nan_points=True, remove_infinite_points=True)
     if len(cloud.points) < 100:
         raise InputError(f"{path} holds {len(cloud.points)} readable points; at least 100 are needed")
     return np.array(cloud.points)

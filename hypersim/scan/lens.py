@@ -1,6 +1,7 @@
 """Cameras from the calibrations that captures carry, and the ideal cameras that replace them."""
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -26,12 +27,16 @@ def stated_camera(intrinsics: IntrinsicsSettings, size: tuple[int, int]) -> Came
     return with_distortion(camera, intrinsics.distortion, intrinsics.fisheye)
 
 
+def shrunk(camera: Camera, factor: int) -> Camera:
+    """The pinhole whose pixels are `factor` of this camera's on a side; pixels left over at the edge are cut off."""
+    width, height = max(camera.width // factor, 1), max(camera.height // factor, 1)
+    return Camera(width, height, camera.fx / factor, camera.fy / factor, camera.cx / factor, camera.cy / factor)
+
+
 @functools.lru_cache(maxsize=64)
 def ideal_camera(camera: Camera, max_size: int) -> Camera:
     """The pinhole that shows `camera`'s image with no empty border, shrunk by a whole factor to fit `max_size`."""
-    factor = -(-max(camera.width, camera.height) // max_size)
-    width, height = max(camera.width // factor, 1), max(camera.height // factor, 1)
-    ideal = Camera(width, height, *(value / factor for value in (camera.fx, camera.fy, camera.cx, camera.cy)))
+    ideal = shrunk(camera, math.ceil(max(camera.width, camera.height) / max_size))
     if not camera.distortion:
         return ideal
     white = np.full((camera.height, camera.width), 255, np.uint8)

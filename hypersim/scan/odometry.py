@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from kiss_icp.config import KISSConfig
@@ -69,30 +70,23 @@ def estimate_path(sweeps: Sweeps, voxel: float) -> Trajectory:
 
 
 def fuse(sweeps: Iterable[Sweep], path: Trajectory, voxel: float) -> np.ndarray:
-    """(V, 4) mean points and counts, of the sweeps that `path` covers."""
+    """(V, 4) mean points and counts."""
     voxels = VoxelMeans(voxel)
     for sweep in sweeps:
-        if path.covers(np.array([sweep.middle]))[0]:
-            voxels.add(sweep.placed(path))
+        voxels.add(sweep.placed(path))
     return voxels.means()
 
 
-def disagreement(sweeps: Iterable[Sweep], path: Trajectory) -> float:
-    """The median distance in metres from each sweep's points to the planes of the sweeps a second or more earlier."""
-    earlier, pending, since, distances = None, [], None, []
-    for sweep in sweeps:
-        if not path.covers(np.array([sweep.middle]))[0]:
-            continue
-        since = sweep.middle if since is None else since
-        if sweep.middle - since >= 1:
-            voxels = VoxelMeans(0.1)
-            voxels.add(np.concatenate(pending))
-            if earlier:
-                distances.append(np.median(np.abs(_offsets(sweep.thinned(_SAMPLE).placed(path), *earlier)[0])))
-            surfels = Surfels.fit(voxels.means())
-            earlier, pending, since = (surfels, KDTree(surfels.centres)), [], sweep.middle
-        pending.append(sweep.thinned(2 * _SAMPLE).placed(path))
-    return float(np.median(distances)) if distances else np.nan
+def disagreement(sweeps: Iterable[Sweep], path: Trajectory, first: int) -> float:
+    """The median distance in metres from later sweeps to the planes of the `first` ones, where they come near."""
+    remaining = iter(sweeps)
+    surfels = Surfels.fit(fuse((sweep.thinned(4 * _SAMPLE) for sweep in islice(remaining, first)), path, 0.1))
+    tree, distances = KDTree(surfels.centres), []
+    for sweep in remaining:
+        points = sweep.thinned(_SAMPLE // 4).placed(path)
+        near = np.isfinite(tree.query(points, distance_upper_bound=0.4)[0])
+        distances.append(np.abs(_offsets(points[near], surfels, tree)[0]))
+    return float(np.median(np.concatenate(distances))) if any(map(len, distances)) else np.nan
 
 
 def _kiss_icp(sweeps: Iterable[Sweep]) -> Trajectory:

@@ -1,5 +1,6 @@
 """Small copies of frames, and how well two of them agree."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,15 +9,18 @@ import numpy as np
 
 from hypersim.geometry.camera import Camera
 from hypersim.geometry.reframe import reframe
+from hypersim.scan.lens import shrunk
 
 SIZE = 200
 """Pixels on a probe's longer side, at most."""
 _POINTS = 400
+_DETAIL = (0.008, 0.04)
+"""Brightness is kept between these two blurs, as shares of the image: broad shading would match at any offset."""
 
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """Depth in metres and brightness, on an ideal camera's pixels."""
+    """Depth in metres and detail in brightness, on an ideal camera's pixels."""
 
     camera: Camera
     depth: np.ndarray
@@ -25,11 +29,10 @@ class Probe:
     @classmethod
     def of(cls, camera: Camera, color: np.ndarray, depth: np.ndarray) -> "Probe":
         """An odd factor keeps the probe's pixel centres on the frame's."""
-        factor = -(-max(camera.width, camera.height) // SIZE) | 1
-        size = max(camera.width // factor, 1), max(camera.height // factor, 1)
-        small = Camera(*size, *(value / factor for value in (camera.fx, camera.fy, camera.cx, camera.cy)))
-        grey = reframe(cv2.cvtColor(color, cv2.COLOR_RGB2GRAY), camera, small)
-        return cls(small, reframe(depth, camera, small, nearest=True), cv2.blur(grey, (3, 3)).astype(np.float32))
+        small = shrunk(camera, math.ceil(max(camera.width, camera.height) / SIZE) | 1)
+        grey = reframe(cv2.cvtColor(color, cv2.COLOR_RGB2GRAY), camera, small).astype(np.float32)
+        fine, coarse = (cv2.GaussianBlur(grey, (0, 0), max(grey.shape) * share) for share in _DETAIL)
+        return cls(small, reframe(depth, camera, small, nearest=True), fine - coarse)
 
     @cached_property
     def pixels(self) -> np.ndarray:

@@ -20,7 +20,7 @@ from hypersim.standin.sensor import SCANNER
 from hypersim.standin.surfaces import Triangles
 from hypersim.standin.tracer import Tracer
 
-START = 1_800_000_000
+START, SECONDS = 1_800_000_000, 14.0
 BEAMS, COLUMNS, RANGE_NOISE = 32, 360, 0.015
 """The LiDAR turns ten times a second and sees 45° above and below its horizon; noise is a spread in metres."""
 MOUNTS = {
@@ -49,7 +49,7 @@ def photograph_times(seconds: float) -> np.ndarray:
     return np.arange(0.13, seconds - 0.1, 0.2)
 
 
-def record_example_bag(path: Path, seconds: float = 14, poses: bool = False, width: int = 320) -> None:
+def record_example_bag(path: Path, seconds: float = SECONDS, poses: bool = False, width: int = 320) -> None:
     """Writes a ROS 1 bag if `path` ends in `.bag`, and otherwise a ROS 2 folder. `poses` puts the true path in tf."""
     ros1, rng = path.suffix == ".bag", np.random.default_rng(0)
     make = _Messages(ros1)
@@ -71,7 +71,7 @@ class _Messages:
         self.ros1, self.store = ros1, get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
         self.store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage"))
 
-    def __call__(self, kind: str, *fields: object) -> Any:
+    def __call__(self, kind: str, *fields: Any) -> Any:
         return self.store.types[kind.replace("/", "/msg/")](*fields)
 
     def stamped(self, kind: str, time: float, frame: str, *fields: object) -> Any:

@@ -1,13 +1,14 @@
 """Demonstrations on the stand-in. They hold what a real recording would, and none of the simulator's labels."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from hypersim.data.config import DatasetSettings
 from hypersim.data.generate import Demonstrator, collect_dataset
+from hypersim.deploy.robot import Reading
 from hypersim.geometry.transforms import to_vector
 from hypersim.scene.layout import Layout
 from hypersim.sim.cell import Cell
@@ -38,8 +39,8 @@ def record_demonstrations(
 def drive(robot: StandInRobot, layout: Layout) -> Attempt:
     """One take. Nobody moves the target during it."""
     robot.reset(layout)
-    simulation, frames = robot.simulation, []
-    hand = Hand(simulation, Stream.EXPERT.of(layout))
+    simulation, hand = robot.simulation, Hand(robot.simulation, Stream.EXPERT.of(layout))
+    frames: list[tuple[Mapping[str, Reading], np.ndarray, np.ndarray]] = []
     while (action := hand.act()) is not None:
         if len(frames) >= SECONDS_A_SUBTASK * simulation.robot.settings.rate * len(simulation.targets):
             return Attempt(layout.index, layout.seed, 0, failure=Failure.TIMEOUT)

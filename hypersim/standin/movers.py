@@ -70,7 +70,7 @@ def _clip(
             for i in range(run * _RUN, min((run + 1) * _RUN, len(rays))):
                 dx, dy, dz = _unturned(pose, rays[i, 3], rays[i, 4], rays[i, 5])
                 (x0, x1), (y0, y1), (z0, z1) = _slab(ox, dx, hx), _slab(oy, dy, hy), _slab(oz, dz, hz)
-                enter, leave = max(x0, y0, z0, np.float32(0)), min(x1, y1, z1, limits[i])
+                enter, leave = max(x0, y0, z0, 0.0), min(x1, y1, z1, limits[i])
                 if enter < leave:
                     which[count], spans[count, 0], spans[count, 1] = i, enter, leave
                     for c, (origin, direction) in enumerate(((ox, dx), (oy, dy), (oz, dz))):
@@ -92,7 +92,7 @@ def _unturned(pose: np.ndarray, x: float, y: float, z: float) -> tuple[float, fl
 @njit(inline="always")
 def _slab(origin: float, direction: float, half: float) -> tuple[float, float]:
     """Where a ray enters and leaves the space between the planes at -half and half."""
-    slope = np.float32(1) / (direction + np.float32(1e-20))
+    slope = 1 / (direction + 1e-20)
     return -origin * slope - half * abs(slope), -origin * slope + half * abs(slope)
 
 
@@ -103,7 +103,7 @@ def _cones(rays: np.ndarray) -> np.ndarray:
     for run in range(len(cones)):
         first, last = run * _RUN, min((run + 1) * _RUN, len(rays))
         x, y, z = rays[(first + last) // 2, 3], rays[(first + last) // 2, 4], rays[(first + last) // 2, 5]
-        length, cosine = math.sqrt(x * x + y * y + z * z), np.float32(1)
+        length, cosine = math.sqrt(x * x + y * y + z * z), 1.0
         for i in range(first, last):
             a, b, c = rays[i, 3], rays[i, 4], rays[i, 5]
             cosine = min(cosine, (a * x + b * y + c * z) / (length * math.sqrt(a * a + b * b + c * c)))

@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, njit
+from numba import njit
 
 from hypersim.standin.surfaces import LEVELS, Surfaces
 
@@ -78,8 +78,8 @@ def shade(
             _dot((poses[body, 1, 0], poses[body, 1, 1], poses[body, 1, 2]), local),
             _dot((poses[body, 2, 0], poses[body, 2, 1], poses[body, 2, 2]), local),
         )
-        eye = _times(ray, float32(-1) / math.sqrt(_dot(ray, ray)))
-        normal = _times(normal, math.copysign(float32(1), _dot(normal, eye)) / math.sqrt(_dot(normal, normal) + 1e-12))
+        eye = _times(ray, -1 / math.sqrt(_dot(ray, ray)))
+        normal = _times(normal, math.copysign(1.0, _dot(normal, eye)) / math.sqrt(_dot(normal, normal) + 1e-12))
         facing = _dot(normal, eye)
         point = rays[i, 0] + depth * ray[0], rays[i, 1] + depth * ray[1], rays[i, 2] + depth * ray[2]
         samples[i, PATCH] = mesh * 64 + _dot(normal, (3.0, 5.0, 9.0))

@@ -24,7 +24,8 @@ class Shadows:
         """(N, 3) linear RGB of samples in these pixels. One with no probe nearby on its surface casts its own rays."""
         visible = _blend(samples, pixels, self._width, self._patches, self._visible)
         alone = np.flatnonzero(visible[:, 0] < 0)
-        visible[alone] = self._visibility(samples[alone, POINT : POINT + 3])
+        if len(alone):
+            visible[alone] = self._visibility(samples[alone, POINT : POINT + 3])
         return _total(samples, visible)
 
 

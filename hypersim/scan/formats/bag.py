@@ -37,19 +37,17 @@ def read(source: Path, settings: ScanSettings, quick: bool = False) -> RawScan:
         posed = (s for s in rig.sweeps() if known is None or known.covers(np.array([s.middle]))[0])
         return track(itertools.islice(posed, QUICK_SWEEPS if quick else None), purpose, bag.count(rig.lidar))
 
-    if len(list(itertools.islice(sweeps("Finding sweeps"), 2))) < 2:
+    middles = [sweep.middle for sweep in sweeps("Reading sweeps")]
+    if len(middles) < 2:
         posed = f", at times for which {origin} has poses (or set `bag.poses: estimate`)" if known else ""
         raise InputError(f"{source}: {rig.lidar} needs sweeps between `bag.min_range` and `bag.max_range`{posed}")
     path = known or estimate_path(sweeps, settings.bag.voxel)
-    if quick and known:
-        kept = known.times <= max(sweep.middle for sweep in sweeps("Reading sweeps")) + 0.5
-        path = Trajectory(known.times[kept], known.poses[kept])
-    residual = disagreement(sweeps("Checking the path"), path)
+    residual = disagreement(sweeps("Checking the path"), path, len(middles) // 2)
     if settings.check and residual > MAX_DISAGREEMENT:
         remedy = "Set `bag.poses: estimate`" if known else "Record it again, moving and turning more slowly"
         raise InputError(f"{source}: along {origin}'s poses its sweeps disagree by {residual * 100:.0f} cm. {remedy}")
     cloud, dropped = fuse(sweeps("Fusing the cloud"), path, settings.bag.voxel), Dropped()
-    images = _image_times(bag, rig.image, settings.bag.time_offset, path.times[-1] if quick else np.inf)
+    images = _image_times(bag, rig.image, settings.bag.time_offset, middles[-1] if quick else np.inf)
     shots = list(_keyframes(Cursor(bag, rig.image), rig.image, images, camera, path, mount, dropped))
     notes: dict[str, float | int | str] = {"poses": origin, "cloud_points": len(cloud)}
     if np.isfinite(residual):

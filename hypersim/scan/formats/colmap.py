@@ -71,7 +71,7 @@ def _model(source: Path) -> pycolmap.Reconstruction:
 
 
 def _shot(source: Path, image: pycolmap.Image, settings: ScanSettings) -> Shot:
-    if not image.has_pose:
+    if not image.has_pose or image.camera is None:
         raise UnusableFrame("bad_pose", f"{image.name}: COLMAP did not register it")
     lens, kind = image.camera, image.camera.model.name
     if settings.intrinsics:

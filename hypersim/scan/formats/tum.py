@@ -59,7 +59,8 @@ def _text(path: Path) -> str:
 
 def _rows(path: Path, columns: tuple[str, ...], numbers: int) -> tuple[np.ndarray, list[str]]:
     """Each line's leading numbers, and its last field. Comments, empty rows and a heading are skipped."""
-    values, last = [], []
+    values: list[list[float]] = []
+    last = []
     for number, line in enumerate(_text(path).splitlines(), 1):
         line = line.strip(' \t,;"')
         if not line or line.startswith("#") or (not values and not re.match(r"[-+.]?\d", line)):

@@ -9,7 +9,7 @@ from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera
 from hypersim.scan.config import IntrinsicsSettings
 from hypersim.scan.files import read_color
-from hypersim.scan.lens import stated_camera
+from hypersim.scan.lens import stated_camera, with_distortion
 from hypersim.scan.raw import UnusableFrame
 from hypersim.scan.ros.bag import Message
 
@@ -71,8 +71,8 @@ def camera_of(info: Message, name: str, rectified: bool) -> Camera:
         raise InputError(f"{name} holds no calibration. Set `intrinsics`")
     if d[8:].any() or (d.any() and not fisheye and info.distortion_model not in ("plumb_bob", "rational_polynomial")):
         raise InputError(f"{name}: the distortion model {info.distortion_model!r} is not supported. Set `intrinsics`")
-    lens = {} if rectified else {"distortion": tuple(d[:8].tolist()), "fisheye": fisheye}
-    return stated_camera(IntrinsicsSettings(fx=fx, fy=fy, cx=cx, cy=cy, **lens), (info.width, info.height))
+    camera = stated_camera(IntrinsicsSettings(fx=fx, fy=fy, cx=cx, cy=cy), (info.width, info.height))
+    return camera if rectified else with_distortion(camera, d[:8].tolist(), fisheye)
 
 
 def points_of(cloud: Message, name: str) -> tuple[np.ndarray, np.ndarray]:

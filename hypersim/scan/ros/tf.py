@@ -14,7 +14,8 @@ class Tree:
     """Each frame's parent, and `parent_from_frame` through time."""
 
     def __init__(self, bag: Bag) -> None:
-        rows, self._parents = defaultdict(list), {}
+        rows = defaultdict(list)
+        self._parents: dict[str, str] = {}
         for _, message in bag.messages(*bag.topics("TFMessage", "tfMessage")):
             for edge in message.transforms:
                 child = edge.child_frame_id.lstrip("/")
