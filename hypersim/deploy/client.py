@@ -3,13 +3,14 @@
 import functools
 import re
 from collections import deque
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 from websockets.exceptions import WebSocketException
-from websockets.sync.client import ClientConnection, connect
+from websockets.sync.client import connect
 
 from hypersim.deploy import wire
 from hypersim.deploy.config import RemoteSettings
@@ -43,7 +44,7 @@ class RemotePolicy:
         self._headers = {"Authorization": wire.authorization(key)} if key else {}
         self._queue: deque[np.ndarray] = deque()
         self._continues = False
-        self._connection: ClientConnection
+        self._open = ExitStack()
         self.declaration, self.weights = self._connect(expected)
 
     @property
@@ -71,7 +72,7 @@ class RemotePolicy:
         return self._queue.popleft()
 
     def close(self) -> None:
-        self._connection.close()
+        self._open.close()
 
     def _request(self, observation: Observation) -> dict[str, Any]:
         keys = self._settings.image_keys
@@ -83,7 +84,7 @@ class RemotePolicy:
 
     def _connect(self, expected: Identity | None) -> Identity:
         try:
-            self._connection = connect(
+            opening = connect(
                 self._url,
                 additional_headers=self._headers,
                 compression=None,
@@ -92,6 +93,7 @@ class RemotePolicy:
                 open_timeout=self._settings.timeout,
                 ping_interval=None,  # openpi's server answers no ping while it infers.
             )
+            self._connection = self._open.enter_context(opening)
         except (OSError, ValueError, WebSocketException) as error:
             hint = f" Is {wire.KEY_VARIABLE} the server's key?" if "401" in str(error) else ""
             raise HyperSimError(f"cannot connect to the policy server at {self._url}: {error}.{hint}") from error

@@ -55,6 +55,8 @@ def read_sheet(path: Path) -> list[Row]:
         text = path.read_text("utf-8-sig", errors="replace")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
     if not text.strip():
         return []
     lines = io.StringIO(text).readlines()

@@ -44,7 +44,7 @@ def target_poses(datasets: Mapping[str, Path], png: Path | BinaryIO) -> Metrics:
         axes.set(xlim=(high[1] + 1, low[1] - 1), ylim=(low[0] - 1, high[0] + 1), aspect="equal")
         axes.set(xlabel="cm to the robot's left", ylabel="cm ahead")
         axes.set_title(f"(a) {label}\n{len(points)} poses in {share:.0%} of cells", fontsize=10, parse_math=False)
-        turns.hist(points[:, 2], 12, bounds[2], histtype="step", linewidth=1.8, color=color, label=label)
+        turns.hist(points[:, 2], bins=12, range=bounds[2], histtype="step", linewidth=1.8, color=color, label=label)
     turns.set(xlabel="Yaw, degrees", ylabel="Poses", xticks=range(-180, 181, 90), xlim=(-180, 180))
     turns.set_title("(b) Orientation", fontsize=10)
     turns.margins(y=0.3)
