@@ -18,6 +18,8 @@ STEP = 1 / 120
 """The longest step of the integrator, in seconds."""
 REST_SPEED, REST_SPIN = 0.02, 0.5
 """A body is at rest under these, in m/s and rad/s."""
+SPIN_DAMPING = 0.9
+"""The share of its spin that a loose body loses in a second. It stands in for rolling resistance."""
 _FLAGS = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_IGNORE_VISUAL_SHAPES | bullet.URDF_MAINTAIN_LINK_ORDER
 
 
@@ -50,7 +52,7 @@ class World:
     def add(self, solid: Solid, pose: np.ndarray, fixed: bool = False, links: Sequence[Link] = ()) -> int:
         """Adds a body, with `links` if it is articulated. Only `move` moves a fixed body."""
         path = write_body(Path(self._folder.name), solid, links)
-        return self.call(
+        body = self.call(
             "loadURDF",
             str(path),
             pose[:3, 3],
@@ -59,6 +61,9 @@ class World:
             useFixedBase=fixed,
             flags=_FLAGS,
         )
+        if not fixed:
+            self.call("changeDynamics", body, -1, angularDamping=SPIN_DAMPING)
+        return body
 
     def add_floor(self) -> int:
         """Adds the plane z = 0."""

@@ -9,7 +9,7 @@ from hypersim.robot.model import RobotModel
 
 STROKE_SECONDS = 0.35
 """How long the fingers take from open to closed."""
-GENTLE, SQUEEZE_PACE = 0.2, 6
+GENTLE, SQUEEZE_PACE = 0.2, 3
 """Fingers travel with this share of their force, and squeeze with all of it once they have stalled.
 
 pybullet's solver builds a motor's force up in proportion to its speed limit, and a force that it has not reached by

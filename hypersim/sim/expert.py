@@ -8,7 +8,7 @@ import numpy as np
 from hypersim.geometry.transforms import invert, rigid
 from hypersim.sim import servo
 from hypersim.sim.episode import Failure, Phase
-from hypersim.sim.picking import choose_grasp
+from hypersim.sim.picking import choose_drag, choose_grasp
 from hypersim.sim.pilot import Pilot
 from hypersim.sim.placing import choose_release, is_dropped_in
 from hypersim.sim.simulation import Simulation
@@ -23,6 +23,7 @@ MOVED = 0.012
 PATIENCE = 6.0
 """Seconds for one approach."""
 CLOSED = 0.0
+PRESS, DRAG, DRAG_SECONDS = 0.002, 0.07, 0.6
 
 
 class Expert:
@@ -64,8 +65,15 @@ class Expert:
 
     def _pick(self, tried: list[Waypoint]) -> Steps:
         simulation, item = self._simulation, self._simulation.target(self.subtask)
-        if failure := (yield from self._approach(tried)):
-            return failure
+        for _ in range(TRIES):
+            if failure := (yield from self._approach(tried)):
+                return failure
+            if (direction := tried[-1].drag) is None:
+                break
+            yield from self._drag(direction)
+            tried.pop()
+        else:
+            return Failure.NO_GRASP
         joints, _ = simulation.reach(self.waypoint)
         for _ in range(self._rate):
             if simulation.holds(item):
@@ -74,6 +82,21 @@ class Expert:
                 break
             yield np.append(joints, CLOSED)
         return Failure.GRASP_FAILED
+
+    def _drag(self, direction: np.ndarray) -> Steps:
+        """Presses on the target's top, draws it along and lifts off."""
+        simulation, item = self._simulation, self._simulation.target(self.subtask)
+        pose, down = self.waypoint.copy(), np.array([0, 0, -PRESS])
+        for _ in range(self._rate):
+            pose[:3, 3] += down
+            yield np.append(simulation.reach(pose)[0], CLOSED)
+            if simulation.world.touching(simulation.arm.body, item.id):
+                break
+        frames = round(DRAG_SECONDS * self._rate)
+        for step in [direction * DRAG / frames] * frames + [down * -5] * 2:
+            pose[:3, 3] += step
+            yield np.append(simulation.reach(pose)[0], CLOSED)
+        self.phase, self._velocity = Phase.RECOVER, np.zeros(6)
 
     def _place(self) -> Steps:
         self.subtask, self.phase, self._velocity = self.subtask + 1, Phase.APPROACH, np.zeros(6)
@@ -94,9 +117,7 @@ class Expert:
         """Goes to a waypoint, choosing another whenever the target is moved. The one reached is added to `tried`."""
         simulation, target, carrying = self._simulation, self._simulation.target(self.subtask), self.subtask % 2 == 1
         while True:
-            chosen = (
-                choose_release(simulation, self.subtask) if carrying else choose_grasp(simulation, self.subtask, tried)
-            )
+            chosen = choose_release(simulation, self.subtask) if carrying else self._choose_pick(tried)
             if isinstance(chosen, Failure):
                 return chosen
             seen = target.pose
@@ -105,6 +126,10 @@ class Expert:
                 tried.append(chosen)
                 return failure
             self.phase = Phase.RECOVER
+
+    def _choose_pick(self, tried: list[Waypoint]) -> Waypoint | Failure:
+        chosen = choose_grasp(self._simulation, self.subtask, tried)
+        return choose_drag(self._simulation, self.subtask) or chosen if isinstance(chosen, Failure) else chosen
 
     def _follow(self, chosen: Waypoint, carrying: bool) -> Steps:
         """Returns on arrival, or when the target has moved."""

@@ -1,8 +1,8 @@
-"""Chooses a grasp. Beside a container's walls, the hand leans away from them."""
+"""Chooses a grasp. The hand leans away from a container's walls, and drags out what it cannot grasp there."""
 
 import functools
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -56,6 +56,27 @@ def choose_grasp(simulation: Simulation, subtask: int, avoid: list[Waypoint]) ->
         if any(waypoint.cost < CONTENT or search is not SEARCHES[0] for waypoint in found):
             break
     return min(found, key=lambda waypoint: waypoint.cost, default=chosen)
+
+
+def choose_drag(simulation: Simulation, subtask: int) -> Waypoint | None:
+    """Closed fingertips just above the top of a target in a container, and the way to the container's middle."""
+    place = simulation.target(subtask).place
+    if (container := _container(simulation, place)) is None:
+        return None
+    inward = np.append(container.region.corners.mean(axis=0) - place.position[:2], 0)
+    inward /= np.linalg.norm(inward) + 1e-9
+    options = itertools.product((0.3, 0.6, 0.9, 1.2), (0, -0.5, 0.5), np.radians(range(0, 360, 15)))
+    slope, swing, yaw = np.array(list(options)).T[..., None]
+    x = -UP - slope * (inward * np.cos(swing) + np.cross(UP, inward) * np.sin(swing))
+    y = np.c_[np.cos(yaw), np.sin(yaw), np.zeros_like(yaw)]
+    poses, (closed, opened) = from_vector(np.c_[np.zeros_like(x), x, y]), _hand(simulation.robot)
+    corners = closed @ poses[:, :3, :3].mT
+    lowest = corners[np.arange(len(poses)), corners[..., 2].argmin(axis=1)]
+    poses[:, :3, 3] = (*place.position[:2], place.top + TIP_GAP) - lowest
+    costs, shut = (slope + np.abs(swing))[:, 0] + 0.3 * _angles(y, simulation.tool[:3, 1]), np.zeros(len(poses))
+    candidates = Candidates(poses, shut, costs, _wall_gaps(container, poses, shut, closed, opened))
+    chosen = best(simulation, candidates, simulation.targets[subtask])
+    return replace(chosen, drag=inward) if isinstance(chosen, Waypoint) else None
 
 
 def _candidates(simulation: Simulation, subtask: int, search: Search, avoid: list[Waypoint]) -> Candidates:

@@ -29,6 +29,8 @@ class Waypoint:
     opening: float
     joints: np.ndarray
     cost: float
+    drag: np.ndarray | None = None
+    """The direction in which to drag the object from here, where it cannot be grasped."""
 
 
 @dataclass(frozen=True, eq=False)
