@@ -107,7 +107,9 @@ def _add_outputs(commands: Any) -> None:
     export = _command(commands, "export", "outputs:export", "Write a dataset or a mixture for openpi.")
     export.add_argument("asset", help="TASK/dataset/NAME, or TASK/mixture/NAME")
     export.add_argument("out", type=Path, metavar="DIR", help="a new or empty folder")
-    export.add_argument("--format", dest="_format", choices=("lerobot-v2.1",), default="lerobot-v2.1")
+    export.add_argument(
+        "--format", dest="_format", choices=("lerobot-v2.1",), default="lerobot-v2.1", help="the format"
+    )
     _scan(export)
 
     report = _command(commands, "report", "outputs:report", "Build the report of a past campaign from stored weights.")
@@ -126,6 +128,7 @@ def _add_outputs(commands: Any) -> None:
     robot = _command(commands, "robot", "deploy:robot", "Lead an operator through trials on a physical robot.")
     robot.add_argument("checkpoints", metavar="CHECKPOINT", nargs="+", help="keys; their trials are interleaved blind")
     robot.add_argument("--dry-run", action="store_true", help="read the robot and run the policies, but do not move")
+    robot.add_argument("--stand-in", action="store_true", help="rehearse on the stand-in; no record counts as physical")
     _scan(robot)
 
 

@@ -3,7 +3,8 @@
 import errno
 import functools
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from hypersim.errors import HyperSimError
@@ -39,14 +40,20 @@ def build(plan: Plan, status: Status, compute: Compute = INLINE, log: Log | None
         return status.fresh(), False
     project = plan.project
     stage = functools.partial(STAGES[status.node.stage], Work(project, status, compute, log))
-    try:
+    with explaining_full_disk(project.root):
         return project.store.build(plan.recipe(status), stage)
+
+
+@contextmanager
+def explaining_full_disk(root: Path) -> Iterator[None]:
+    """Each library that writes files has an error of its own for a full disk, and some only say that a write failed."""
+    try:
+        yield
     except Exception as error:
-        # Each library that writes files has an error of its own for this, and some only say that the write failed.
-        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error)
-        if full or (project.store.root.is_dir() and shutil.disk_usage(project.store.root).free < NEARLY_FULL):
+        refused = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left" in str(error)
+        if refused or shutil.disk_usage(root).free < NEARLY_FULL:
             raise HyperSimError(
-                f"The disk that holds {project.root} is full. Nothing finished was lost: "
+                f"The disk that holds {root} is full. Nothing finished was lost: "
                 "free some space, as with `hypersim gc`, and run again."
             ) from error
         raise

@@ -96,7 +96,9 @@ def _wider_poses(subject: Subject) -> Outcome:
     from hypersim.report.figures import target_poses
 
     metrics = target_poses({"BaseSim": subject.other, "ADSim": subject.folder}, subject.picture)
-    return Outcome(passed=True, message="", metrics=metrics or {})
+    base, adversarial = (float(metrics[label] or 0) for label in ("BaseSim", "ADSim"))
+    message = f"ADSim's targets reach {adversarial:.1%} of the cells of position and yaw, and BaseSim's {base:.1%}."
+    return Outcome(passed=adversarial > base, message=message, metrics=metrics)
 
 
 def _actions_in_range(subject: Subject) -> "Verdict":
@@ -118,7 +120,10 @@ _CHECKS = {
     "mesh": [_mesh_distance("splat_to_mesh_mm", "splats"), _mesh_distance("mesh_to_sensor_mm", "sensor")],
     "workcell": [Check("camera_coverage", f"At least {MIN_COVERAGE:.0%} of the view was scanned.", _camera_coverage)],
     "base_sim": [_REPLAYS],
-    "ad_sim": [_REPLAYS, Check("wider_poses", "The paper's Figure 7: ADSim beside BaseSim.", _wider_poses, "base_sim")],
+    "ad_sim": [
+        _REPLAYS,
+        Check("wider_poses", "ADSim covers more target poses than BaseSim: Figure 7.", _wider_poses, "base_sim"),
+    ],
     "3dgs_ad_sim": [
         _REPLAYS,
         Check("same_actions", "It differs from ADSim only in its images.", _same_actions, "ad_sim"),

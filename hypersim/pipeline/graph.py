@@ -85,7 +85,8 @@ class _TaskNodes:
             yield from (checkpoint, simulated, trials, robot)
             evaluations |= {node.key: Parent(node.key) for node in (simulated, robot)}
         description = "The ablation tables, figures and lineage of the evaluations that exist."
-        yield Node(f"{self.task}/report", Stage.REPORT, description, parents=evaluations)
+        settings = {"cells": list(evaluations), "notes": self.project.notes}
+        yield Node(f"{self.task}/report", Stage.REPORT, description, settings, evaluations)
 
     def _workcell(self) -> Node:
         return Node(
@@ -123,7 +124,7 @@ class _TaskNodes:
             return Node(key, Stage.STAND_IN_DEMOS, "Demonstrations on the stand-in robot.", settings, parents)
         settings = {
             "robot": study.robot,
-            "instruction": study.tasks[self.task].instruction,
+            "instructions": study.tasks[self.task].instructions,
             "demos": study.demos.get(self.task, DemoSettings()),
         }
         return Node(key, Stage.RECORDED_DEMOS, "The robot's recordings, as a dataset.", settings)

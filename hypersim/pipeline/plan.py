@@ -155,8 +155,11 @@ class Plan:
     def _assess(self, node: Node, scan: str | None) -> Status:
         if node.stage is Stage.REPORT:
             used = [status for key in node.parents for status in self.partitions(key) if status.state == "fresh"]
-            sources = {"notes": version_of(notes)} if (notes := self.project.notes) else {}
-            return self.settle(Status(node, None, "missing", parents={s.label: s for s in used}, sources=sources))
+            if used:
+                # The report also draws each dataset that exists, trained on or not.
+                datasets = [key for key, each in self.graph.items() if (each.task, each.kind) == (node.task, "dataset")]
+                used += [status for key in datasets for status in self.partitions(key) if status.state == "fresh"]
+            return self.settle(Status(node, None, "missing", parents={each.label: each for each in used}))
         if node.stage is Stage.OUTSIDE_CHECKPOINT:
             artifact = self.project.store.resolve(node.registered[scan]) if scan in node.registered else None
             if artifact is None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hypersim.pipeline.node import Node
+from hypersim.pipeline.node import Node, Stage
 from hypersim.settings import Settings
 from hypersim.store.checksums import ContentChecksums, value_checksum
 from hypersim.store.store import VERSION_LENGTH
@@ -26,7 +26,8 @@ class Versions:
 
     def code_version(self, node: Node) -> str:
         if node not in self._code:
-            built_from = {} if node.registered else node.parents
+            # The edges of these two are lineage only: a change upstream does not ask for them anew.
+            built_from = {} if node.stage in (Stage.OUTSIDE_CHECKPOINT, Stage.REPORT) else node.parents
             parents = {role: self.code_version(self._graph[parent.key]) for role, parent in built_from.items()}
             self._code[node] = version_of(node.key, node.stage.value, self.described(node.settings), parents)
         return self._code[node]

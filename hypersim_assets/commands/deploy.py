@@ -3,12 +3,14 @@
 import os
 from pathlib import Path
 
+from hypersim.deploy.wire import KEY_VARIABLE
 from hypersim.errors import InputError
 from hypersim.pipeline.plan import Plan, Status
 from hypersim.pipeline.project import Project
-from hypersim.pipeline.stages.trials import API_KEY
+from hypersim.pipeline.stages.trials import stand_in_maker
 from hypersim.pipeline.work import Work
 from hypersim.policy.card import CARD
+from hypersim.study.sections import EXAMPLE_SCAN
 
 
 def serve(root: Path, checkpoint: str, host: str, port: int, device: str, scan: str | None) -> None:
@@ -21,22 +23,25 @@ def serve(root: Path, checkpoint: str, host: str, port: int, device: str, scan: 
         project = Project(root)
         folder = _checkpoint(Plan(project), checkpoint, scan).fresh().folder
         chain = load_robot(project.study.robot).chain
-    server.serve(folder, host, port, os.environ.get(API_KEY), device, chain)
+    server.serve(folder, host, port, os.environ.get(KEY_VARIABLE), device, chain)
 
 
-def robot(root: Path, checkpoints: list[str], dry_run: bool, scan: str | None) -> None:
+def robot(root: Path, checkpoints: list[str], dry_run: bool, stand_in: bool, scan: str | None) -> None:
     project = Project(root)
     plan, study = Plan(project), project.study
     chosen = [_checkpoint(plan, key, scan) for key in checkpoints]
     if len({status.node.task for status in chosen}) > 1:
         raise InputError("One campaign tries checkpoints of one task.")
+    if stand_in and not project.stand_in:
+        raise InputError("The stand-in is off in this project. Set `stand_in.enabled: true` in the study.")
     folders = {"/".join(status.node.cell or ()): status.fresh().folder for status in chosen}
     # The safety layer and the operator's pictures take the very cell and layouts of the simulated trials.
-    simulated = Work(project, plan.find(chosen[0].node.sibling("sim_eval"), scan))
+    simulated = Work(project, plan.find(chosen[0].node.sibling("sim_eval"), EXAMPLE_SCAN if stand_in else scan))
     from hypersim.deploy.campaign import run_campaign
 
+    cell = simulated.cell()
     run_campaign(
-        simulated.cell(),
+        cell,
         simulated.layouts("eval"),
         folders,
         {label: url for label, url in study.runtime.servers.items() if label in folders},
@@ -44,7 +49,8 @@ def robot(root: Path, checkpoints: list[str], dry_run: bool, scan: str | None) -
         study.evaluation,
         study.deploy,
         dry_run=dry_run,
-        key=os.environ.get(API_KEY),
+        key=os.environ.get(KEY_VARIABLE),
+        robot=stand_in_maker(cell, simulated.input("workcell"), study.stand_in)() if stand_in else None,
     )
 
 

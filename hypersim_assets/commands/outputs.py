@@ -57,10 +57,9 @@ def export(root: Path, asset: str, out: Path, scan: str | None, _format: str) ->
 
 
 def report(root: Path, out: Path, task: str | None, scan: str | None, as_of: str | None) -> None:
-    from hypersim.report.html import build_report
-
     from hypersim.pipeline.past import past_evaluations
     from hypersim.pipeline.stages.trials import report_cells
+    from hypersim.report.html import build_report
 
     try:
         time = datetime.fromisoformat(as_of).astimezone() if as_of else None

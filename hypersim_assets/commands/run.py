@@ -3,11 +3,13 @@
 import fnmatch
 import re
 import shlex
+import warnings
 from pathlib import Path
 
 import dagster as dg
 
 from hypersim.errors import InputError, unknown_name
+from hypersim.pipeline.build import explaining_full_disk
 from hypersim.pipeline.node import Stage
 from hypersim.pipeline.plan import Plan, Status
 from hypersim.pipeline.project import Project
@@ -30,7 +32,7 @@ def run(root: Path, selection: list[str], scan: str | None, workers: int | None)
     # The stand-in lives in the example room, which for another scan is another partition and so another run.
     chosen = next((status.scan for status in wanted if status.scan), None)
     elsewhere = [status for status in work if status.scan not in (None, chosen)]
-    with open_instance(project) as instance:
+    with explaining_full_disk(project.root), open_instance(project) as instance:
         succeeded = materialise(plan, elsewhere, instance, workers)
         succeeded &= materialise(plan, [status for status in work if status not in elsewhere], instance, workers)
         plan = plan.again()
@@ -72,7 +74,10 @@ def _dagster_selection(plan: Plan, text: str) -> list[str]:
         for key, node in plan.graph.items()
     ]
     try:
-        found = dg.AssetSelection.from_string(text).resolve([dg.multi_asset(specs=specs, name="graph")(lambda: None)])
+        # Dagster's parser passes a beta parameter to Dagster, and warns of it.
+        with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+            selection = dg.AssetSelection.from_string(text)
+        found = selection.resolve([dg.multi_asset(specs=specs, name="graph")(lambda: None)])
     except dg.DagsterError as error:
         raise InputError(f"{text!r} is not a selection of this project's assets: {error}") from error
     if not found:
@@ -85,7 +90,7 @@ def _conclude(plan: Plan, wanted: list[Status], reports: list[Status], root: Pat
     for report in (report for report in reports if report.state == "fresh"):
         from hypersim.report.summary import summary_table
 
-        evaluations = [parent.fresh() for parent in report.parents.values()]
+        evaluations = [parent.fresh() for parent in report.parents.values() if parent.node.cell]
         print(f"\n{report.node.task}\n{summary_table(report_cells(report.node.parents, evaluations))}")
         print(*plan.project.notes, f"Report: {report.fresh().folder / 'report.html'}", sep="\n")
     for line in waiting_lines(wanted):

@@ -27,7 +27,7 @@ def recorded_demos(work: Work, out: Path) -> Metrics:
 
     recordings = work.project.recordings(work.status.node.task)
     sources = [recordings.path(name) for name in work.status.sources]
-    return import_demos(sources, load_robot(work["robot"]), work["instruction"], work["demos"], out)
+    return import_demos(sources, load_robot(work["robot"]), work["instructions"], work["demos"], out)
 
 
 def stand_in_demos(work: Work, out: Path) -> Metrics:

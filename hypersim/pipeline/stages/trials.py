@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from hypersim.pipeline.work import Work
 from hypersim.policy.card import read_card
 from hypersim.stage import Metrics
+from hypersim.standin.config import StandInSettings
 from hypersim.store.manifest import Artifact
 
 if TYPE_CHECKING:
     from hypersim.evaluation.entry import Entry
     from hypersim.report.cells import ReportCell
-
-API_KEY = "HYPERSIM_API_KEY"
-"""The environment variable that holds a policy server's key, which is no part of a study."""
+    from hypersim.sim.cell import Cell
+    from hypersim.standin.robot import StandInRobot
 
 
 def sim_eval(work: Work, out: Path) -> Metrics:
@@ -28,12 +28,18 @@ def sim_eval(work: Work, out: Path) -> Metrics:
 
 def stand_in_trials(work: Work, out: Path) -> Metrics:
     from hypersim.deploy.unattended import run_unattended
+
+    cell, layouts = work.cell(), work.layouts("eval")
+    robot = stand_in_maker(cell, work.input("workcell"), work["stand_in"])
+    return run_unattended(robot, cell, layouts, _policy(work), work["evaluation"], work["safety"], out, work.compute)
+
+
+def stand_in_maker(cell: "Cell", workcell: Path, settings: StandInSettings) -> "functools.partial[StandInRobot]":
+    """Makes the stand-in where the example scan's workcell is."""
     from hypersim.scene.workcell import read_scan_from_cell
     from hypersim.standin.robot import StandInRobot
 
-    cell, layouts = work.cell(), work.layouts("eval")
-    robot = functools.partial(StandInRobot, cell, read_scan_from_cell(work.input("workcell")), work["stand_in"])
-    return run_unattended(robot, cell, layouts, _policy(work), work["evaluation"], work["safety"], out, work.compute)
+    return functools.partial(StandInRobot, cell, read_scan_from_cell(workcell), settings)
 
 
 def physical_trials(work: Work, out: Path) -> Metrics:
@@ -52,9 +58,10 @@ def robot_eval(work: Work, out: Path) -> Metrics:
 def report(work: Work, out: Path) -> Metrics:
     from hypersim.report.html import build_report
 
-    node, project = work.status.node, work.project
-    cells = report_cells(work["cells"], [parent.fresh() for parent in work.status.parents.values()])
-    return build_report(node.task, cells, project.store.resolve, out, work["notes"])
+    used = work.status.parents.values()
+    datasets = [parent.fresh() for parent in used if parent.node.kind == "dataset"]
+    cells = report_cells(work["cells"], [parent.fresh() for parent in used if parent.node.cell])
+    return build_report(work.status.node.task, cells, work.project.store.resolve, out, work["notes"], datasets)
 
 
 def report_cells(keys: Iterable[str], evaluations: list[Artifact]) -> list["ReportCell"]:
@@ -74,6 +81,7 @@ def _policy(work: Work) -> "Path | Entry":
     if read_card(checkpoint).settings is not None:
         return checkpoint
     from hypersim.deploy.client import served_entry
+    from hypersim.deploy.wire import KEY_VARIABLE
 
     url = study.runtime.servers["/".join(work.status.node.cell or ())]
-    return served_entry(url, checkpoint, work["remote"], os.environ.get(API_KEY))
+    return served_entry(url, checkpoint, work["remote"], os.environ.get(KEY_VARIABLE))

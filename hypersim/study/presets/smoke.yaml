@@ -1,6 +1,6 @@
 # The real code at a tiny size, for tests. Its policies learn nothing.
-gaussians: {image_size: 64, passes: 2, max_gaussians: 6000, spacing: 3}
-mesh: {image_size: 96, resolution: 50, collision_faces: 4000}
+gaussians: {image_size: 64, passes: 10, max_gaussians: 8000, spacing: 2}
+mesh: {image_size: 96, resolution: 40, collision_faces: 4000}
 robot: {image_size: [32, 24]}
 layouts: {demos: 48, eval: 4}
 dataset: {episodes: 4}

@@ -1,0 +1,29 @@
+import json
+import re
+
+import jsonschema
+import pytest
+
+from hypersim.errors import InputError
+from hypersim.study.document import read_document
+from hypersim.study.load import load_study, make_study
+from hypersim.study.template import start_project
+
+
+@pytest.mark.parametrize("preset", ["smoke", "cpu", "gpu"])
+def test_the_written_study_is_its_preset_with_or_without_its_comments_and_fits_the_schema(tmp_path, preset):
+    path, expected = start_project(tmp_path, preset), make_study({"preset": preset})
+    validator = jsonschema.Draft202012Validator(json.loads((tmp_path / "study.schema.json").read_text()))
+    assert load_study(path).model_dump() == expected.model_dump()
+    validator.validate(read_document(path).values)
+    path.write_text(re.sub(r"(?m)^( +)# ", r"\1", path.read_text()))
+    assert load_study(path).model_dump() == expected.model_dump() | {"layouts": expected.layout_counts.model_dump()}
+    validator.validate(read_document(path).values)
+    assert not validator.is_valid({"dataset": {"episods": 3}})
+
+
+def test_an_existing_study_is_never_replaced(tmp_path):
+    (tmp_path / "study.yaml").write_text("seed: 5")
+    with pytest.raises(InputError, match="exists already"):
+        start_project(tmp_path, "cpu")
+    assert (tmp_path / "study.yaml").read_text() == "seed: 5"
