@@ -14,6 +14,8 @@ from hypersim.splat.table import spatial_order, to_rows
 from hypersim.splat.targets import Target, spread_out
 
 FRAMES = 3
+WEIGHT = 0.1
+"""Of every term of the loss. What a step costs does not depend on it."""
 RATE = 1e-5
 """Small, so that the side that takes more steps still works on the same Gaussians."""
 
@@ -21,16 +23,15 @@ RATE = 1e-5
 def _stepper(kind: str, model: Model, weights: Weights) -> Stepper:
     if kind == "numba":
         return CpuStepper(model, weights)
-    from hypersim.splat.torch_raster import blend_plainly
     from hypersim.splat.torch_step import TorchStepper
 
-    return TorchStepper(model, weights, blend_plainly)
+    return TorchStepper(model, weights, "cpu")
 
 
 def step(kind: str, gaussians: str, capture: str) -> Samples:
     """Forward, every loss, backward and Adam."""
     settings, rows = FitSettings(), to_rows(read_gaussians(Path(gaussians, GAUSSIANS_FILE)))
-    weights = Weights(settings.ssim_weight, settings.depth_weight, settings.normal_weight, cover=0.05)
+    weights = Weights._make([WEIGHT] * len(Weights._fields))
     stepper = _stepper(kind, Model.new(rows[spatial_order(rows)]), weights)
     targets = [
         Target.of(frame, settings.image_size) for frame in spread_out(open_capture(Path(capture)).frames, FRAMES)

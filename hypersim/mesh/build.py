@@ -15,7 +15,7 @@ from hypersim.mesh.fusion import Sight, fuse
 from hypersim.mesh.viewpoints import find_views
 from hypersim.scan.capture import Capture, Frame
 from hypersim.splat.gaussians import Gaussians
-from hypersim.splat.render import render_views
+from hypersim.splat.render import render_surfaces
 from hypersim.splat.targets import shrunk, spread_out
 from hypersim.stage import Metrics, track
 
@@ -36,7 +36,7 @@ def build_mesh(gaussians: Gaussians, capture: Capture, settings: MeshSettings, o
     vertices, faces = mesh.vertex.positions.numpy(), mesh.triangle.indices.numpy()
     light_vertices, light_faces = decimated(vertices.astype(float), faces, settings.collision_faces)
     out.mkdir(parents=True, exist_ok=True)
-    mesh.vertex.colors = o3d.core.Tensor(np.rint(mesh.vertex.colors.numpy().clip(0, 1) * 255).astype(np.uint8))
+    mesh.vertex.colors = mesh.vertex.colors.clip(0, 1)
     _write(out / MESH_FILE, mesh)
     light = o3d.t.geometry.TriangleMesh(light_vertices.astype(np.float32), light_faces.astype(np.int32))
     _write(out / COLLISION_FILE, light)
@@ -59,7 +59,7 @@ def _sights(gaussians: Gaussians, capture: Capture, settings: MeshSettings) -> l
     frames = spread_out(capture.frames, settings.max_views)
     views = [View(shrunk(frame.view.camera, settings.image_size), frame.view.world_from_camera) for frame in frames]
     views = views or find_views(gaussians, capture.up, settings)
-    renders = track(render_views(gaussians, views), "Rendering the splats", len(views))
+    renders = track(render_surfaces(gaussians, views), "Rendering the splats", len(views))
     return [
         Sight.of(view, render, _near_measurements(frames[index], view) if frames else True)
         for index, (view, render) in enumerate(zip(views, renders, strict=True))

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import invert, rigid
 from hypersim.splat.step import Outcome
-from hypersim.splat.targets import Target
+from hypersim.splat.targets import Target, places_of
 
 GAIN, OFFSET, TURN, SHIFT = (slice(start, start + 3) for start in range(0, 12, 3))
 
@@ -18,6 +19,8 @@ _POSE_RATE = 0.15
 """Pixels a step."""
 _TRUST = 0.02
 """The share of a pose's correction that each step takes back, since the scanner's pose is also evidence."""
+_NEIGHBOURS = 5
+_TINT = 0.0
 _BETAS = 0.6, 0.95
 
 
@@ -29,6 +32,7 @@ class Corrections:
 
     def __init__(self, targets: Sequence[Target], distance: float, refine_poses: bool) -> None:
         self._targets, self.state = targets, np.zeros((len(targets), 4, 12))
+        self._distance = distance
         turn = refine_poses * _POSE_RATE / np.median([target.view.camera.fx for target in targets])
         self._rates = np.repeat([_GAIN_RATE, _OFFSET_RATE, turn, turn * distance], 3)
 
@@ -43,6 +47,11 @@ class Corrections:
         moved = rigid(Rotation.from_rotvec(values[TURN]).as_matrix(), values[SHIFT])
         return replace(target, view=View(target.view.camera, target.view.world_from_camera @ invert(moved)))
 
+    def evened(self, frame: int) -> Target:
+        """The frame at the scene's exposure."""
+        target, (gain, offset) = self._targets[frame], self.exposure(frame).astype(np.float32)[..., None, None]
+        return replace(target, color=np.clip((target.color - 255 * offset) / gain + 0.5, 0, 255).astype(np.uint8))
+
     def learn(self, frame: int, outcome: Outcome, pace: float) -> None:
         """Adam's step, at `pace` times the full rates."""
         values, first, second, age = self.state[frame]
@@ -52,15 +61,19 @@ class Corrections:
         second += (1 - _BETAS[1]) * (gradient**2 - second)
         direction = first / (1 - _BETAS[0] ** age) / (np.sqrt(second / (1 - _BETAS[1] ** age)) + 1e-12)
         values -= pace * self._rates * direction
+        for part in (GAIN, OFFSET):
+            values[part] += _TINT * (values[part].mean() - values[part])
         values[TURN.start :] *= 1 - pace * _TRUST
 
     def centre(self, frames: np.ndarray) -> None:
-        """Takes out what these frames' corrections share, so that the scene keeps its frame and its brightness."""
+        """Takes out what the corrections of these frames share.
+
+        The scene keeps its mean brightness. A pose keeps only its difference from those of the frames most like it,
+        so no part of the scene can drift away from where the scanner's poses put it.
+        """
         values = self.state[frames, 0]
         values[:, : TURN.start] -= values[:, : TURN.start].mean(axis=0)
-        poses = np.array([self._targets[frame].view.world_from_camera for frame in frames])
-        rotations, levers = Rotation.from_matrix(poses[:, :3, :3]), poses[:, :3, 3] - poses[:, :3, 3].mean(axis=0)
-        turn, shift = rotations.apply(values[:, TURN]).mean(axis=0), rotations.apply(values[:, SHIFT]).mean(axis=0)
-        values[:, TURN] -= rotations.apply(turn, inverse=True)
-        values[:, SHIFT] -= rotations.apply(shift + np.cross(turn, levers), inverse=True)
+        places = places_of([self._targets[frame].view for frame in frames], self._distance)
+        _, neighbours = KDTree(places).query(places, range(1, min(_NEIGHBOURS, len(frames)) + 1))
+        values[:, TURN.start :] -= values[neighbours, TURN.start :].mean(axis=1)
         self.state[frames, 0] = values

@@ -14,7 +14,7 @@ from hypersim.splat.table import COLOR, pack, spatial_order
 from hypersim.splat.targets import Target
 from hypersim.splat.witnesses import Witnesses
 
-_FACTORS = 1.12 ** np.arange(-2, 12)
+_FACTORS = 1.08 ** np.arange(-6, 16)
 """The multiples of a continued depth that a guess chooses from."""
 _STAY = 0.15
 """The cost of a guess for each e-fold of its factor."""
@@ -22,22 +22,25 @@ _PERSONAL = 0.3
 """No guess lies nearer to the scanner's path than this share of the typical depth."""
 _FRONT = 0.2
 """Renders stop at this transmittance, so that their depth is that of the first surface."""
+_APART = 1.1
+_AGAIN = True
+_REFUSED = 0.3
+_MARGIN = 0.05
+_SMOOTH = 1.5
 _SHELL = 500
 _WIDEN = 2.0
 
 
 def fill_holes(rows: np.ndarray, targets: Sequence[Target], witnesses: Witnesses, spacing: float) -> np.ndarray:
     """New rows for what `targets` show and `rows` lack, at the measured depth or else at a guessed one."""
-    drawing, stride = _Growing(rows), round(spacing)
+    drawing, stride = _Growing(rows), max(2, round(spacing))
     grid = np.s_[stride // 2 :: stride, stride // 2 :: stride]
     for target in targets:
-        render, measured, photo = drawing.draw(target.view), target.depth > 0, target.photo()
-        known = np.where(measured, target.depth, render.depth * (render.alpha > 0.5))
-        depth = completed_depth(known) if known.any() else np.full_like(known, witnesses.distance)
-        lacking = ((render.alpha < 0.5) | (measured & (render.depth > 1.15 * depth)))[grid]
-        discs = Discs.on_image(target.view, photo, depth, stride)
-        drawing.add(discs.select((lacking & measured[grid]).ravel()))
-        drawing.add(_guess(discs, lacking & ~measured[grid], target.view, witnesses))
+        shown, measured = drawing.surface(target.view)[1][grid], target.depth[grid] > 0
+        depth = completed_depth(target.depth) if measured.any() else np.full_like(target.depth, witnesses.distance)
+        discs = Discs.on_image(target.view, target.photo(), depth, stride)
+        drawing.add(discs.select((measured & (shown > _APART * depth[grid])).ravel()))
+        drawing.add(_guess(discs, ~measured & (_AGAIN | np.isinf(shown)), shown / depth[grid], target.view, witnesses))
     return drawing.added
 
 
@@ -47,34 +50,39 @@ def fill_unseen(rows: np.ndarray, targets: Sequence[Target], witnesses: Witnesse
     for target in targets[:: len(targets) // 100 + 1]:
         camera = target.view.camera.resized(128, 96)
         view = View(replace(camera, fx=camera.fx / _WIDEN, fy=camera.fy / _WIDEN), target.view.world_from_camera)
-        render = drawing.draw(view)
-        known = render.alpha > 0.5
+        color, depth = drawing.surface(view)
+        known = np.isfinite(depth)
         if known.any():
-            color = inpaint(render.color / np.maximum(render.alpha, 0.5)[..., None], known)
-            discs = Discs.on_image(view, color, completed_depth(render.depth * known), stride)
-            drawing.add(_guess(discs, ~known[stride // 2 :: stride, stride // 2 :: stride], view, witnesses))
+            discs = Discs.on_image(view, inpaint(color, known), completed_depth(np.where(known, depth, 0)), stride)
+            empty = ~known[stride // 2 :: stride, stride // 2 :: stride]
+            drawing.add(_guess(discs, empty, np.full(empty.shape, np.inf), view, witnesses))
     return drawing.added
 
 
-def _guess(discs: Discs, wanted: np.ndarray, view: View, witnesses: Witnesses) -> Discs:
+def _guess(discs: Discs, wanted: np.ndarray, present: np.ndarray, view: View, witnesses: Witnesses) -> Discs:
     """The `wanted` of a grid of discs, each moved along its ray to where the other frames agree best.
 
     A place that a sensor looked through is refused: a guess that is too far is merely out of place, but one that is
-    too near hides the scene from other views.
+    too near hides the scene from other views. Where the ray already meets a surface, at `present` times the disc's
+    depth, a guess must be in front of it and clearly better.
     """
-    discs, eye = discs.select(wanted.ravel()), view.world_from_camera[:3, 3]
-    count = len(discs.points)
-    if not count:
+    discs, present, eye = discs.select(wanted.ravel()), present[wanted], view.world_from_camera[:3, 3]
+    if not len(present):
         return discs
-    places = eye + (discs.points - eye) * _FACTORS[:, None, None]
-    testimony = witnesses.ask(places.reshape(-1, 3), np.tile(discs.colors, (len(_FACTORS), 1)))
-    refused = (testimony.through > 0) | (witnesses.from_path(places.reshape(-1, 3)) < _PERSONAL * witnesses.distance)
-    costs = np.zeros((*wanted.shape, len(_FACTORS)), np.float32)
-    costs[wanted] = (testimony.mismatch + 0.5 * refused).reshape(-1, count).T + _STAY * np.abs(np.log(_FACTORS))
-    refused = refused.reshape(-1, count).T
-    best = (cv2.GaussianBlur(costs, (0, 0), 2)[wanted] + 1e3 * refused).argmin(axis=1)
-    moved = discs._replace(points=places[best, np.arange(count)], spacings=discs.spacings * _FACTORS[best])
-    return moved.select(~refused.all(axis=1))
+    factors = np.column_stack([np.tile(_FACTORS, (len(present), 1)), np.minimum(present, 1e3)])
+    places = eye + (discs.points - eye)[:, None] * factors[..., None]
+    testimony = witnesses.ask(places.reshape(-1, 3), np.repeat(discs.colors, factors.shape[1], axis=0))
+    refused = (testimony.through > 0).reshape(factors.shape)
+    costs = np.zeros((*wanted.shape, factors.shape[1]), np.float32)
+    costs[wanted] = testimony.mismatch.reshape(factors.shape) + _REFUSED * refused + _STAY * np.abs(np.log(factors))
+    share = cv2.GaussianBlur(wanted.astype(np.float32), (0, 0), _SMOOTH)[wanted]
+    smoothed = cv2.GaussianBlur(costs, (0, 0), _SMOOTH)[wanted] / share[:, None]
+    open_ = ~refused[:, :-1]
+    open_[open_] = ~witnesses.is_near_path(places[:, :-1][open_], _PERSONAL * witnesses.distance)
+    options = np.where(open_, smoothed[:, :-1], np.inf)
+    best, rival = options.argmin(axis=1), np.where(np.isinf(present), np.inf, smoothed[:, -1] - _MARGIN)
+    moved = discs._replace(points=places[np.arange(len(best)), best], spacings=discs.spacings * _FACTORS[best])
+    return moved.select((options.min(axis=1) < rival) & (_APART * _FACTORS[best] < present))
 
 
 def shell(rows: np.ndarray, targets: Sequence[Target]) -> np.ndarray:
@@ -104,7 +112,7 @@ def _degree(rows: np.ndarray) -> int:
 
 
 class _Growing:
-    """Draws some Gaussians, with those that were added since behind them."""
+    """Some Gaussians, and a few more that are added one frame at a time."""
 
     def __init__(self, rows: np.ndarray) -> None:
         self._first, self.added = Rasteriser(pack(rows[spatial_order(rows)])), rows[:0]
@@ -112,8 +120,12 @@ class _Growing:
     def add(self, discs: Discs) -> None:
         self.added = np.concatenate([self.added, discs.rows(_degree(self.added))])
 
-    def draw(self, view: View) -> Render:
-        image = self._first.draw(view, dark=_FRONT).image
-        return Render.of(
-            image + (1 - image[-1]) * Rasteriser(pack(self.added)).draw(view, dark=_FRONT).image, view.camera
+    def surface(self, view: View) -> tuple[np.ndarray, np.ndarray]:
+        """The colour and depth of the first surface; the depth is infinite where there is none."""
+        old, new = (
+            Render.of(each.draw(view, dark=_FRONT).image, view.camera)
+            for each in (self._first, Rasteriser(pack(self.added)))
         )
+        depths = [np.where((render.alpha > 0.5) & (render.depth > 0), render.depth, np.inf) for render in (old, new)]
+        colors = [render.color / np.maximum(render.alpha, 0.5)[..., None] for render in (old, new)]
+        return np.where((depths[1] < depths[0])[..., None], colors[1], colors[0]), np.minimum(*depths)

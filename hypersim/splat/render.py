@@ -12,6 +12,11 @@ from hypersim.splat.gaussians import Gaussians
 from hypersim.splat.raster import Rasteriser
 from hypersim.splat.threads import thread_count
 
+_FRONT = 0.5
+"""The transmittance at which a ray has met a surface."""
+_THICKNESS = 1.03
+"""What lies within this multiple of its depth belongs to it."""
+
 
 class Render(NamedTuple):
     """float32 images."""
@@ -38,6 +43,14 @@ def render_views(gaussians: Gaussians, views: Iterable[View]) -> Iterator[Render
     rasteriser = Rasteriser.of(gaussians, thread_count())
     for view in views:
         yield Render.of(rasteriser.draw(view).image, view.camera)
+
+
+def render_surfaces(gaussians: Gaussians, views: Iterable[View]) -> Iterator[Render]:
+    """Renders only the first surface in each pixel. A trace of what lies far behind it would spoil its depth."""
+    rasteriser = Rasteriser.of(gaussians, thread_count())
+    for view in views:
+        front = Render.of(rasteriser.draw(view, dark=_FRONT).image, view.camera)
+        yield Render.of(rasteriser.draw(view, far=front.depth * _THICKNESS).image, view.camera)
 
 
 def render_gaussians(gaussians: Gaussians, view: View) -> Render:

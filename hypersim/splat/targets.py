@@ -57,14 +57,19 @@ def median_depth(targets: Sequence[Target]) -> float:
     return float(np.median(medians)) if medians else 0.0
 
 
+def places_of(views: Sequence[View], distance: float) -> np.ndarray:
+    """(N, 6) points that are near each other for views that see much the same, of a scene at `distance`."""
+    poses = np.array([view.world_from_camera for view in views])
+    return np.hstack([poses[:, :3, 3], poses[:, :3, 2] * distance])
+
+
 def spread_out(frames: Sequence[Frame], count: int) -> list[Frame]:
     """Up to `count` frames in their order, each chosen as the farthest from those before it in place and heading."""
     if len(frames) <= count:
         return list(frames)
     depths = np.concatenate([frame.depth().ravel()[::7] for frame in frames[:: len(frames) // 8 + 1]])
     reach = np.median(depths[depths > 0]) if depths.any() else 1.0
-    poses = np.array([frame.view.world_from_camera for frame in frames])
-    places = np.hstack([poses[:, :3, 3], poses[:, :3, 2] * reach])
+    places = places_of([frame.view for frame in frames], float(reach))
     chosen, gaps = [], np.full(len(frames), np.inf)
     for _ in range(count):
         chosen.append(int(gaps.argmax()))

@@ -17,6 +17,7 @@ from hypersim.splat.targets import Target
 from hypersim.splat.threads import thread_count
 from hypersim.splat.witnesses import Witnesses
 
+_REFILL: tuple[float, ...] = (0.2,)
 _COVER = 0.05
 _SOFT = 0.01
 _MEAN_RATE, _SCALE_RATE, _QUAT_RATE, _OPACITY_RATE, _COLOR_RATE, _SH_RATE = 0.03, 0.015, 0.005, 0.05, 0.02, 0.001
@@ -52,7 +53,13 @@ class Trainer:
     def admit(self, frames: np.ndarray) -> None:
         """Adds frames, with Gaussians for what only they show."""
         self.frames = np.union1d(self.frames, frames)
-        self._add(fill_holes(self.model.rows, self._chosen(frames), self._witnesses, self._settings.spacing))
+        self.refill(frames)
+
+    def refill(self, frames: np.ndarray) -> None:
+        """Looks again for what these frames show and the model lacks, now that exposures are known."""
+        witnesses = Witnesses([self.corrections.evened(frame) for frame in self.frames])
+        targets = [self.corrections.evened(frame) for frame in frames]
+        self._add(fill_holes(self.model.rows, targets, witnesses, self._settings.spacing))
 
     def finished_rows(self) -> np.ndarray:
         """The Gaussians, with the surroundings that no frame showed."""
@@ -61,6 +68,8 @@ class Trainer:
 
     def run(self, steps: range, total: int, tick: Callable[[], object]) -> None:
         """One round: these steps of a fit of `total`."""
+        if any(steps.start <= share * total < steps.stop for share in _REFILL):
+            self.refill(self.frames)
         self.model = self.model.select(spatial_order(self.model.rows))
         stepper, rng = self._stepper(), np.random.default_rng([self._settings.seed, steps.start])
         order = np.concatenate([rng.permutation(self.frames) for _ in range(len(steps) // len(self.frames) + 1)])

@@ -64,6 +64,10 @@ class Witnesses:
         """How far points are from where the scanner went."""
         return self._path.query(points, eps=0.2)[0]
 
+    def is_near_path(self, points: np.ndarray, distance: float) -> np.ndarray:
+        """Quicker than `from_path`."""
+        return np.isfinite(self._path.query(points, eps=0.2, distance_upper_bound=distance)[0])
+
     def cleaned(self, target: Target) -> Target:
         """Without the depth that other frames refute: flying pixels, reflections, and ranges that wrapped around."""
         height, width = target.depth.shape
