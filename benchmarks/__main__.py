@@ -12,7 +12,7 @@ import psutil
 
 from benchmarks import comparisons, scaling
 from benchmarks.bench import Bench
-from benchmarks.measure import ROOT
+from benchmarks.measure import ROOT, cpu_info
 from benchmarks.table import Row, markdown
 
 ROWS = comparisons.ROWS | scaling.ROWS
@@ -45,7 +45,7 @@ def _arguments() -> argparse.Namespace:
 
 
 def _hardware() -> str:
-    info = Path("/proc/cpuinfo").read_text("utf-8")
+    info = cpu_info()
     model = re.search(r"model name\s*: (.*)", info)
     vectors = next((name for flag, name in (("avx512f", " with AVX-512"), ("avx2", " with AVX2")) if flag in info), "")
     return (

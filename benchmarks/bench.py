@@ -9,8 +9,13 @@ from benchmarks.project import TASK, Built, Project
 from benchmarks.table import Figure
 
 IMAGE_SIZE = 320, 240
-RUNS = 2
-"""How often a whole command is timed."""
+STUDY = {
+    "robot": {"image_size": IMAGE_SIZE},
+    "layouts": {"demos": 0, "eval": 1},
+    "evaluation": {"trials": 1, "physical_trials": 1},
+    "stand_in": {"enabled": False},
+}
+"""The default study at the benchmark's image size, without the layouts that only trials and the stand-in use."""
 
 
 def attempt(measure: Callable[[], Figure]) -> Figure | str:
@@ -28,6 +33,7 @@ class Bench:
         self.folder, self._scan, self._scale = folder, scan, scale
         self.room = (scan.name if scan.is_dir() else scan.parent.name) if scan else "the example room"
         self.generations = functools.cache(self._generations)
+        self._warm_up = functools.cache(lambda variant: self._generate(variant, episodes=2))
 
     def scaled(self, count: int) -> int:
         return max(2, round(count * self._scale))
@@ -39,8 +45,8 @@ class Bench:
 
     @functools.cached_property
     def project(self) -> Project:
-        """The default study at the benchmark's image size, with the room as its scan."""
-        project = Project(self.folder / ("scanned" if self._scan else "example"), robot={"image_size": IMAGE_SIZE})
+        """`STUDY`, with the room as its scan."""
+        project = Project(self.folder / ("scanned" if self._scan else "example"), **STUDY)
         if self._scan:
             project.command("scan", "add", self._scan, "--id", "room")
         return project
@@ -51,12 +57,13 @@ class Bench:
         gaussians = self.project.build("scan/gaussians").artifact
         return {"gaussians": gaussians.folder, "capture": self.project.newest("scan/capture").folder}
 
-    def _generations(self, variant: str, episodes: int, workers: int) -> list[Built]:
-        """Timed runs from nothing but the scan's assets, after a short one that fills numba's cache."""
-        asset, runs = f"{TASK}/dataset/{variant}", []
-        for count in (2, *[self.scaled(episodes)] * RUNS):
-            study = {"robot": {"image_size": IMAGE_SIZE}, "runtime": {"workers": workers}}
-            self.project.configure(dataset={"episodes": count}, **study)
-            self.project.discard(asset, f"{TASK}/layouts")
-            runs.append(self.project.build(asset))
-        return runs[1:]
+    def _generations(self, variant: str, episodes: int, workers: int, repeats: int) -> list[Built]:
+        """Timed runs from nothing but the scan's assets."""
+        self._warm_up(variant)
+        return [self._generate(variant, self.scaled(episodes), workers) for _ in range(repeats)]
+
+    def _generate(self, variant: str, episodes: int, workers: int = 1) -> Built:
+        asset = f"{TASK}/dataset/{variant}"
+        self.project.configure(**STUDY, dataset={"episodes": episodes}, runtime={"workers": workers})
+        self.project.discard(asset, f"{TASK}/layouts")
+        return self.project.build(asset)

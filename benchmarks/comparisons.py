@@ -4,13 +4,18 @@ import functools
 from collections.abc import Callable, Iterator
 
 from benchmarks.bench import IMAGE_SIZE, Bench, attempt
-from benchmarks.measure import ROOT, CannotRun, side
+from benchmarks.measure import ROOT, CannotRun, cpu_info, side
 from benchmarks.project import Built
 from benchmarks.table import Comparison, Figure, Limit, Row
 
 IMAGES = "images a core-second"
-EPISODES, EPISODES_IN_ROOM = 200, 100
+EPISODES = {"ad_sim": 400, "3dgs_ad_sim": 200}
 SPLAT_CASES = [(count, size) for count in (200_000, 2_000_000) for size in (IMAGE_SIZE, (640, 480))]
+
+
+def _runs(bench: Bench, variant: str, workers: int = 2) -> list[Built]:
+    """Two runs on two workers; one on one, which takes as long."""
+    return bench.generations(variant, EPISODES[variant], workers, workers)
 
 
 def _generated(runs: list[Built], variant: str) -> Figure:
@@ -32,12 +37,12 @@ def _meta_world(bench: Bench) -> Figure | str:
 
 
 def ad_sim(bench: Bench) -> Iterator[Row]:
-    ours = attempt(lambda: _generated(bench.generations("ad_sim", EPISODES, 1), "ad_sim"))
+    ours = attempt(lambda: _generated(_runs(bench, "ad_sim"), "ad_sim"))
     yield Comparison("ADSim generation", IMAGES, ours, "Meta-World", _meta_world(bench), 4)
 
 
 def splat_sim(bench: Bench) -> Iterator[Row]:
-    ours = attempt(lambda: _generated(bench.generations("3dgs_ad_sim", EPISODES_IN_ROOM, 1), "3dgs_ad_sim"))
+    ours = attempt(lambda: _generated(_runs(bench, "3dgs_ad_sim"), "3dgs_ad_sim"))
     yield Comparison(f"3DGS-ADSim generation, in {bench.room}", IMAGES, ours, "Meta-World", _meta_world(bench), 2)
 
 
@@ -55,6 +60,8 @@ def _gausscam(function: str, **arguments: object) -> Figure:
     if driver is None:
         raise CannotRun(".venv-lavapipe is not installed; run benchmarks/install")
     env = {"VK_DRIVER_FILES": str(driver), "LD_LIBRARY_PATH": str(mesa / "lib"), "LP_NUM_THREADS": "0"}
+    if "avx512f" in cpu_info():
+        env["LP_NATIVE_VECTOR_WIDTH"] = "512"
     return side(f"peers.gauss_cam:{function}", "gausscam", env, **arguments)
 
 
@@ -94,7 +101,7 @@ def fitting(bench: Bench) -> Iterator[Row]:
 def batches(bench: Bench) -> Iterator[Row]:
     def read(function: str, *environment: object) -> Figure | str:
         def measure() -> Figure:
-            folder = bench.generations("ad_sim", EPISODES, 1)[-1].artifact.folder
+            folder = _runs(bench, "ad_sim")[-1].artifact.folder
             return side(function, *environment, folder=folder, episodes=bench.scaled(20), size=32, chunk=10)
 
         return attempt(measure)
@@ -110,7 +117,7 @@ def batches(bench: Bench) -> Iterator[Row]:
 
 def workers(bench: Bench) -> Iterator[Row]:
     def speed(count: int) -> Figure:
-        runs = bench.generations("ad_sim", EPISODES, count)
+        runs = _runs(bench, "ad_sim", count)
         return Figure([run.metric("images") / run.usage.wall for run in runs], max(run.usage.peak for run in runs))
 
     two, one = attempt(lambda: speed(2)), attempt(lambda: speed(1))

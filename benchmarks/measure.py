@@ -38,15 +38,21 @@ class Usage:
     output: str
 
 
+def cpu_info() -> str:
+    """Linux's description of the processors."""
+    return Path("/proc/cpuinfo").read_text("utf-8")
+
+
 def run(command: Sequence[str | Path], cores: int, env: Mapping[str, str] | None = None) -> Usage:
     """Runs a command on the first `cores` of those that this process may use."""
     allowed = sorted(os.sched_getaffinity(0))
     if len(allowed) < cores:
         raise CannotRun(f"needs {cores} cores")
     pinned = ["taskset", "--cpu-list", ",".join(map(str, allowed[:cores])), *command]
+    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "", **(env or {})}  # or every start compiles every import
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         start = time.monotonic()
-        process = subprocess.Popen(pinned, cwd=ROOT, env={**os.environ, **(env or {})}, stdout=output, stderr=errors)
+        process = subprocess.Popen(pinned, cwd=ROOT, env=env, stdout=output, stderr=errors)
         watch = _MemoryWatch(process.pid)
         try:
             _, status, usage = os.wait4(process.pid, 0)

@@ -24,4 +24,5 @@ def read(folder: str, episodes: int, size: int, chunk: int) -> Samples:
             sampler.close()
         return samples
 
+    train()
     return Samples(rates(train, seconds=0), f"HyperSim's batches include decoding every frame once in {PASSES} passes.")

@@ -9,6 +9,7 @@ from benchmarks.splat_scene import SplatScene
 
 OPENCV_FROM_OPENGL = np.diag([1, -1, -1, 1]).astype(np.float32)
 VARIANT = "optcol"
+"""On lavapipe `opt` is no faster, and `base` draws black pictures."""
 
 
 def save_wall(count: int, scene: str) -> Samples:
@@ -33,8 +34,9 @@ def _image(pipeline: Pipeline, world_from_camera: np.ndarray) -> np.ndarray:
     return pipeline.unpack(*pipeline.render_frame())[0][0]
 
 
-def _pairs(pipeline: Pipeline) -> int:
-    """How many (Gaussian, tile) pairs the last frame had."""
+def _pairs(pipeline: Pipeline, world_from_camera: np.ndarray) -> int:
+    """How many (Gaussian, tile) pairs a view has."""
+    _image(pipeline, world_from_camera)
     return int(np.frombuffer(pipeline.queue.read_buffer(pipeline.b_counts), np.uint32)[-1])
 
 
@@ -42,9 +44,12 @@ def draw(scene: str, size: tuple[int, int], pictures: str) -> Samples:
     """Its sort runs over the whole capacity for pairs, so that is first cut to the least that holds these views."""
     given = SplatScene.load(scene)
     pipeline = _pipeline(given, size, None)
-    images, pairs = zip(*((_image(pipeline, pose), _pairs(pipeline)) for pose in given.world_from_cameras), strict=True)
-    np.save(pictures, images)
+    pairs = max(_pairs(pipeline, pose) for pose in given.world_from_cameras)
     pipeline.device.destroy()
-    pipeline = _pipeline(given, size, max(1, *pairs))
-    _image(pipeline, given.world_from_cameras[0])
-    return Samples(rates(lambda: len([_image(pipeline, pose) for pose in given.world_from_cameras]), seconds=0))
+    pipeline = _pipeline(given, size, max(1, pairs))
+
+    def images() -> list[np.ndarray]:
+        return [_image(pipeline, pose) for pose in given.world_from_cameras]
+
+    np.save(pictures, images())
+    return Samples(rates(lambda: len(images()), seconds=0))
