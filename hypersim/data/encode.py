@@ -50,27 +50,31 @@ def encode_episode(episode: Episode, rate: int, settings: VideoSettings) -> Enco
 def _encode_clip(images: np.ndarray, rate: int, settings: VideoSettings) -> bytes:
     height, width = images.shape[1:3]
     layout = pixel_format(width, height)
-    to_planes = _full_chroma if layout == "yuv444p" else _half_chroma
+    to_frame = _full_chroma if layout == "yuv444p" else _half_chroma
     options = {"preset": "ultrafast", "crf": str(settings.crf), "g": str(settings.keyframe_interval), "threads": "1"}
     file = io.BytesIO()
     with av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate, options | _TAGS, width=width, height=height, pix_fmt=layout)
         for position, image in enumerate(images):
-            frame = av.VideoFrame.from_ndarray(to_planes(image), layout)
+            frame = to_frame(image)
             frame.pts = position
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return file.getvalue()
 
 
-def _full_chroma(image: np.ndarray) -> np.ndarray:
+def _planes(image: np.ndarray) -> np.ndarray:
     return np.stack(cv2.split(cv2.transform(image, _YUV_FROM_RGB)))
 
 
-def _half_chroma(image: np.ndarray) -> np.ndarray:
+def _full_chroma(image: np.ndarray) -> av.VideoFrame:
+    return av.VideoFrame.from_ndarray(_planes(image), "yuv444p")
+
+
+def _half_chroma(image: np.ndarray) -> av.VideoFrame:
     """OpenCV's fast conversion takes chroma from one pixel in four, so the chroma of their mean replaces it."""
     height, width = image.shape[:2]
     planes = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
     half = cv2.resize(image, (width // 2, height // 2), interpolation=cv2.INTER_AREA)
-    planes[height:] = _full_chroma(half)[1:].reshape(-1, width)
-    return planes
+    planes[height:] = _planes(half)[1:].reshape(-1, width)
+    return av.VideoFrame.from_numpy_buffer(np.asarray(planes, np.uint8), "yuv420p")

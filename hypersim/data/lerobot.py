@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pydantic import BaseModel, PositiveFloat, PositiveInt
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from hypersim.data.parquet import to_numpy
 from hypersim.data.schema import FILES_A_CHUNK, INFO, Columns
@@ -26,7 +26,7 @@ _TEMPLATE = re.compile(r"(?:[^{}]|\{\w+(?::0?\dd)?\})*")
 class Feature(BaseModel):
     """One column or camera, as `meta/info.json` describes it."""
 
-    dtype: str
+    dtype: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
     shape: tuple[int, ...]
     names: Any = None
 
@@ -50,7 +50,7 @@ class Info(BaseModel):
 
     codebase_version: str
     robot_type: str | None = None
-    fps: PositiveFloat
+    fps: float = Field(gt=0, le=10_000)
     chunks_size: PositiveInt = FILES_A_CHUNK
     data_path: str
     video_path: str | None = None
@@ -69,6 +69,17 @@ class StoredEpisode:
     """The file and the time of the first frame, by image key."""
 
 
+class _Row(BaseModel):
+    """What both formats say of an episode."""
+
+    episode_index: NonNegativeInt
+    length: NonNegativeInt
+    tasks: list[str] | None = None
+
+    def stored(self, table: str, videos: dict[str, tuple[str, float]]) -> StoredEpisode:
+        return StoredEpisode(self.episode_index, self.length, self.tasks[0] if self.tasks else "", table, videos)
+
+
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[None]:
     """Blames `path` for whatever goes wrong in reading it."""
@@ -76,6 +87,9 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{path} cannot be read: {'/'.join(map(str, first['loc']))}: {first['msg']}") from error
     except KeyError as error:
         raise InputError(f"{path} lacks {error}") from error
     except (OSError, ValueError, TypeError, RecursionError, pa.ArrowException) as error:
@@ -97,6 +111,8 @@ class LeRobotFolder:
         self._video_keys = [key for key, feature in self.info.features.items() if feature.dtype == "video"]
         self._table = functools.lru_cache(maxsize=2)(self._read_table)
         self.episodes = sorted(listers[self.info.codebase_version](), key=lambda episode: episode.index)
+        if not self.episodes:
+            raise InputError(f"the metadata of {folder} lists no episode")
 
     def absent_files(self, episode: StoredEpisode, keys: list[str]) -> list[str]:
         """Which of an episode's table and its videos of `keys` are not there."""
@@ -140,15 +156,16 @@ class LeRobotFolder:
     def _list_v2(self) -> Iterator[StoredEpisode]:
         path = self.folder / "meta/episodes.jsonl"
         with reading(path):
-            for row in map(json.loads, filter(bytes.strip, path.read_bytes().splitlines())):
+            for line in filter(bytes.strip, path.read_bytes().splitlines()):
+                row = _Row.model_validate(json.loads(line))
                 place = {
-                    "episode_index": row["episode_index"],
-                    "episode_chunk": row["episode_index"] // self.info.chunks_size,
+                    "episode_index": row.episode_index,
+                    "episode_chunk": row.episode_index // self.info.chunks_size,
                 }
                 videos = {
                     key: (self._file(self.info.video_path, video_key=key, **place), 0.0) for key in self._video_keys
                 }
-                yield _stored(row, self._file(self.info.data_path, **place), videos)
+                yield row.stored(self._file(self.info.data_path, **place), videos)
 
     def _list_v3(self) -> Iterator[StoredEpisode]:
         files = sorted(self.folder.glob("meta/episodes/*/[!.]*.parquet"))
@@ -166,7 +183,9 @@ class LeRobotFolder:
                         )
                         for key in self._video_keys
                     }
-                    yield _stored(row, self._file(self.info.data_path, **_place(row, "data")), videos)
+                    yield _Row.model_validate(row).stored(
+                        self._file(self.info.data_path, **_place(row, "data")), videos
+                    )
 
     def _file(self, template: str | None, **place: object) -> str:
         if template is None or not _TEMPLATE.fullmatch(template):
@@ -179,8 +198,3 @@ class LeRobotFolder:
 
 def _place(row: dict[str, Any], group: str) -> dict[str, int]:
     return {name: int(row[f"{group}/{name}"]) for name in ("chunk_index", "file_index")}
-
-
-def _stored(row: dict[str, Any], table: str, videos: dict[str, tuple[str, float]]) -> StoredEpisode:
-    instruction = next(iter(row.get("tasks") or ()), "")
-    return StoredEpisode(int(row["episode_index"]), int(row["length"]), instruction, table, videos)

@@ -27,8 +27,8 @@ class Moments:
         step = max(1, images.shape[2] // 24)
         sample = images[:: max(1, len(images) // 8), ::step, ::step]
         pixels = np.ascontiguousarray(sample.reshape(-1, 3).T) / 255
-        values = (reduce(pixels, axis=1).reshape(3, 1, 1) for reduce in (np.min, np.max, np.mean, np.std))
-        return cls(*values, count=len(images))
+        low, high, mean, std = (f(pixels, axis=1).reshape(3, 1, 1) for f in (np.min, np.max, np.mean, np.std))
+        return cls(low, high, mean, std, len(images))
 
     def __add__(self, other: "Moments") -> "Moments":
         count = self.count + other.count
