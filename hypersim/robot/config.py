@@ -77,7 +77,7 @@ class RobotSettings(Settings):
     """The arm's joints, from shoulder to wrist."""
     home: tuple[float, ...]
     """Where they start: with the tool above the work surface, pointing down."""
-    posture: dict[str, float] = {}
+    posture: dict[str, float] = Field(default_factory=dict)
     """Where other joints are held; those left out are at zero."""
     speed: float = Field(2.5, gt=0)
     """The joints' speed limit, where the URDF's is higher."""

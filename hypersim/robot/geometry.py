@@ -1,7 +1,9 @@
 """A URDF's shapes as meshes to draw and as convex parts to collide."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -17,9 +19,8 @@ HULL_POINTS = 24
 def meshes_of(shape: Shape, max_faces: int) -> tuple[Mesh, ...]:
     """In the link's frame; a file is simplified to about `max_faces`."""
     if shape.path:
-        from hypersim.mesh.files import load_meshes
-
-        meshes = tuple(mesh.stretched(np.array(shape.size)) for mesh in load_meshes(shape.path, max_faces))
+        loaded = _load(shape.path, shape.path.stat().st_ctime_ns, max_faces)
+        meshes = tuple(mesh.stretched(np.array(shape.size)) for mesh in loaded)
     elif shape.kind == "box":
         meshes = (shapes.box(shape.size),)
     elif shape.kind == "cylinder":
@@ -30,6 +31,14 @@ def meshes_of(shape: Shape, max_faces: int) -> tuple[Mesh, ...]:
         red, green, blue = shape.color
         meshes = tuple(replace(mesh, color=(red, green, blue)) for mesh in meshes)
     return tuple(mesh.moved(from_rpy(shape.rpy, shape.xyz)) for mesh in meshes)
+
+
+@functools.lru_cache(maxsize=128)
+def _load(path: Path, changed: int, max_faces: int) -> tuple[Mesh, ...]:
+    """Simplifying a robot takes seconds, and every stage of a run asks for it."""
+    from hypersim.mesh.files import load_meshes
+
+    return load_meshes(path, max_faces)
 
 
 def convex_parts(shape: Shape, slices: int = 1) -> list[Convex]:

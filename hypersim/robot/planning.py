@@ -76,7 +76,7 @@ def _search(
     def is_valid(state: Any) -> bool:
         nonlocal spent
         spent += 1
-        return np.array_equal(joints(state), start) or is_free(joints(state))
+        return np.array_equal(joints(state), start) or bool(is_free(joints(state)))
 
     setup = geometric.SimpleSetup(space)
     setup.setStateValidityChecker(is_valid)

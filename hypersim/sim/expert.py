@@ -21,7 +21,7 @@ TRIES = 3
 MOVED = 0.012
 """A target that has moved by more than this gets a new waypoint; by less, its waypoint follows it."""
 PATIENCE = 6.0
-"""Seconds for one approach."""
+"""Seconds for one approach, not counting planned paths."""
 CLOSED = 0.0
 PRESS, DRAG, DRAG_SECONDS = 0.002, 0.07, 0.6
 
@@ -138,7 +138,8 @@ class Expert:
         seen, grip, lost = target.pose, invert(simulation.tool) @ item.pose, 0
         pilot, funnel, stroke = self._pilot(), self._funnel(chosen, carrying), simulation.robot.settings.gripper.width
         loosely = carrying and is_dropped_in(simulation.cell.task.subtasks[self.subtask])
-        for frame in range(int(PATIENCE * self._rate)):
+        frame = 0
+        while (frame := frame + (not pilot.on_route)) <= PATIENCE * self._rate:
             if _moved(seen, target.pose):
                 return None
             shift = target.pose[:3, 3] - seen[:3, 3]

@@ -1,5 +1,6 @@
 """Takes the arm to a waypoint without collisions: by the funnel where that is free, else by a planned path."""
 
+from collections import deque
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +13,8 @@ from hypersim.sim.cell import arm_points, sweep
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.waypoints import Waypoint, blockers
 
-PATIENCE = 0.8
-"""Seconds of being blocked, after which a path is planned."""
+STUCK, PATIENCE = 0.025, 1.2
+"""A path is planned once the tool has come less than this far in this many seconds."""
 MOST_PLANS = 2
 ARRIVING = 0.02
 """This near a waypoint, whose own clearance is known, nothing is checked."""
@@ -28,7 +29,8 @@ class Pilot:
         self._seconds = 1 / simulation.robot.settings.rate
         self._clearance = simulation.clearance()
         self._route: list[np.ndarray] = []
-        self._blocked, self._plans = 0.0, 0
+        self._trail: deque[np.ndarray] = deque(maxlen=round(PATIENCE / self._seconds))
+        self._plans = 0
         self.velocity = np.zeros(6)
 
     def towards(self, waypoint: Waypoint, funnel: servo.Funnel, held_back: float = 0.0) -> np.ndarray | None:
@@ -40,16 +42,23 @@ class Pilot:
         joints = self.moving(wanted)
         if servo.errors(simulation.tool, waypoint.pose)[0] < ARRIVING:
             return joints
+        self._trail.append(simulation.tool)
+        distance, angle = servo.errors(self._trail[0], simulation.tool)
+        if len(self._trail) == self._trail.maxlen and distance < STUCK and angle < STUCK / servo.LEVER:
+            self._trail.clear()
+            self._plans, self.velocity = self._plans + 1, np.zeros(6)
+            self._route = self._plan(waypoint) if self._plans <= MOST_PLANS else []
+            return self._route.pop(0) if self._route else None
         overlap = self._overlap(joints)
-        if overlap == 0 or overlap < self._overlap(simulation.state[:-1]) + 1e-4:
+        if overlap == 0 or overlap < self._overlap(simulation.state[:-1]):
             return joints
-        self._blocked += self._seconds
-        if self._blocked < PATIENCE:
-            self.velocity[:3] = 0
-            return self.moving(BACKING + np.append(-0.1 * simulation.tool[:3, 0], wanted[3:] / 2))
-        self._blocked, self._plans, self.velocity = 0.0, self._plans + 1, np.zeros(6)
-        self._route = self._plan(waypoint) if self._plans <= MOST_PLANS else []
-        return self._route.pop(0) if self._route else None
+        self.velocity[:3] = 0
+        return self.moving(BACKING + np.append(-0.1 * simulation.tool[:3, 0], wanted[3:] / 2))
+
+    @property
+    def on_route(self) -> bool:
+        """Whether it is following a planned path."""
+        return bool(self._route)
 
     def moving(self, velocity: np.ndarray) -> np.ndarray:
         """The joint targets that give the tool about this velocity, within the joints' speed limits."""

@@ -1,0 +1,39 @@
+"""Registers tasks with Gymnasium as `HyperSim/NAME-v0`. Importing this module registers the shipped ones."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+import gymnasium
+
+from hypersim.shipped import shipped_names
+from hypersim.sim.config import TASKS
+from hypersim.study.study import Study
+
+
+def register_tasks(study: Study, cache: Path | None = None) -> None:
+    """Registers each of a study's tasks, with the study's robot. `cache` keeps the convex parts of its objects."""
+    for name, task in study.tasks.items():
+        frames = round(study.evaluation.attempt_seconds * len(task.subtasks) * study.robot.rate)
+        gymnasium.registry.pop(f"HyperSim/{name}-v0", None)
+        gymnasium.register(
+            f"HyperSim/{name}-v0", functools.partial(_make, study, name, cache), max_episode_steps=frames
+        )
+
+
+def _make(study: Study, name: str, cache: Path | None, render_mode: str | None = None) -> gymnasium.Env:
+    from hypersim.robot.model import load_robot
+    from hypersim.scene.catalog import build_catalog
+    from hypersim.sim.cell import Cell
+    from hypersim.sim.environment import TaskEnv
+
+    task = study.tasks[name]
+    with tempfile.TemporaryDirectory() as folder:
+        catalog = build_catalog(task, study.library, cache or Path(folder))
+    cell = Cell(
+        load_robot(study.robot), task, catalog, study.surface, study.randomisation, study.adversary, study.render
+    )
+    return TaskEnv(cell, render_mode)
+
+
+register_tasks(Study.model_validate({"tasks": dict.fromkeys(shipped_names(TASKS))}))

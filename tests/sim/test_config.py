@@ -1,0 +1,32 @@
+import pytest
+from pydantic import ValidationError
+
+from hypersim.sim.config import TaskSettings
+
+PICK, PLACE = {"do": "pick", "target": "plug"}, {"do": "place_in", "target": "left_bin"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"base": "binsort"}, "Did you mean 'bin_sort'"),
+        ({"subtasks": [PLACE, PICK]}, "each followed by one"),
+        ({"subtasks": [PICK | {"target": "plugg"}, PLACE]}, "Did you mean 'plug'"),
+        ({"subtasks": [PICK | {"target": "bin"}, PLACE]}, "fixed"),
+        ({"subtasks": [PICK | {"target": "clutter"}, PLACE]}, "unknown single object 'clutter'"),
+        ({"subtasks": [PICK, PLACE, PICK, PLACE]}, "picked twice"),
+        ({"subtasks": [PICK | {"moved_within": "tray"}, PLACE]}, "'tray'"),
+    ],
+)
+def test_a_task_that_cannot_be_done_is_refused(changes, message):
+    with pytest.raises(ValidationError, match=message):
+        TaskSettings.model_validate({"base": "bin_sort"} | changes)
+
+
+def test_a_task_changes_only_what_it_names_in_its_base():
+    task = TaskSettings.model_validate({"base": "bin_sort", "objects": {"clutter": {"count": 6}}})
+    assert (task.objects["clutter"].tag, task.objects["clutter"].count, task.objects["plug"].model) == (
+        "clutter",
+        6,
+        "plug",
+    )

@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+
+from hypersim.robot.config import RobotSettings
+from hypersim.robot.model import load_robot
+from hypersim.scene.config import LibrarySettings
+from hypersim.sim.demonstrate import demonstrate, replay
+from hypersim.sim.episode import Failure, Phase
+from hypersim.sim.simulation import Simulation
+from tests.robot.factories import makers_r1
+from tests.sim.factories import at_walls, make_cell, make_layouts
+
+
+def attempts(cell, count, adversarial=True):
+    simulation = Simulation(cell)
+    return [demonstrate(simulation, layout, adversarial, images=False) for layout in make_layouts(cell, count)]
+
+
+@pytest.mark.parametrize("robot", ["r1", "r1_left", "panda"])
+@pytest.mark.parametrize("task", ["bin_sort", "cup_place", "stack"])
+def test_the_expert_recovers_from_the_adversary_within_the_joints_speed_limits(task, robot):
+    cell = make_cell(task, robot)
+    for attempt in attempts(cell, 3):
+        assert attempt.failure is None
+        episode = attempt.episode
+        assert 1 <= attempt.perturbations == episode.labels.perturbed.sum() <= 3
+        assert Phase.RECOVER in episode.labels.phase and Phase.INTERACT in episode.labels.phase
+        assert (np.abs(np.diff(episode.state[:, :-1], axis=0)) * 10 <= cell.robot.chain.speed * 1.02).all()
+
+
+def test_the_adversary_shifts_each_axis_by_the_papers_range_and_stays_in_the_bin():
+    shifts = []
+    for attempt in attempts(make_cell(), 8):
+        labels = attempt.episode.labels
+        for frame in np.flatnonzero(labels.perturbed):
+            shifts.append(labels.target[frame, :2] - labels.target[frame - 1, :2])
+            assert (np.abs(labels.target[frame, :2]) < 0.16).all()
+    assert np.abs(shifts).min() > 0.018 and np.abs(shifts).max() < 0.202
+    assert (np.min(shifts, axis=0) < 0).all() and (np.max(shifts, axis=0) > 0).all()
+
+
+def test_the_adversary_strikes_in_both_of_the_cups_subtasks():
+    labels = [attempt.episode.labels for attempt in attempts(make_cell("cup_place"), 5)]
+    assert {subtask for label in labels for subtask in label.subtask[label.perturbed]} == {0, 1}
+
+
+def test_an_episode_depends_on_its_layout_alone_and_replays():
+    cell = make_cell()
+    layouts, used = make_layouts(cell, 3), Simulation(cell)
+    demonstrate(used, layouts[1], True)
+    fresh, again = (demonstrate(simulation, layouts[0], True).episode for simulation in (Simulation(cell), used))
+    assert np.array_equal(fresh.action, again.action)
+    assert all(np.array_equal(fresh.images[name], again.images[name]) for name in ("head", "wrist"))
+    assert replay(used, layouts[0], fresh)
+    assert not replay(used, layouts[2], fresh)
+
+
+def test_each_observation_comes_before_its_action():
+    cell = make_cell()
+    simulation, (layout,) = Simulation(cell), make_layouts(cell, 1)
+    episode = demonstrate(simulation, layout, False).episode
+    simulation.reset(layout, disturbed=True)
+    for frame in range(4):
+        seen = simulation.observe()
+        assert np.array_equal(seen.state, episode.state[frame]) and np.array_equal(seen.tool, episode.tool[frame])
+        assert np.array_equal(seen.images["wrist"], episode.images["wrist"][frame])
+        simulation.step(episode.action[frame])
+
+
+@pytest.mark.parametrize("walls", [("left",), ("bottom",), ("top", "right")])
+def test_targets_at_walls_and_in_corners_are_taken_with_a_leaning_hand(walls):
+    for attempt in attempts(make_cell(layout=at_walls(*walls)), 3, adversarial=False):
+        assert attempt.failure is None
+        assert attempt.episode.tool[:, 5].max() > -np.cos(0.2)
+
+
+def test_the_policy_is_told_which_bin_is_the_goal():
+    subtasks = [{"do": "pick", "target": "plug"}, {"do": "place_in", "target": ["left_bin", "right_bin"]}]
+    episodes = [attempt.episode for attempt in attempts(make_cell(subtasks=subtasks), 6, adversarial=False)]
+    ends = {(e.goal, e.instruction.split()[-2], bool(e.labels.target[-1, 1] > 0)) for e in episodes}
+    assert ends == {(0, "left", True), (1, "right", False)}
+
+
+def test_without_friction_the_fingers_cannot_hold():
+    slippery = load_robot(RobotSettings.model_validate({"gripper": {"friction": 0.001}}))
+    assert {attempt.failure for attempt in attempts(make_cell("stack", slippery), 2)} == {Failure.DROPPED}
+
+
+@pytest.mark.parametrize(
+    ("changes", "failure"),
+    [
+        ({"objects": {"red_block": {"size": [0.12, 0.12, 0.12]}}}, Failure.NO_GRASP),
+        ({"layout": [{"pose2D": {"object": "red_block", "x": 0.22, "y": 0.44}}]}, Failure.UNREACHABLE),
+    ],
+)
+def test_a_failure_names_its_reason(changes, failure):
+    assert attempts(make_cell("stack", **changes), 1)[0].failure == failure
+
+
+def test_a_path_is_planned_around_a_wall_that_blocks_the_direct_one(monkeypatch):
+    from hypersim.sim import pilot
+
+    plans, plan = [], pilot.plan
+    monkeypatch.setattr(pilot, "plan", lambda *args: plans.append(plan(*args)) or plans[-1])
+    objects = {"clutter": {"count": 0}, "wall": {"model": "block", "size": [0.12, 0.02, 0.2], "fixed": True}}
+    places = {"red_block": (0.05, -0.24), "blue_block": (-0.1, -0.24), "wall": (0.05, -0.11)}
+    layout = [{"pose2D": {"object": name, "x": x, "y": y, "yaw": 0}} for name, (x, y) in places.items()]
+    (attempt,) = attempts(make_cell("stack", objects=objects, layout=layout), 1, adversarial=False)
+    assert attempt.failure is None and plans
+
+
+def test_the_makers_urdf_works_as_a_users_robot(real_data):
+    assert [attempt.failure for attempt in attempts(make_cell(robot=makers_r1(real_data)), 3)] == [None] * 3
+
+
+@pytest.mark.parametrize("model", ["mug", "a_cups", "b_lego_duplo", "large_marker"])
+def test_a_scanned_object_can_be_the_target(real_data, tmp_path, model):
+    library = LibrarySettings(folder=real_data / "objects")
+    cell = make_cell(library=library, cache=tmp_path, objects={"plug": {"model": model}})
+    assert sum(attempt.failure is None for attempt in attempts(cell, 3)) >= 2

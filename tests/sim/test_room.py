@@ -1,0 +1,39 @@
+"""A scan's collision mesh in the simulation."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hypersim.geometry import shapes
+from hypersim.geometry.transforms import rigid
+from hypersim.scene.room import Room
+from hypersim.sim.cell import arm_points, envelope
+from hypersim.sim.demonstrate import demonstrate
+from hypersim.sim.simulation import Simulation
+from tests.sim.factories import make_cell, make_layouts
+
+
+def with_obstacle(cell, size, centre):
+    mesh = shapes.box(size).moved(rigid(position=centre))
+    return replace(cell, room=Room(None, mesh.vertices, mesh.faces))
+
+
+def test_a_scanned_obstacle_stops_the_arm():
+    bare, heights = make_cell("stack"), []
+    for cell in (bare, with_obstacle(bare, (0.3, 0.3, 0.02), (0, 0, 0.9))):
+        simulation = Simulation(cell)
+        simulation.reset(make_layouts(cell, 1)[0])
+        for _ in range(15):
+            simulation.step(np.append(simulation.reach(rigid(position=(0, 0, -0.01)) @ simulation.tool)[0], 1))
+        heights.append(simulation.tool[2, 3])
+    assert heights[0] < 0.85 and heights[1] > 0.9
+
+
+def test_a_room_outside_the_envelope_changes_no_action():
+    cell = make_cell()
+    swept = envelope(cell.robot, cell.surface).volumes[-1]
+    walled = with_obstacle(cell, (0.1, 3, 2), (swept.high[0] + 0.09, 0, 1))
+    for layout in make_layouts(cell, 3):
+        bare, inside = (demonstrate(Simulation(each), layout, True, images=False).episode for each in (cell, walled))
+        assert np.array_equal(bare.action, inside.action)
+        assert all(swept.grown(0.01).contains(arm_points(cell.robot, cell.cell_from_base, s)).all() for s in bare.state)
