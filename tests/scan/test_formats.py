@@ -74,6 +74,12 @@ def test_tum_asks_for_a_calibration_and_for_decimal_points(tmp_path):
         ingested(folder, intrinsics=INTRINSICS)
 
 
+def test_tum_poses_with_the_scalar_first_are_refused(tmp_path):
+    folder = write_tum(tmp_path / "tum", lambda text: text.replace("qx qy qz qw", "qw qx qy qz"))
+    with pytest.raises(InputError, match="qw first"):
+        ingested(folder, intrinsics=INTRINSICS)
+
+
 def test_the_scanner_app_export_is_read_without_its_guessed_depth(tmp_path):
     folder, full = tmp_path / "phone", CAMERA.resized(256, 192)
     for i, shot in enumerate(shots()):

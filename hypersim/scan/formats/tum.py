@@ -88,6 +88,8 @@ def _images(path: Path) -> tuple[np.ndarray, list[str]]:
 
 
 def _trajectory(path: Path) -> Trajectory:
+    if re.search(r"q_?w.*q_?x", _text(path)[:500], re.IGNORECASE):
+        raise InputError(f"{path}: its heading puts qw first. The columns must be `{' '.join(POSE_COLUMNS)}`")
     trajectory = Trajectory.from_rows(_rows(path, POSE_COLUMNS, len(POSE_COLUMNS))[0])
     if trajectory is None or len(trajectory.times) < 2:
         raise InputError(f"{path} needs two or more lines of `{' '.join(POSE_COLUMNS)}` with unit quaternions")
