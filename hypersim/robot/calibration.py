@@ -38,7 +38,8 @@ def cropped(sensor: Camera, crop: tuple[float, float, float, float], size: tuple
     )
     focal = max(size / (corners[1] - corners[0]))
     cx, cy = np.divide(size, 2) - focal * corners.mean(axis=0)
-    return Camera(*size, *(round(float(value), 6) for value in (focal, focal, cx, cy)))
+    focal, cx, cy = np.round([focal, cx, cy], 6).tolist()
+    return Camera(*size, focal, focal, cx, cy)
 
 
 def read_intrinsics(path: Path) -> Camera:

@@ -89,7 +89,8 @@ def _tree(links: dict[str, UrdfLink], joints: dict[str, UrdfJoint]) -> Urdf:
     roots = sorted(links.keys() - {joint.child for joint in joints.values()})
     if len(roots) != 1 or len(joints) != len(links) - 1:
         raise ValueError(f"its links are not one tree; those without a parent are {roots}")
-    ordered, reached = {}, list(roots)
+    ordered: dict[str, UrdfJoint] = {}
+    reached = list(roots)
     for parent in reached:
         below = {name: joint for name, joint in joints.items() if joint.parent == parent}
         ordered |= below

@@ -1,6 +1,6 @@
 """The scripted demonstrator. It reads the simulation's true state, and acts anew at each frame."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -83,7 +83,7 @@ class Expert:
             yield np.append(joints, CLOSED)
         return Failure.GRASP_FAILED
 
-    def _drag(self, direction: np.ndarray) -> Steps:
+    def _drag(self, direction: np.ndarray) -> Iterator[np.ndarray]:
         """Presses on the target's top, draws it along and lifts off."""
         simulation, item = self._simulation, self._simulation.target(self.subtask)
         pose, down = self.waypoint.copy(), np.array([0, 0, -PRESS])

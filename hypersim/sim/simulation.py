@@ -89,7 +89,7 @@ class Simulation:
         if self._renderer is None:
             from hypersim.render.raster import RasterRenderer
 
-            self._renderer = RasterRenderer(self.cell.render, self.cell.room and self.cell.room.backdrop)
+            self._renderer = RasterRenderer(self.cell.render, self.cell.room.backdrop if self.cell.room else None)
         if self._looks is None:
             self._looks = draw_looks(self.cell, self.bodies, Stream.LOOKS.of(self.layout))
             self._renderer.set_scene(self._looks.drawables, self._looks.lighting)
@@ -141,7 +141,7 @@ class Simulation:
     @cached_property
     def _clearance(self) -> Clearance:
         room = self.cell.room
-        return Clearance(self.robot, self.cell_from_base, room and (room.vertices, room.faces))
+        return Clearance(self.robot, self.cell_from_base, (room.vertices, room.faces) if room else None)
 
     def clearance(self) -> Clearance:
         """For asking about other states of the arm, among the bodies as they are now."""

@@ -12,5 +12,5 @@ gripper:
 tool: {link: left_gripper_link}
 stand: [-0.58, -0.22]
 cameras:
-  head: {crop: [0.14, 0.2, 0.68, 1]}
+  head: {crop: [0.17, 0.28, 0.65, 1]}
   wrist: {link: left_realsense_link}
