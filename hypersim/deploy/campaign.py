@@ -87,6 +87,7 @@ def run_campaign(
         arm = SafeArm(robot, cell, deploy.safety, KeyWatch(console, cell.robot.settings.rate), slowdown)
         stack.callback(arm.stop, "the session ended")
         arm.observe(images=True)
+        operator: Operator
         if isinstance(robot, SimulatedRobot):
             source, operator = Source.STAND_IN, Rehearsal(console, arm, cell, evaluation.attempt_seconds, robot)
         else:
@@ -153,7 +154,7 @@ def _entries(
 ) -> dict[str, Entry]:
     if not (checkpoints or servers):
         raise InputError("name at least one checkpoint or server to try")
-    entries = {label: Entry.of(checkpoint) for label, checkpoint in checkpoints.items() if label not in servers}
+    entries = {label: Entry.of(checkpoint, "auto") for label, checkpoint in checkpoints.items() if label not in servers}
     for label, url in servers.items():
         checkpoint = checkpoints.get(label)
         entries[label] = served_entry(url, checkpoint if isinstance(checkpoint, Path) else None, deploy.remote, key)

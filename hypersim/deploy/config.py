@@ -10,17 +10,17 @@ from hypersim.settings import Settings
 class SafetySettings(Settings):
     """What the safety layer limits, and what makes it stop."""
 
-    joint_speed: float = Field(3.0, gt=0, le=10)
+    joint_speed: float = Field(default=3.0, gt=0, le=10)
     """Commands are slowed to this many radians a second, or to the joint's own limit if that is lower."""
-    contact_depth: float = Field(0.005, ge=0, le=0.02)
+    contact_depth: float = Field(default=0.005, ge=0, le=0.02)
     """How far a target may lie inside the table, a bin or the scan, in metres. Deeper commands are cut short."""
-    jump: float = Field(1.0, gt=0, le=3.2)
+    jump: float = Field(default=1.0, gt=0, le=3.2)
     """Stops at a target that is this many radians from where a joint is."""
-    tracking_error: float = Field(0.2, gt=0, le=1)
+    tracking_error: float = Field(default=0.2, gt=0, le=1)
     """Stops when a joint is this many radians from all that it was told within the last `lag` seconds."""
-    lag: float = Field(0.5, gt=0, le=2)
+    lag: float = Field(default=0.5, gt=0, le=2)
     """Seconds that the arm may take to follow a command."""
-    stale_after: float = Field(0.5, gt=0, le=5)
+    stale_after: float = Field(default=0.5, gt=0, le=5)
     """Stops at joint states or images older than this many seconds."""
 
 
@@ -85,9 +85,9 @@ class RemoteSettings(Settings):
     """The request's key for the joints and gripper."""
     image_keys: dict[str, str] = Field(default_factory=dict)
     """The request's key for each camera, where it is not `observation/images/<camera>`."""
-    horizon: int = Field(10, ge=1, le=1000)
+    horizon: int = Field(default=10, ge=1, le=1000)
     """At most so many actions of a reply are carried out before the next request."""
-    timeout: float = Field(30.0, gt=0, le=600)
+    timeout: float = Field(default=30.0, gt=0, le=600)
     """Seconds to wait for a reply."""
 
 
@@ -98,7 +98,7 @@ class DeploySettings(Settings):
         Annotated[Ros2Settings | LeRobotDriverSettings | PythonSettings, Field(discriminator="driver")] | None
     ) = None
     """How to reach it."""
-    slowdown: int = Field(4, ge=1, le=20)
+    slowdown: int = Field(default=4, ge=1, le=20)
     """A physical robot follows the policy's path so many times slower than it was trained."""
     safety: SafetySettings = SafetySettings()
     """The safety layer's limits."""

@@ -28,7 +28,7 @@ class Limiter:
         model, room = cell.robot, cell.room
         self._cell, self._model, self._depth = cell, model, settings.contact_depth
         self._base_from_cell = cell.cell_from_base[:3, :3].T
-        self._clearance = Clearance(model, cell.cell_from_base, room and (room.vertices, room.faces))
+        self._clearance = Clearance(model, cell.cell_from_base, (room.vertices, room.faces) if room else None)
         self._table = table_model(cell.surface)
         self.stride = np.minimum(model.chain.speed, settings.joint_speed) / model.settings.rate
         """The most that each joint moves in a frame."""

@@ -45,7 +45,7 @@ class Operator:
         while True:
             self._bring_home(self._standing or layout)
             self._console.say(f"Task: {setup.instruction}. Place, from the centre of the work surface:")
-            self._console.say("\n".join(f"  {name:<16} {in_words(pose)}" for name, pose in setup.poses.items()))
+            self._console.say("\n".join(f"  {name:<28} {place}" for name, place in setup.places()))
             self._confirm("When the scene is set and you stand clear, the policy will drive the arm.")
             self._standing = layout
             if self._still_home():

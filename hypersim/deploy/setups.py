@@ -18,7 +18,6 @@ from hypersim.geometry.transforms import look_at, yaw_of
 from hypersim.render.raster import RasterRenderer
 from hypersim.render.scene import Drawable, Lighting
 from hypersim.scene.layout import Layout
-from hypersim.scene.rules import TABLE
 from hypersim.sim.adversary import new_pose
 from hypersim.sim.cell import Cell
 from hypersim.sim.referee import ATTEMPTS
@@ -49,7 +48,13 @@ class Setup:
     instruction: str
     targets: tuple[str, ...]
     poses: dict[str, np.ndarray]
+    models: dict[str, str]
     move: Move | None
+
+    def places(self) -> list[tuple[str, str]]:
+        """Each object, with its model where its name does not say that, and where it goes."""
+        names = (name if model in name else f"{name} ({model})" for name, model in self.models.items())
+        return list(zip(names, map(in_words, self.poses.values()), strict=True))
 
 
 def describe(simulation: Simulation, layout: Layout) -> Setup:
@@ -59,8 +64,9 @@ def describe(simulation: Simulation, layout: Layout) -> Setup:
         if (pose := new_pose(simulation, index, Stream.MOVES.of(layout))) is not None:
             move = Move(index, name, pose)
             break
-    poses = {name: body.pose for name, body in simulation.bodies.items() if name != TABLE}
-    return Setup(simulation.goal, simulation.instruction, tuple(simulation.targets), poses, move)
+    poses = {placement.name: placement.cell_from_object for placement in layout.placements}
+    models = {placement.name: placement.model.rpartition("/")[2] for placement in layout.placements}
+    return Setup(simulation.goal, simulation.instruction, tuple(simulation.targets), poses, models, move)
 
 
 def in_words(pose: np.ndarray) -> str:
@@ -89,7 +95,7 @@ def write_booklet(cell: Cell, layouts: Sequence[Layout], attempt_seconds: float,
     for number, layout in track(enumerate(layouts, 1), "Drawing the set-ups", len(layouts)):
         setup = describe(simulation, layout)
         _draw(simulation, renderer, setup, picture_path(folder, number))
-        rows = [(name, in_words(pose)) for name, pose in setup.poses.items()]
+        rows = setup.places()
         rows += [(f"{setup.move.name}, once moved", in_words(setup.move.pose))] if setup.move else []
         table = "".join(f"<tr><th>{escape(name)}<td>{words}" for name, words in rows)
         sections.append(
@@ -139,7 +145,7 @@ def _annotate(axes: Axes, title: str, poses: dict[str, np.ndarray]) -> None:
         axes.annotate(
             name,
             spot,
-            (0, 22),
+            (0, 30),
             textcoords="offset points",
             ha="center",
             c="white",

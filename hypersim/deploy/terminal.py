@@ -7,7 +7,7 @@ import termios
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Protocol
+from typing import Any, Protocol
 
 from hypersim.errors import HyperSimError
 from hypersim.evaluation.protocol import SafetyStop, Stopped
@@ -72,7 +72,7 @@ class Terminal:
         return ""
 
     def _restore(self) -> None:
-        mode = [*self._usual[:6], list(self._usual[6])]
+        mode: list[Any] = [*self._usual[:6], list(self._usual[6])]
         if self._listening:
             mode[3] &= ~(termios.ICANON | termios.ECHO | termios.ISIG | termios.IEXTEN)
             mode[0] &= ~termios.IXON

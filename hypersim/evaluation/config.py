@@ -10,11 +10,11 @@ MAX_TRIALS = 100_000
 class EvaluationSettings(Settings):
     """Each trial runs twice on the same layout: static, and with the target moved."""
 
-    trials: int = Field(100, ge=1, le=MAX_TRIALS)
+    trials: int = Field(default=100, ge=1, le=MAX_TRIALS)
     """Layouts on which a policy is tried, in simulation and on the stand-in."""
-    physical_trials: int = Field(20, ge=1, le=MAX_TRIALS)
+    physical_trials: int = Field(default=20, ge=1, le=MAX_TRIALS)
     """Layouts on which it is tried on a physical robot."""
-    attempt_seconds: float = Field(7.5, gt=0, le=600)
+    attempt_seconds: float = Field(default=7.5, gt=0, le=600)
     """An attempt has this long for each subtask, so twice as long for a pick and a place. A trial has three."""
-    clips: int = Field(2, ge=0, le=100)
+    clips: int = Field(default=2, ge=0, le=100)
     """The first so many layouts are filmed, in simulation and on the stand-in. Physical trials all are."""

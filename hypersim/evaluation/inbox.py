@@ -7,6 +7,7 @@ nothing, two accounts that disagree are refused, and a condition counts only onc
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from hypersim.errors import InputError
 from hypersim.evaluation.records import Score, Source, Trial, condition_name, in_order, short_weights
@@ -90,7 +91,7 @@ def _video(row: Row) -> Path | None:
 
 def _merged(first: Row, second: Row) -> Row:
     """Two accounts of a trial agree if they differ only where one of them is silent."""
-    facts = {}
+    facts: dict[str, Any] = {}
     for name, one, other in [
         *((name, value, getattr(second.trial.score, name)) for name, value in vars(first.trial.score).items()),
         ("setup", first.trial.setup, second.trial.setup),

@@ -12,6 +12,7 @@ from hypersim.report.lineage import Lineage, Resolve, trace
 from hypersim.store.manifest import Artifact
 
 DATASET_NAMES = {"base_sim": "BaseSim", "ad_sim": "ADSim", "3dgs_ad_sim": "3DGS-ADSim"}
+_DEMOS_NAMES: dict[str | None, str] = {"physical": "Real", "stand-in": "StandIn"}
 SOURCE_NAMES = {Source.PHYSICAL: "Physical robot", Source.STAND_IN: "Stand-in robot", Source.SIMULATION: "Simulation"}
 
 
@@ -59,7 +60,7 @@ class Result:
 
     @property
     def label(self) -> str:
-        return data_label(self.mixture, self.data, self.card and self.card.demos_source)
+        return data_label(self.mixture, self.data, self.card.demos_source if self.card else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,13 +86,9 @@ def data_label(mixture: str, data: MixtureSettings | None, demos_source: str | N
     """The paper's name for a mixture. Demonstrations are `Real` only if they are known to be physical."""
     if data is None:
         return mixture
-    demos = demos_name(demos_source) + str(data.demos) if data.demos else None
+    demos = data.demos and f"{_DEMOS_NAMES.get(demos_source, 'Demos')}{data.demos}"
     label = " & ".join(part for part in (demos, data.sim and DATASET_NAMES[data.sim]) if part)
     return label if mixture in PAPER_MIXTURES else f"{mixture} ({label})"
-
-
-def demos_name(source: str | None) -> str:
-    return {"physical": "Real", "stand-in": "StandIn"}.get(source or "", "Demos")
 
 
 def load_results(cells: Iterable[ReportCell], resolve: Resolve) -> list[Result]:

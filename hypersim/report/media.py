@@ -11,7 +11,7 @@ from PIL import Image
 from hypersim.data.reader import Dataset
 from hypersim.evaluation.records import Trial
 from hypersim.evaluation.table import clip_path
-from hypersim.report.cells import DATASET_NAMES, Result, demos_name
+from hypersim.report.cells import DATASET_NAMES, Result
 from hypersim.report.figures import episode_frames, target_poses
 from hypersim.store.manifest import Artifact
 
@@ -43,7 +43,7 @@ def galleries(datasets: Iterable[Artifact]) -> list[Gallery]:
     found = []
     for artifact in sorted(unique, key=lambda one: ["demos", *DATASET_NAMES].index(_variant(one))):
         dataset, scan = Dataset(artifact.folder), artifact.manifest.scan
-        name = DATASET_NAMES.get(_variant(artifact)) or f"{demos_name(dataset.source)} demonstrations"
+        name = DATASET_NAMES.get(_variant(artifact)) or f"Demonstrations, {dataset.source}"
         frames = {camera: list(map(_picture, images)) for camera, images in episode_frames(dataset, FRAMES).items()}
         found.append(Gallery(f"{name}, scan {scan}" if several and scan else name, artifact, frames))
     return found

@@ -54,7 +54,7 @@ class Table:
                 *(row.policy, row.mixture, row.label, *where),
                 *(cell for found in row.rates for cell in _rate_cells(found)),
                 row.paper_policy,
-                *([percent / 100 for percent in row.published] or [None] * len(self.measures)),
+                *(row.published[index] / 100 if row.published else None for index in range(len(self.measures))),
             ]
             for row in self.rows
         ]
@@ -68,7 +68,7 @@ class Table:
         rows = [
             [
                 *(_latex(row.label), _latex(row.policy)),
-                *(_latex(in_words(found)) for found in row.rates),
+                *map(_latex_rate, row.rates),
                 _latex(row.paper_policy or "–"),
                 *([rf"{percent}\%" for percent in row.published] or ["--"] * count),
             ]
@@ -105,7 +105,8 @@ def paper_tables(cells: Sequence[ReportCell], venue: Venue, results: Sequence[Re
             for mixture in layout.mixtures:
                 result = venue.results.get((policy, mixture))
                 label = result.label if result else data_label(mixture, PAPER_MIXTURES[mixture], demos_source)
-                rates = [result and rate(result.trials, measure, layout.perturbed) for measure in _measures(layout)]
+                trials = result.trials if result else []
+                rates = [rate(trials, measure, layout.perturbed) for measure in _measures(layout)]
                 published = paper.published(theirs, mixture, layout.perturbed) or ()
                 rows.append(Row(policy, mixture, label, rates, POLICY_NAMES[theirs] if published else "", published))
         tables.append(Table(number, layout, venue, rows))
@@ -183,6 +184,12 @@ _LATEX = str.maketrans(
     {char: "\\" + char for char in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "–": "--", "[": "{[}"}
 )
+
+
+def _latex_rate(found: Rate | None) -> str:
+    """On two lines, so that the table fits a page."""
+    value, bracket, rest = _latex(in_words(found)).partition(" (")
+    return rf"\shortstack[r]{{{value}\\\scriptsize({rest}}}" if bracket else value
 
 
 def _latex(text: str) -> str:

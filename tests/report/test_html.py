@@ -65,7 +65,7 @@ def test_ours_stand_beside_the_paper_s_and_what_has_not_run_says_so(study):
     ours = [full[f"sr3{part}"] for part in ("", "_successes", "_trials", "_low", "_high")]
     assert (ours, full["paper_policy"], full["paper_sr3"]) == (["0.85", "17", "20", "0.6396", "0.9476"], "ACT", "0.8")
     latex = (study[1] / "tables" / "table_ii_stand-in.tex").read_text("utf-8")
-    assert r"StandIn35 \& 3DGS-ADSim & act & 85\% (17/20; 64--95)" in latex
+    assert r"StandIn35 \& 3DGS-ADSim & act & \shortstack[r]{85\%\\\scriptsize(17/20; 64--95)} &" in latex
     assert r"StandIn35 \& ADSim & act & not run" in latex and latex.isascii()
 
 

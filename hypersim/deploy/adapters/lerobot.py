@@ -87,7 +87,10 @@ def make_driver(fields: dict[str, Any]) -> Any:
         raise InputError(f"deploy.connection.robot is not a LeRobot RobotConfig: {error}") from error
     if hasattr(config, "disable_torque_on_disconnect") and "disable_torque_on_disconnect" not in fields:
         config.disable_torque_on_disconnect = False
-    return robots.make_robot_from_config(config)
+    try:
+        return robots.make_robot_from_config(config)
+    except ImportError as error:
+        raise HyperSimError(f"LeRobot's driver lacks a package: {error}") from error
 
 
 def _register_configs(package: Any) -> None:
