@@ -27,7 +27,7 @@ def attempt(measure: Callable[[], Figure]) -> Figure | str:
 
 
 class Bench:
-    """`folder` holds the projects and the sides' pictures. `scale` multiplies numbers of episodes, frames and trials."""
+    """`folder` holds the projects and pictures. `scale` multiplies the numbers of episodes, frames and trials."""
 
     def __init__(self, folder: Path, scan: Path | None, scale: float) -> None:
         self.folder, self._scan, self._scale = folder, scan, scale

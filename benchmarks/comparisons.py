@@ -99,10 +99,10 @@ def fitting(bench: Bench) -> Iterator[Row]:
 
 
 def batches(bench: Bench) -> Iterator[Row]:
-    def read(function: str, *environment: object) -> Figure | str:
+    def read(function: str, environment: str | None = None, env: dict[str, str] | None = None) -> Figure | str:
         def measure() -> Figure:
             folder = _runs(bench, "ad_sim")[-1].artifact.folder
-            return side(function, *environment, folder=folder, episodes=bench.scaled(20), size=32, chunk=10)
+            return side(function, environment, env, folder=folder, episodes=bench.scaled(20), size=32, chunk=10)
 
         return attempt(measure)
 

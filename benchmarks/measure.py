@@ -71,7 +71,7 @@ def run(command: Sequence[str | Path], cores: int, env: Mapping[str, str] | None
 
 
 def side(
-    function: str, environment: str | None = None, env: Mapping[str, str] | None = None, **arguments: object
+    function: str, environment: str | None = None, env: Mapping[str, str] | None = None, /, **arguments: object
 ) -> Figure:
     """Calls `module:function` of this package on one core: in `.venv-ENVIRONMENT`, or else in HyperSim's own."""
     python = ROOT / f".venv-{environment}/bin/python" if environment else Path(sys.executable)

@@ -86,7 +86,7 @@ def frames(bench: Bench) -> Iterator[Row]:
 
 def objects(bench: Bench) -> Iterator[Row]:
     def job(bench: Bench, count: int) -> Iterator[Timing]:
-        task = {
+        task: dict[str, Any] = {
             "instruction": "Put the plug in the tray",
             "objects": {"tray": {"model": "tray", "fixed": True}, "plug": {"model": "plug"}},
             "layout": [

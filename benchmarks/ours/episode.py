@@ -44,10 +44,12 @@ class _Recorder:
 
 def record_scenes(size: tuple[int, int], attempts: int = 4) -> list[Scene]:
     """The successes among the first adversarial attempts."""
-    task, recorder = TaskSettings(base=TASK), _Recorder()
+    task, recorder = TaskSettings.model_validate({"base": TASK}), _Recorder()
     with tempfile.TemporaryDirectory() as cache:
         cell = Cell(
-            load_robot(RobotSettings(image_size=size)), task, build_catalog(task, LibrarySettings(), Path(cache))
+            load_robot(RobotSettings.model_validate({"image_size": size})),
+            task,
+            build_catalog(task, LibrarySettings(), Path(cache)),
         )
     solver, simulation = LayoutSolver(task, cell.catalog, cell.surface), Simulation(cell, recorder)
     for index in range(attempts):

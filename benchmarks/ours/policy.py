@@ -18,7 +18,7 @@ ANSWERS = 100
 
 def answer() -> Samples:
     """Milliseconds of wall time from an observation to an action, on frames where the network runs."""
-    robot, settings, rng = load_robot(RobotSettings()), PolicySettings(), np.random.default_rng(0)
+    robot, settings, rng = load_robot(RobotSettings.model_validate({})), PolicySettings(), np.random.default_rng(0)
     blueprint = Blueprint(robot.declaration(settings.action), settings, goals=1)
     policy, cameras = Actor(build_model(blueprint), blueprint), blueprint.declaration.cameras
     images = {

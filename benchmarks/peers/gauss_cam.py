@@ -15,9 +15,9 @@ VARIANT = "optcol"
 def save_wall(count: int, scene: str) -> Samples:
     """The scene of gausscam's own benchmark: a wall that fills the picture, without the landmark before it."""
     made = make_scene(n=count + 1, width=320, height=240)
-    arrays = (made[name][:count] for name in ("xyz", "scale", "rot", "opacity"))
+    means, scales, quats, opacities = (made[name][:count] for name in ("xyz", "scale", "rot", "opacity"))
     colors = np.random.default_rng(0).normal(size=(count, 3))
-    SplatScene(*arrays, colors, OPENCV_FROM_OPENGL[None], made["fovy"]).save(scene)
+    SplatScene(means, scales, quats, opacities, colors, OPENCV_FROM_OPENGL[None], made["fovy"]).save(scene)
     return Samples([])
 
 

@@ -40,7 +40,8 @@ def generate(size: tuple[int, int], picture: str) -> Samples:
 
     def episode() -> int:
         env.set_task(next(tasks))
-        (observation, _), images = env.reset(), []
+        observation, _ = env.reset()
+        images: list[np.ndarray] = []
         for step in range(env.max_path_length):
             if step % steps_a_frame == 0:
                 images += map(film, CAMERAS)

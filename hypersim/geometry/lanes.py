@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model, type_callable
+from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 
 WIDTH = 16
 Lanes = Any
@@ -24,10 +24,12 @@ Typed = tuple[Any, Callable[..., ir.Value | None]]
 """What an intrinsic gives numba: its signature and the function that emits its code."""
 
 # Without numba's runtime a kernel cannot allocate, and in return passes arrays without counting references.
-kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+kernel: Callable[[Any], Any] = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore
 """Compiles a function that Python calls."""
-step = register_jitable(forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+step: Callable[[Any], Any] = register_jitable(forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
 """Marks a function that kernels inline."""
+intrinsic: Callable[[Any], Any] = extending.intrinsic
+"""Makes an operation on lanes from a function of its operands' types."""
 
 _I32 = ir.IntType(32)
 
@@ -149,28 +151,22 @@ def lane_numbers(_: Any) -> Typed:
     return INTS(), lambda *_: ir.Constant(ir.VectorType(_I32, WIDTH), list(range(WIDTH)))
 
 
-@intrinsic
-def floats(_: Any, value: types.Type) -> Typed:
-    """float32 lanes from a scalar or from integer lanes."""
+def _conversion(kind: LanesType, instruction: str) -> Any:
+    def typed(_: Any, value: types.Type) -> Typed:
+        def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
+            if isinstance(value, LanesType) and value != kind:
+                return getattr(builder, instruction)(values[0], context.get_value_type(kind))
+            return _spread(context, builder, values[0], value, kind)
 
-    def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
-        if value == INTS:
-            return builder.sitofp(values[0], context.get_value_type(FLOATS))
-        return _spread(context, builder, values[0], value, FLOATS)
+        return kind(value), emit
 
-    return FLOATS(value), emit
+    return intrinsic(typed)
 
 
-@intrinsic
-def ints(_: Any, value: types.Type) -> Typed:
-    """int32 lanes from a scalar, or from float lanes that fit, rounded towards zero."""
-
-    def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
-        if value == FLOATS:
-            return builder.fptosi(values[0], context.get_value_type(INTS))
-        return _spread(context, builder, values[0], value, INTS)
-
-    return INTS(value), emit
+floats = _conversion(FLOATS, "sitofp")
+"""float32 lanes from a scalar or from integer lanes."""
+ints = _conversion(INTS, "fptosi")
+"""int32 lanes from a scalar, or from float lanes that fit, rounded towards zero."""
 
 
 @intrinsic

@@ -49,7 +49,7 @@ class RasterRenderer:
 
     def __init__(self, settings: RenderSettings, backdrop: Backdrop | None = None) -> None:
         self._settings = settings
-        self._viewer = backdrop and SplatViewer(backdrop.gaussians)
+        self._viewer = SplatViewer(backdrop.gaussians) if backdrop else None
         self._scan_from_world = backdrop.scan_from_world if backdrop else np.eye(4)
         self._packer = Packer(settings.texture_size)
         self._heights = aligned(map_side(settings), map_side(settings), dtype=np.uint16)
@@ -77,6 +77,8 @@ class RasterRenderer:
         poses = np.array(world_from_bodies, float, order="C").reshape(-1, 4, 4)
         if len(poses) != len(self._poses) or not np.isfinite(poses).all():
             raise InputError(f"rendering needs one finite pose for each of the {len(self._poses)} drawables")
+        if not all(np.isfinite(view.world_from_camera).all() for view in views):
+            raise InputError("a camera's pose is not finite")
         moved, self._poses = (poses != self._poses).any(axis=(1, 2)), poses
         if [screen.camera for screen in self._screens] != [view.camera for view in views]:
             self._screens = [self._blank_screen(view.camera) for view in views]
@@ -87,7 +89,7 @@ class RasterRenderer:
 
     def _blank_screen(self, camera: Camera) -> _Screen:
         canvas = blank_canvas(self._bodies, camera.width, camera.height)
-        compositor = self._viewer and Compositor(self._viewer, camera, self._background)
+        compositor = Compositor(self._viewer, camera, self._background) if self._viewer else None
         return _Screen(
             camera, canvas, blank_coverage(canvas), blank_picture(canvas, with_depths=bool(compositor)), compositor
         )

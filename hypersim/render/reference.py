@@ -36,7 +36,7 @@ class ReferenceRenderer:
 
     def __init__(self, settings: RenderSettings, backdrop: Backdrop | None = None) -> None:
         self._settings, self._backdrop = settings, backdrop
-        self._viewer = backdrop and SplatViewer(backdrop.gaussians, device="cpu")
+        self._viewer = SplatViewer(backdrop.gaussians, device="cpu") if backdrop else None
 
     def set_scene(self, drawables: Sequence[Drawable], lighting: Lighting) -> None:
         self._drawables, self._lighting = drawables, lighting

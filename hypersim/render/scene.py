@@ -18,7 +18,7 @@ class Drawable:
     name: str
     meshes: tuple[Mesh, ...]
     moves: bool = True
-    """Whether it often moves within a scene. One that does not may still be moved, at the cost of a redraw."""
+    """Whether it often moves within a scene: a hint, which a renderer may ignore. Any body may be moved."""
 
 
 @dataclass(frozen=True)

@@ -152,6 +152,11 @@ def test_missing_or_broken_poses_are_refused(poses):
         draw([square(1)], AHEAD, poses)
 
 
+def test_a_broken_camera_pose_is_refused():
+    with pytest.raises(InputError, match="camera's pose"):
+        draw([square(1)], replace(AHEAD, world_from_camera=np.full((4, 4), np.nan)))
+
+
 @pytest.mark.parametrize("fault", [{"faces": np.array([[0, 1, 4]])}, {"uv": np.full((4, 2), np.inf)}])
 def test_a_broken_mesh_is_refused_by_name(fault):
     with pytest.raises(InputError, match="cannot draw 'body 0'"):

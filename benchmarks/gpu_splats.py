@@ -1,0 +1,125 @@
+"""On a CUDA machine: our CPU rasteriser against gsplat, and our use of gsplat against calling it directly.
+
+    python benchmarks/gpu_splats.py CAPTURE [--gaussians gaussians.ply]
+
+CAPTURE is an ingested scan. Without --gaussians it is first fitted with the default settings. Prints JSON.
+"""
+
+import argparse
+import itertools
+import json
+import math
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import gsplat
+import numpy as np
+import torch
+
+from hypersim.geometry.camera import View
+from hypersim.geometry.transforms import invert
+from hypersim.scan.stored import open_capture
+from hypersim.splat.config import FitSettings
+from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians
+from hypersim.splat.fit import fit_gaussians
+from hypersim.splat.gaussians import Gaussians
+from hypersim.splat.losses import WINDOW
+from hypersim.splat.render import render_views
+from hypersim.splat.step import Model, Weights
+from hypersim.splat.table import to_rows
+from hypersim.splat.targets import Target
+from hypersim.splat.torch_step import TorchStepper, ssim
+from hypersim.splat.viewer import SplatViewer
+
+BATCH = 32
+
+
+class Direct:
+    """gsplat as its own examples use it."""
+
+    def __init__(self, gaussians: Gaussians) -> None:
+        self.values = {name: upload(values).requires_grad_() for name, values in vars(gaussians).items()}
+        self.optimiser = torch.optim.Adam(self.values.values(), lr=0.0, fused=True)
+        self.window = upload(WINDOW)
+
+    def render(self, views: list[View], mode: str = "RGB") -> torch.Tensor:
+        g, camera = self.values, views[0].camera
+        shape = g["means"], g["quats"], g["log_scales"].exp(), g["logit_opacities"].sigmoid(), g["sh"]
+        poses = upload(np.array([invert(view.world_from_camera) for view in views]))
+        matrices = upload(np.array([view.camera.matrix for view in views]))
+        options = {"sh_degree": math.isqrt(g["sh"].shape[1]) - 1, "render_mode": mode, "packed": False}
+        return gsplat.rasterization(*shape, poses, matrices, camera.width, camera.height, **options)[0]
+
+    @torch.no_grad()
+    def pictures(self, views: list[View]) -> np.ndarray:
+        return self.render(views).cpu().numpy()
+
+    def step(self, target: Target) -> None:
+        """L1, SSIM and depth, without our normal loss, exposure, pose gradient and tallies."""
+        image = self.render([target.view], "RGB+ED")[0].permute(2, 0, 1)
+        photo, depth = upload(target.color) / 255, upload(target.depth)
+        color_loss = 0.8 * (image[:3] - photo).abs().mean() + 0.2 * (1 - ssim(image[:3], photo, self.window))
+        (color_loss + ((image[3] - depth) * (depth > 0)).abs().mean()).backward()
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+
+
+def upload(values: np.ndarray) -> torch.Tensor:
+    return torch.tensor(values, device="cuda").float()
+
+
+def milliseconds(work: Callable[[], object], calls: int) -> float:
+    """A call's time: the median of five runs, after one to warm up."""
+    times = []
+    for _ in range(6):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(calls):
+            work()
+        torch.cuda.synchronize()
+        times.append((time.perf_counter() - start) / calls)
+    return round(1000 * float(np.median(times[1:])), 3)
+
+
+def measure(gaussians: Gaussians, targets: list[Target]) -> dict[str, float]:
+    direct, views = Direct(gaussians), [target.view for target in targets]
+    ours = np.array([render.color for render in render_views(gaussians, views)])
+    errors = np.abs(ours - direct.pictures(views))
+
+    viewer, model = SplatViewer(gaussians, "cuda"), Model.new(to_rows(gaussians))
+    stepper = TorchStepper(model, Weights(0.2, 0.05, 0.02, 0.05, 0.01), "cuda")
+    exposure, rates = np.array([[1.0] * 3, [0.0] * 3]), np.zeros(model.rows.shape[1])
+    frames, count = itertools.cycle(targets), len(targets)
+    return {
+        "gaussians": len(gaussians),
+        "cpu_against_gsplat_db": round(float(-10 * np.log10(np.mean(errors**2))), 1),
+        "values_within_1e-3": round(float(np.mean(errors < 1e-3)), 5),
+        "step_ms": milliseconds(lambda: stepper.step(next(frames), exposure, rates), count),
+        "direct_step_ms": milliseconds(lambda: direct.step(next(frames)), count),
+        "background_ms": milliseconds(lambda: viewer.draw(next(frames).view), count),
+        "direct_background_ms": milliseconds(lambda: direct.pictures([next(frames).view]), count),
+        "direct_batched_background_ms": round(milliseconds(lambda: direct.pictures(views), 3) / count, 3),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("capture", type=Path)
+    parser.add_argument("--gaussians", type=Path)
+    args = parser.parse_args()
+    capture, settings = open_capture(args.capture), FitSettings()
+    results: dict[str, object] = {"gpu": torch.cuda.get_device_name(), "gsplat": gsplat.__version__}
+    with tempfile.TemporaryDirectory() as folder:
+        if args.gaussians is None:
+            start = time.perf_counter()
+            results["fit"] = fit_gaussians(capture, settings, Path(folder), "cuda")
+            results["fit_seconds"] = round(time.perf_counter() - start, 1)
+        gaussians = read_gaussians(args.gaussians or Path(folder) / GAUSSIANS_FILE)
+    frames = capture.frames[:: len(capture.frames) // BATCH + 1]
+    print(json.dumps(results | measure(gaussians, [Target.of(frame, settings.image_size) for frame in frames])))
+
+
+if __name__ == "__main__":
+    main()
