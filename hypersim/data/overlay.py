@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 EPISODES, FRAMES = 4, 6
 SEARCH_DEGREES = 12
 CLEARLY_BETTER = 1.1
+MIN_FIT = 0.02
+"""Of the outline's fit with itself."""
 MIN_OUTLINE_PIXELS = 100
 _SILHOUETTE = Lighting(color=(0, 0, 0), ambient=(0, 0, 0), background=(1, 1, 1))
 
@@ -28,39 +30,47 @@ _SILHOUETTE = Lighting(color=(0, 0, 0), ambient=(0, 0, 0), background=(1, 1, 1))
 def overlay_robot(robot: "RobotModel", demos: Path, png: Path, tolerance_degrees: float = 3.0) -> Verdict:
     """Writes the picture, and fails if the images' edges fit the outline clearly better once it is moved.
 
-    A camera that hardly sees the robot cannot be judged, and the message says so.
+    Two pixels are always tolerated. A camera that hardly sees the robot cannot be judged, and the message says so.
     """
     dataset = Dataset(demos)
     robot.declaration().require(dataset.declaration, str(demos))
     shots = _shots(robot, dataset)
     rows = {name: [_drawn(*shot) for shot in taken[:: len(taken) // FRAMES]] for name, taken in shots.items()}
     save_png(png, contact_sheet(list(rows.values()), [f"{name}: the model's outline in green" for name in rows]))
-    offsets = {name: _offset(taken, robot.cameras[name].camera, tolerance_degrees) for name, taken in shots.items()}
-    findings = [
-        f"{name} hardly sees the robot" if offset is None else f"{name} is off by about {offset:.1f}°"
-        for name, offset in offsets.items()
-    ]
-    passed = all(offset is None or offset <= tolerance_degrees for offset in offsets.values())
-    return Verdict(passed, "; ".join(findings), {f"{name}_offset_degrees": value for name, value in offsets.items()})
+    cameras = dataset.declaration.cameras
+    allowed = {name: max(tolerance_degrees, math.degrees(2 / camera.fx)) for name, camera in cameras.items()}
+    offsets = {name: _offset(taken, cameras[name], allowed[name]) for name, taken in shots.items()}
+    passed = all(offset is None or offset <= allowed[name] for name, offset in offsets.items())
+    message = "; ".join(f"{name} {_finding(offset)}" for name, offset in offsets.items())
+    return Verdict(passed, message, {f"{name}_offset_degrees": x for name, x in offsets.items() if x != math.inf})
+
+
+def _finding(offset: float | None) -> str:
+    if offset is None:
+        return "hardly sees the arm"
+    return "shows no arm near where the model has it" if offset == math.inf else f"is off by about {offset:.1f}°"
 
 
 def _shots(robot: "RobotModel", dataset: Dataset) -> dict[str, list[tuple[np.ndarray, np.ndarray]]]:
-    """By camera, recorded images with the share of each pixel that the robot covers."""
+    """By camera, recorded images with the share of each pixel that the arm covers.
+
+    The body is left out, since the table and the bins, which hide it, are not in the recordings' model.
+    """
     renderer = RasterRenderer(RenderSettings())
-    renderer.set_scene(robot.drawables(), _SILHOUETTE)
+    renderer.set_scene(robot.drawables()[1:], _SILHOUETTE)
     shots: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {name: [] for name in robot.cameras}
     for index in np.linspace(0, len(dataset) - 1, min(EPISODES, len(dataset))).astype(int):
         episode = dataset.episode(index)
         for frame in np.linspace(0, len(episode) - 1, FRAMES).astype(int):
             poses = robot.link_poses(episode.state[frame])
             views = robot.views(poses)
-            for name, drawn in zip(views, renderer.render(poses, list(views.values())), strict=True):
+            for name, drawn in zip(views, renderer.render(poses[1:], list(views.values())), strict=True):
                 shots[name].append((episode.images[name][frame], 1 - drawn[..., 1].astype(np.float32) / 255))
     return shots
 
 
 def _offset(shots: list[tuple[np.ndarray, np.ndarray]], camera: Camera, tolerance_degrees: float) -> float | None:
-    """The angle of the shift that best lays the outlines along the images' edges."""
+    """The angle of the shift that best lays the outlines along the images' edges; infinite if none does."""
     outline = np.concatenate([camera.rays()[np.abs(_gradient(cover)).max(-1) > 0.25] for _, cover in shots])
     if len(outline) < MIN_OUTLINE_PIXELS:
         return None
@@ -70,6 +80,8 @@ def _offset(shots: list[tuple[np.ndarray, np.ndarray]], camera: Camera, toleranc
         edges = np.mean([_directions(channel.astype(np.float32) / 255) for channel in cv2.split(image)], axis=0)
         padded = np.pad(edges, ((reach, reach), (reach, reach), (0, 0)))
         fit += cv2.matchTemplate(padded, _directions(cover), cv2.TM_CCORR)
+    if fit.max() < MIN_FIT * sum(np.square(_directions(cover)).sum() for _, cover in shots):
+        return math.inf
     down, right = np.indices(fit.shape) - reach
     centre = outline.mean(0)
     moved = centre + np.stack([right / camera.fx, down / camera.fy, np.zeros(fit.shape)], -1)

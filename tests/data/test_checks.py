@@ -44,3 +44,11 @@ def test_the_overlay_finds_a_camera_that_is_not_where_the_model_says(robot, tmp_
     assert verdict.passed == (degrees == 0)
     assert verdict.metrics["head_offset_degrees"] == pytest.approx(degrees, abs=1.5)
     assert (tmp_path / "over.png").exists()
+
+
+def test_the_overlay_says_when_the_images_show_no_arm(robot, tmp_path):
+    states = np.tile(robot.home, (6, 1))
+    recorded = replace(episode(0, 6, robot.declaration(), labelled=False), state=states, action=states)
+    verdict = overlay_robot(robot, write(tmp_path, [recorded], "physical", robot.declaration()), tmp_path / "over.png")
+    assert not verdict.passed
+    assert "wrist shows no arm" in verdict.message
