@@ -35,6 +35,8 @@ ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
+# By default glibc hands each episode's frames back to the system, and faults them in again for the next.
+WORKER_ENVIRONMENT = ONE_THREAD | {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**27)}
 
 
 def usable_cores() -> int:
@@ -153,7 +155,7 @@ class _Worker:
                         [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
                         stdin=subprocess.PIPE,
                         pass_fds=[theirs.fileno()],
-                        env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                        env=os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)},
                         start_new_session=True,
                     )
             return self._connection

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any, Self
 
 from hypersim.errors import HyperSimError
-from hypersim.processes import ATTEMPTS, LOOK_AHEAD, ONE_THREAD, in_order
+from hypersim.processes import ATTEMPTS, LOOK_AHEAD, WORKER_ENVIRONMENT, in_order
 from hypersim.stage import R, T
 
 _worker: dict[str, Callable[[Any], Any]] = {}
@@ -53,7 +53,7 @@ class RayCluster:
             except ImportError as error:
                 raise HyperSimError("`runtime.ray` needs Ray: install HyperSim with its `ray` extra.") from error
             try:
-                ray.init(self._address, runtime_env={"env_vars": ONE_THREAD}, logging_level="warning")
+                ray.init(self._address, runtime_env={"env_vars": WORKER_ENVIRONMENT}, logging_level="warning")
             except (ConnectionError, ValueError) as error:
                 raise HyperSimError(f"Cannot reach a Ray cluster at {self._address}: {error}") from error
             self._ray = ray

@@ -56,6 +56,16 @@ class Check:
     """A metric without which it does not run, as for splats that came with no photographs."""
 
 
+def _consistent_frames(subject: Subject) -> Outcome:
+    metrics = subject.metrics("frames", "dropped", "reprojection_mm", "colour_agreement")
+    compared = metrics["reprojection_mm"] is not None or metrics["colour_agreement"] is not None
+    frames, dropped = int(metrics["frames"] or 0), int(metrics["dropped"] or 0)
+    message = f"{frames} frames are used and {dropped} were dropped."
+    if frames and not compared:
+        message += " They were not held against each other, so wrong axes or units would go unnoticed."
+    return Outcome(passed=not frames or (compared and dropped <= frames), message=message, metrics=metrics)
+
+
 def _withheld_frames(subject: Subject) -> Outcome:
     metrics = subject.metrics("psnr", "ssim")
     psnr = float(metrics["psnr"] or 0)
@@ -116,6 +126,7 @@ def _robot_overlay(subject: Subject) -> "Verdict":
 
 _REPLAYS = Check("replays", "Stored actions succeed again in a fresh simulation.", _replays)
 _CHECKS = {
+    "capture": [Check("consistent_frames", "Most frames are usable, and they agree.", _consistent_frames)],
     "gaussians": [Check("withheld_frames", f"PSNR is at least {MIN_PSNR:g} dB.", _withheld_frames, needs="psnr")],
     "mesh": [_mesh_distance("splat_to_mesh_mm", "splats"), _mesh_distance("mesh_to_sensor_mm", "sensor")],
     "workcell": [Check("camera_coverage", f"At least {MIN_COVERAGE:.0%} of the view was scanned.", _camera_coverage)],

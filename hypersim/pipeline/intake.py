@@ -30,7 +30,11 @@ def add_scan(project: Project, source: Path, scan: str) -> tuple[Metrics, bool]:
         if source.name != "transforms.json":
             raise InputError(f"{source}: name it transforms.json, and give the folder that holds it and its images.")
         source = source.parent
-    found = validate(source, ScanSettings.part_of(project.study.scan(scan)))
+    try:
+        found = validate(source, ScanSettings.part_of(project.study.scan(scan)))
+    except InputError as error:
+        where = f"\nThis scan's settings go in study.yaml, under `scans: {{{scan}: ...}}`." * ("`" in str(error))
+        raise InputError(f"{error}{where}") from error
     return found, project.captures.add(source, scan, follow_links=False)
 
 

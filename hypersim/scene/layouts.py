@@ -33,7 +33,7 @@ Batch = tuple[Split, range]
 
 def layout_seed(seed: int, split: Split, index: int) -> int:
     """The three numbers side by side, so that no two layouts share a seed."""
-    return (seed % 2**40 << 22) + (SPLITS.index(split) << 20) + index
+    return (seed % 2**39 << 23) + (SPLITS.index(split) << 21) + index
 
 
 def generate_layouts(

@@ -1,15 +1,16 @@
 """What an artifact is and where it came from."""
 
+import json
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from hypersim.errors import HyperSimError
 from hypersim.stage import Metrics
-from hypersim.store.checksums import file_checksum, files_under
+from hypersim.store.checksums import file_checksum, files_under, value_checksum
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -44,6 +45,12 @@ class Manifest(Reference):
     created: datetime
     seconds: float = 0.0
     """The wall time of the call that finished it."""
+    seal: str = ""
+    """The checksum of the other fields, which shows an edit of the manifest itself."""
+
+    def sealed(self) -> Self:
+        fields = json.loads(self.model_dump_json(exclude={"seal"}))
+        return self.model_copy(update={"seal": value_checksum(fields)})
 
     @property
     def reference(self) -> Reference:
@@ -69,6 +76,8 @@ class Artifact:
 
     def verify(self) -> list[str]:
         """Reads every file, and says how the folder differs from what was published; empty if it is intact."""
+        if self.manifest.sealed().seal != self.manifest.seal:
+            return [f"{MANIFEST} was altered"]
         listing = self.folder / CHECKSUMS
         if not listing.is_file() or file_checksum(listing) != self.manifest.checksum:
             return [f"{CHECKSUMS} was altered"]

@@ -155,7 +155,7 @@ def _seal(draft: Path, recipe: Recipe, metrics: Metrics, seconds: float) -> None
         created=datetime.now(UTC),
         seconds=round(seconds, 2),
     )
-    write_atomically(draft / MANIFEST, manifest.model_dump_json(indent=2))
+    write_atomically(draft / MANIFEST, manifest.sealed().model_dump_json(indent=2))
 
 
 @functools.cache

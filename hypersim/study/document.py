@@ -105,4 +105,7 @@ def _syntax_message(path: Path, error: YAMLError) -> str:
         return f"{path} is not UTF-8 text: {str(error).splitlines()[0]}"
     problem = " ".join(str(part) for part in (getattr(error, "context", None), getattr(error, "problem", None)) if part)
     hint = ". Indent with spaces, not tabs" if "'\\t'" in problem else ""
+    # A no-break space after a colon joins two lines, and the parser stumbles only on the second.
+    if ":\N{NO-BREAK SPACE}" in (mark.buffer or ""):
+        hint = ". The file has a no-break space after a colon; retype it as a plain one"
     return f"{path}, line {mark.line + 1}: {problem}{hint}"

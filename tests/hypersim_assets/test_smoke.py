@@ -1,6 +1,7 @@
 """The whole pipeline at the `smoke` size, through the command line."""
 
 import json
+import re
 import shutil
 import threading
 from pathlib import Path
@@ -59,8 +60,7 @@ def test_run_builds_the_headline_cells_and_ends_with_the_table_and_what_to_open(
     assert Path(rows["scan/gaussians"]["path"], "gaussians.ply").is_file()
     assert {"episodes", "attempts", "images", "cpu_seconds"} <= rows["bin_sort/dataset/ad_sim"]["metrics"].keys()
     assert {"trials", "tar", "sr1", "sr3", "perturbed_sr1"} <= rows["bin_sort/sim_eval/act/base_sim"]["metrics"].keys()
-    assert "StandIn35" in printed
-    assert "Real35" not in printed
+    assert re.search(r"act/demos35_3dgs_ad_sim +stand-in +\d+%", printed)
     assert str(Path(rows["bin_sort/report"]["path"], "report.html")) in printed
 
 

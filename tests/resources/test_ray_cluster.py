@@ -1,5 +1,6 @@
 """A real Ray cluster of two nodes, on loopback."""
 
+import secrets
 import shutil
 import subprocess
 import sys
@@ -22,7 +23,7 @@ from ray.cluster_utils import Cluster
 
 node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "include_dashboard": False}
 quick = {"health_check_initial_delay_ms": 1000, "health_check_period_ms": 1000, "health_check_failure_threshold": 10}
-cluster = Cluster(initialize_head=True, head_node_args=node | {"temp_dir": sys.argv[1], "_system_config": quick})
+cluster = Cluster(initialize_head=True, head_node_args=node | {"_system_config": quick})
 second = cluster.add_node(**node)
 print(cluster.address, flush=True)
 for _ in sys.stdin:
@@ -46,13 +47,15 @@ def cluster(tmp_path_factory, monkeypatch):
         threading.Thread(target=sink.serve_forever, daemon=True).start()
         monkeypatch.setenv("HOME", str(home))
         monkeypatch.setenv("RAY_TMPDIR", short)
+        monkeypatch.setenv("RAY_AUTH_MODE", "token")
+        monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
         monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
         monkeypatch.setenv("RAY_USAGE_STATS_REPORT_URL", f"http://127.0.0.1:{sink.server_port}")
         # Otherwise Ray replaces 127.0.0.1 with the machine's outward address.
         monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        with subprocess.Popen([sys.executable, "-c", NODES, short], cwd=home, **pipes) as nodes:
+        with subprocess.Popen([sys.executable, "-c", NODES], cwd=home, **pipes) as nodes:
             address = nodes.stdout.readline().strip()
             assert address.startswith("127.0.0.1:")
             yield nodes, address

@@ -57,6 +57,14 @@ def test_verifying_finds_each_kind_of_change(tmp_path, change, problem):
     assert artifact.verify() == [problem]
 
 
+def test_verifying_finds_an_edited_metric(tmp_path):
+    artifact, _ = Store(tmp_path).build(RECIPE, lambda out: {"sr3": 0.25, "loss": float("nan"), "trials": 4})
+    assert artifact.verify() == []
+    manifest = artifact.folder / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"sr3": 0.25', '"sr3": 0.75'))
+    assert Store(tmp_path).get(RECIPE.asset, None, RECIPE.version).verify() == ["manifest.json was altered"]
+
+
 def test_a_failed_stage_publishes_nothing_and_the_next_call_finds_its_scratch(tmp_path):
     def fails(out):
         writes("abc")(out)

@@ -1,3 +1,4 @@
+# ruff: noqa: E501
 import json
 
 import pytest
@@ -43,6 +44,8 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 
         ("library:\n  folder: nowhere", "nowhere does not exist"),
         ("seed: 1\nseed: 2", "line 2: 'seed' is given twice, first on line 1"),
         ("dataset:\n\tepisodes: 3", "Indent with spaces"),
+        ("preset:\xa0smoke\nseed: 1", "no-break space"),
+        ("preset: SMOKE", "Did you mean 'smoke'?"),
         ("seed: [1\n", "line 2"),
         ("- 1", "must hold settings as `name: value`"),
         ("seed: !!python/object/apply:os.getpid []", "line 1: seed"),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from hypersim.pipeline.work import Work
 from hypersim.policy.card import read_card
-from hypersim.stage import Metrics
+from hypersim.stage import INLINE, Compute, Metrics
 from hypersim.standin.config import StandInSettings
 from hypersim.store.manifest import Artifact
 
@@ -22,16 +22,16 @@ if TYPE_CHECKING:
 def sim_eval(work: Work, out: Path) -> Metrics:
     from hypersim.evaluation.simulated import evaluate_in_simulation
 
-    cell, layouts = work.cell(), work.layouts("eval")
-    return evaluate_in_simulation(cell, layouts, _policy(work), work["evaluation"], out, work.compute)
+    cell, layouts, (policy, compute) = work.cell(), work.layouts("eval"), _policy(work)
+    return evaluate_in_simulation(cell, layouts, policy, work["evaluation"], out, compute)
 
 
 def stand_in_trials(work: Work, out: Path) -> Metrics:
     from hypersim.deploy.unattended import run_unattended
 
-    cell, layouts = work.cell(), work.layouts("eval")
+    cell, layouts, (policy, compute) = work.cell(), work.layouts("eval"), _policy(work)
     robot = stand_in_maker(cell, work.input("workcell"), work["stand_in"])
-    return run_unattended(robot, cell, layouts, _policy(work), work["evaluation"], work["safety"], out, work.compute)
+    return run_unattended(robot, cell, layouts, policy, work["evaluation"], work["safety"], out, compute)
 
 
 def stand_in_maker(cell: "Cell", workcell: Path, settings: StandInSettings) -> "functools.partial[StandInRobot]":
@@ -75,13 +75,16 @@ def report_cells(keys: Iterable[str], evaluations: list[Artifact]) -> list["Repo
     return [ReportCell(cell[0], cell[1], own(cell)) for cell in cells]
 
 
-def _policy(work: Work) -> "Path | Entry":
-    """The checkpoint, or the way to its server if HyperSim cannot run its weights itself."""
-    checkpoint, study = work.input("checkpoint"), work.project.study
-    if read_card(checkpoint).settings is not None:
-        return checkpoint
+def _policy(work: Work) -> tuple["Entry", Compute]:
+    """The checkpoint's policy, and where its trials run."""
     from hypersim.deploy.client import served_entry
     from hypersim.deploy.wire import KEY_VARIABLE
+    from hypersim.evaluation.entry import Entry
 
-    url = study.runtime.servers["/".join(work.status.node.cell or ())]
-    return served_entry(url, checkpoint, work["remote"], os.environ.get(KEY_VARIABLE))
+    checkpoint = work.input("checkpoint")
+    settings = read_card(checkpoint).settings
+    # A server may remember its last request, and LeRobot's large policies would not fit in memory once a worker.
+    if settings is None:
+        url = work.project.study.runtime.servers["/".join(work.status.node.cell or ())]
+        return served_entry(url, checkpoint, work["remote"], os.environ.get(KEY_VARIABLE)), INLINE
+    return (Entry.of(checkpoint, work.device), INLINE) if settings.lerobot else (Entry.of(checkpoint), work.compute)
