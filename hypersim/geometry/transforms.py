@@ -34,7 +34,7 @@ def from_xyzw(quaternion: ArrayLike, position: ArrayLike = (0, 0, 0)) -> np.ndar
 
 def to_xyzw(transform: np.ndarray) -> np.ndarray:
     """The scalar-last quaternion of a transform's rotation."""
-    return Rotation.from_matrix(transform[..., :3, :3]).as_quat()
+    return Rotation.from_matrix(transform[..., :3, :3], assume_valid=True).as_quat()
 
 
 def yaw_of(transform: np.ndarray) -> float:

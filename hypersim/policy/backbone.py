@@ -23,8 +23,9 @@ class CompactBackbone(nn.Module):
         self.register_buffer("grid", grid, persistent=False)
         self.where = nn.Linear(4 * channels, token_width)
         self.what = nn.Linear(channels * ((rows + 1) // 2) * ((columns + 1) // 2), token_width)
-        for layer in (self.fine[0], self.fine[2], self.coarse):
-            nn.init.kaiming_normal_(layer.weight)
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d):
+                nn.init.kaiming_normal_(layer.weight)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, images: Tensor) -> Tensor:

@@ -92,7 +92,7 @@ class PolicySettings(Settings):
     """Whether it commands joint targets or tool poses."""
     chunk: int = Field(8, ge=1, le=200)
     """Actions predicted at once."""
-    replan: int = Field(1, ge=1, le=200)
+    replan: int = Field(2, ge=1, le=200)
     """Frames between predictions."""
     ensemble_decay: float | None = Field(0.5, ge=-1, le=10)
     """Overlapping predictions are averaged with weight exp(-decay × age in frames); null keeps only the newest."""
@@ -123,6 +123,7 @@ class PolicySettings(Settings):
 
 FULL_ACT = PolicySettings(
     chunk=20,
+    replan=1,
     ensemble_decay=0.1,
     steps=100_000,
     batch_size=32,
