@@ -10,12 +10,12 @@ from hypersim.errors import HyperSimError, InputError
 from hypersim.geometry.camera import View
 from hypersim.mesh.agreement import Surface
 from hypersim.mesh.config import MeshSettings
-from hypersim.mesh.files import decimated
 from hypersim.mesh.fusion import Sight, fuse
+from hypersim.mesh.tidying import lightened, without_specks
 from hypersim.mesh.viewpoints import find_views
 from hypersim.scan.capture import Capture, Frame
 from hypersim.splat.gaussians import Gaussians
-from hypersim.splat.render import render_surfaces
+from hypersim.splat.render import render_surfaces, render_views
 from hypersim.splat.targets import shrunk, spread_out
 from hypersim.stage import Metrics, track
 
@@ -33,25 +33,23 @@ def build_mesh(gaussians: Gaussians, capture: Capture, settings: MeshSettings, o
     mesh, voxel = fuse(sights, settings)
     if "indices" not in mesh.triangle or not len(mesh.triangle.indices):
         raise InputError("the splats' surfaces are too small or too scattered to give a mesh")
-    vertices, faces = mesh.vertex.positions.numpy(), mesh.triangle.indices.numpy()
-    light_vertices, light_faces = decimated(vertices.astype(float), faces, settings.collision_faces)
+    mesh = without_specks(mesh)
+    light = lightened(mesh, voxel, settings.collision_faces)
     out.mkdir(parents=True, exist_ok=True)
-    mesh.vertex.colors = mesh.vertex.colors.clip(0, 1)
     _write(out / MESH_FILE, mesh)
-    light = o3d.t.geometry.TriangleMesh(light_vertices.astype(np.float32), light_faces.astype(np.int32))
     _write(out / COLLISION_FILE, light)
 
-    surface, shown = Surface(mesh), sights[:: len(sights) // 4 + 1]
-    surface.save_picture(out / "mesh.png", [sight.view for sight in shown], [sight.color for sight in shown])
+    surface, shown = Surface(mesh), [sight.view for sight in sights[:: len(sights) // 4 + 1]]
+    surface.save_picture(out / "mesh.png", shown, [render.picture() for render in render_views(gaussians, shown)])
     sensor_mm, coverage = surface.against_sensor(capture.frames)
     return {
-        "faces": len(faces),
-        "collision_faces": len(light_faces),
+        "faces": len(mesh.triangle.indices),
+        "collision_faces": len(light.triangle.indices),
         "voxel_mm": round(1000 * voxel, 2),
         "splat_to_mesh_mm": surface.splat_distance_mm(gaussians),
         "mesh_to_sensor_mm": sensor_mm,
         "sensor_coverage": coverage,
-        "mesh_to_collision_mm": Surface(light).distance_mm(vertices),
+        "mesh_to_collision_mm": Surface(light).distance_mm(mesh.vertex.positions.numpy()),
     }
 
 

@@ -10,7 +10,7 @@ from hypersim.geometry.transforms import look_at
 from hypersim.mesh.config import MeshSettings
 from hypersim.splat.filling import sphere_points
 from hypersim.splat.gaussians import Gaussians
-from hypersim.splat.render import render_views
+from hypersim.splat.render import render_surfaces
 
 _CANDIDATES = 96
 _CLEARANCE = 0.3
@@ -52,7 +52,7 @@ def _indoor_places(gaussians: Gaussians, solid: np.ndarray, box: Box, most: int)
         return places
     size = 32
     views = [view for place in places for view in _cube(place, size)]
-    renders = render_views(gaussians, views)
+    renders = render_surfaces(gaussians, views)
     depths = np.reshape([np.where(r.alpha > 0.5, r.depth, np.inf) for r in renders], (len(places), 6, size, size))
     enclosure = np.isfinite(depths).mean(axis=(1, 2, 3))
     if enclosure.max() < _ENCLOSED:

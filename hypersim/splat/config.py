@@ -16,17 +16,17 @@ class FitSettings(Settings):
     """How many optimiser steps each frame gets."""
     max_steps: int = Field(16_000, ge=0, le=1_000_000)
     """The most steps in all."""
-    max_gaussians: int = Field(300_000, ge=100, le=20_000_000)
+    max_gaussians: int = Field(250_000, ge=2000, le=20_000_000)
     """The most Gaussians; a large scan is seeded more coarsely to stay under it."""
-    spacing: float = Field(4.0, ge=1, le=32)
+    spacing: float = Field(4.5, ge=1, le=32)
     """The distance between seeds, in pixels of the nearest frame that saw them."""
-    sh_degree: int = Field(1, ge=0, le=3)
+    sh_degree: int = Field(3, ge=0, le=3)
     """The degree of the spherical harmonics; 0 gives a colour that is the same from all sides."""
-    ssim_weight: float = Field(0.2, ge=0, le=1)
+    ssim_weight: float = Field(0.1, ge=0, le=1)
     """The share of SSIM in the colour loss; the rest is L1."""
     depth_weight: float = Field(0.02, ge=0, le=10)
     """The weight of the error in depth, measured in the widths of a pixel at that depth."""
-    normal_weight: float = Field(0.02, ge=0, le=10)
+    normal_weight: float = Field(0.01, ge=0, le=10)
     """The weight of the difference between the rendered and the measured surface's slope."""
     refine_poses: bool = True
     """Whether each frame's pose may be corrected. The scan's frame stays where it is."""

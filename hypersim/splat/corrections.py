@@ -20,7 +20,6 @@ _POSE_RATE = 0.15
 _TRUST = 0.02
 """The share of a pose's correction that each step takes back, since the scanner's pose is also evidence."""
 _NEIGHBOURS = 5
-_TINT = 0.0
 _BETAS = 0.6, 0.95
 
 
@@ -47,11 +46,6 @@ class Corrections:
         moved = rigid(Rotation.from_rotvec(values[TURN]).as_matrix(), values[SHIFT])
         return replace(target, view=View(target.view.camera, target.view.world_from_camera @ invert(moved)))
 
-    def evened(self, frame: int) -> Target:
-        """The frame at the scene's exposure."""
-        target, (gain, offset) = self._targets[frame], self.exposure(frame).astype(np.float32)[..., None, None]
-        return replace(target, color=np.clip((target.color - 255 * offset) / gain + 0.5, 0, 255).astype(np.uint8))
-
     def learn(self, frame: int, outcome: Outcome, pace: float) -> None:
         """Adam's step, at `pace` times the full rates."""
         values, first, second, age = self.state[frame]
@@ -61,8 +55,6 @@ class Corrections:
         second += (1 - _BETAS[1]) * (gradient**2 - second)
         direction = first / (1 - _BETAS[0] ** age) / (np.sqrt(second / (1 - _BETAS[1] ** age)) + 1e-12)
         values -= pace * self._rates * direction
-        for part in (GAIN, OFFSET):
-            values[part] += _TINT * (values[part].mean() - values[part])
         values[TURN.start :] *= 1 - pace * _TRUST
 
     def centre(self, frames: np.ndarray) -> None:

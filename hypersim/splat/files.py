@@ -83,7 +83,7 @@ def _read_splat(path: Path) -> Gaussians:
         raise InputError(f"{path}: is cut short or not a .splat file, whose records have {_SPLAT.itemsize} bytes")
     records = np.fromfile(path, _SPLAT)
     rgba, quats = records["rgba"] / np.float32(255), records["quat"] / np.float32(128) - 1
-    if len(records) and abs(np.median(np.linalg.norm(quats, axis=1)) - 1) > 0.05:
+    if len(records) and np.median(np.abs(np.linalg.norm(quats, axis=1) - 1)) > 0.02:
         raise InputError(f"{path}: is not a .splat file, since its rotations are not unit quaternions")
     with np.errstate(divide="ignore", invalid="ignore"):
         log_scales = np.log(records["scale"])

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from hypersim.geometry.camera import View
+from hypersim.splat.culling import TILE
 from hypersim.splat.discs import Discs, completed_depth, inpaint
 from hypersim.splat.raster import Rasteriser
 from hypersim.splat.render import Render
@@ -14,33 +15,35 @@ from hypersim.splat.table import COLOR, pack, spatial_order
 from hypersim.splat.targets import Target
 from hypersim.splat.witnesses import Witnesses
 
+SHELL = 500
+"""The Gaussians in the shell."""
+
 _FACTORS = 1.08 ** np.arange(-6, 16)
 """The multiples of a continued depth that a guess chooses from."""
-_STAY = 0.15
-"""The cost of a guess for each e-fold of its factor."""
+_STAY, _REFUSED, _MARGIN = 0.15, 0.3, 0.05
+"""Costs, in the units of a mismatch: of each e-fold of the factor, of a refused place, and of a second surface."""
+_SMOOTH = 1.5
+"""The deviation, in discs, of the window over which neighbours share their costs."""
 _PERSONAL = 0.3
 """No guess lies nearer to the scanner's path than this share of the typical depth."""
+_APART = 1.1
+"""The ratio between the depths of two distinct surfaces."""
 _FRONT = 0.2
 """Renders stop at this transmittance, so that their depth is that of the first surface."""
-_APART = 1.1
-_AGAIN = True
-_REFUSED = 0.3
-_MARGIN = 0.05
-_SMOOTH = 1.5
-_SHELL = 500
 _WIDEN = 2.0
+"""How many times the frames' width and height the scene is continued to."""
 
 
 def fill_holes(rows: np.ndarray, targets: Sequence[Target], witnesses: Witnesses, spacing: float) -> np.ndarray:
     """New rows for what `targets` show and `rows` lack, at the measured depth or else at a guessed one."""
-    drawing, stride = _Growing(rows), max(2, round(spacing))
+    drawing, stride = _Growing(rows), int(np.clip(round(spacing), 2, TILE))
     grid = np.s_[stride // 2 :: stride, stride // 2 :: stride]
     for target in targets:
         shown, measured = drawing.surface(target.view)[1][grid], target.depth[grid] > 0
         depth = completed_depth(target.depth) if measured.any() else np.full_like(target.depth, witnesses.distance)
         discs = Discs.on_image(target.view, target.photo(), depth, stride)
         drawing.add(discs.select((measured & (shown > _APART * depth[grid])).ravel()))
-        drawing.add(_guess(discs, ~measured & (_AGAIN | np.isinf(shown)), shown / depth[grid], target.view, witnesses))
+        drawing.add(_guess(discs, ~measured, shown / depth[grid], target.view, witnesses))
     return drawing.added
 
 
@@ -77,9 +80,9 @@ def _guess(discs: Discs, wanted: np.ndarray, present: np.ndarray, view: View, wi
     costs[wanted] = testimony.mismatch.reshape(factors.shape) + _REFUSED * refused + _STAY * np.abs(np.log(factors))
     share = cv2.GaussianBlur(wanted.astype(np.float32), (0, 0), _SMOOTH)[wanted]
     smoothed = cv2.GaussianBlur(costs, (0, 0), _SMOOTH)[wanted] / share[:, None]
-    open_ = ~refused[:, :-1]
-    open_[open_] = ~witnesses.is_near_path(places[:, :-1][open_], _PERSONAL * witnesses.distance)
-    options = np.where(open_, smoothed[:, :-1], np.inf)
+    allowed = ~refused[:, :-1]
+    allowed[allowed] = ~witnesses.is_near_path(places[:, :-1][allowed], _PERSONAL * witnesses.distance)
+    options = np.where(allowed, smoothed[:, :-1], np.inf)
     best, rival = options.argmin(axis=1), np.where(np.isinf(present), np.inf, smoothed[:, -1] - _MARGIN)
     moved = discs._replace(points=places[np.arange(len(best)), best], spacings=discs.spacings * _FACTORS[best])
     return moved.select((options.min(axis=1) < rival) & (_APART * _FACTORS[best] < present))
@@ -90,14 +93,14 @@ def shell(rows: np.ndarray, targets: Sequence[Target]) -> np.ndarray:
     eyes = np.array([target.view.world_from_camera[:3, 3] for target in targets])
     centre = eyes.mean(axis=0)
     radius = 1.5 * np.linalg.norm(np.concatenate([rows[:, :3], eyes]) - centre, axis=1).max()
-    directions = sphere_points(_SHELL)
-    totals = np.zeros((_SHELL, 4))
+    directions = sphere_points(SHELL)
+    totals = np.zeros((SHELL, 4))
     for target in targets:
         rays = target.view.camera.resized(8, 6).rays().reshape(-1, 3) @ target.view.world_from_camera[:3, :3].T
         colors = cv2.resize(target.photo(), (8, 6), interpolation=cv2.INTER_AREA).reshape(-1, 3)
         cosines = directions @ (rays / np.linalg.norm(rays, axis=1, keepdims=True)).T
         totals += (1.02 - cosines) ** -3 @ np.column_stack([colors, np.ones(len(colors))])
-    spacings = np.full(_SHELL, 1.3 * radius * np.sqrt(4 * np.pi / _SHELL))
+    spacings = np.full(SHELL, 1.3 * radius * np.sqrt(4 * np.pi / SHELL))
     return Discs(centre + radius * directions, -directions, totals[:, :3] / totals[:, 3:], spacings).rows(_degree(rows))
 
 
@@ -115,7 +118,7 @@ class _Growing:
     """Some Gaussians, and a few more that are added one frame at a time."""
 
     def __init__(self, rows: np.ndarray) -> None:
-        self._first, self.added = Rasteriser(pack(rows[spatial_order(rows)])), rows[:0]
+        self._first, self.added = Rasteriser(pack(rows[spatial_order(rows), : COLOR + 3])), rows[:0]
 
     def add(self, discs: Discs) -> None:
         self.added = np.concatenate([self.added, discs.rows(_degree(self.added))])
@@ -124,7 +127,7 @@ class _Growing:
         """The colour and depth of the first surface; the depth is infinite where there is none."""
         old, new = (
             Render.of(each.draw(view, dark=_FRONT).image, view.camera)
-            for each in (self._first, Rasteriser(pack(self.added)))
+            for each in (self._first, Rasteriser(pack(self.added[:, : COLOR + 3])))
         )
         depths = [np.where((render.alpha > 0.5) & (render.depth > 0), render.depth, np.inf) for render in (old, new)]
         colors = [render.color / np.maximum(render.alpha, 0.5)[..., None] for render in (old, new)]

@@ -20,7 +20,7 @@ from hypersim.splat.targets import Target, spread_out
 from hypersim.splat.trainer import Trainer
 from hypersim.stage import SCRATCH, Metrics, scratch, track
 
-_ROUNDS = 20
+_ROUNDS = 12
 _WITHHELD_FOR = 0.5
 """The share of the fit after which the withheld frames are scored, and then join the others."""
 _MOST_WITHHELD = 12
@@ -36,7 +36,7 @@ def fit_gaussians(capture: Capture, settings: FitSettings, out: Path, device: st
     if capture.splats_path is not None:
         return _import(capture.splats_path, capture.splats_scale, out)
     targets = [Target.of(frame, settings.image_size) for frame in spread_out(capture.frames, settings.max_frames)]
-    if not any(target.depth.any() for target in targets):
+    if not any(target.has_depth() for target in targets):
         raise InputError("the scan has no depth to start the Gaussians from")
     device = choose_device(device)
     withheld = _withheld(targets)
@@ -78,7 +78,7 @@ def _withheld(targets: list[Target]) -> np.ndarray:
     """Every eighth frame, or fewer of a long capture; none if the others could not start the fit."""
     every = max(8, -(-len(targets) // _MOST_WITHHELD))
     frames = np.arange(min(every, len(targets)) // 2, len(targets), every)
-    others_have_depth = any(target.depth.any() for index, target in enumerate(targets) if index not in frames)
+    others_have_depth = any(target.has_depth() for index, target in enumerate(targets) if index not in frames)
     return frames if others_have_depth else frames[:0]
 
 

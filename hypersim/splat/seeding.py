@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
+from hypersim.splat.culling import TILE
 from hypersim.splat.discs import Discs, completed_depth
 from hypersim.splat.targets import Target, median_depth
 
@@ -16,11 +17,11 @@ _WAITING = 1_000_000
 
 def fuse_depth(targets: Sequence[Target], spacing: float) -> Discs:
     """Discs about `spacing` pixels apart. Voxels come in sizes that double, and a fine one replaces a coarse one."""
-    stride = max(1, round(spacing / 2))
+    stride = int(np.clip(round(spacing / 2), 1, TILE))
     unit = median_depth(targets) * spacing / np.median([target.view.camera.fx for target in targets])
     finest, origin = unit / 2 ** (_LEVELS // 2 - 3), targets[0].view.world_from_camera[:3, 3]
     batches: list[tuple[np.ndarray, np.ndarray]] = []
-    for target in (target for target in targets if target.depth.any()):
+    for target in (target for target in targets if target.has_depth()):
         discs = Discs.on_image(target.view, target.photo(), completed_depth(target.depth), stride)
         discs = discs.select(target.depth[stride // 2 :: stride, stride // 2 :: stride].ravel() > 0)
         levels = np.clip(np.rint(np.log2(discs.spacings * (spacing / stride) / finest)), 0, _LEVELS - 1)

@@ -17,7 +17,7 @@ its pixels, and its pixels. Pixels count by the Gaussian's weight in them."""
 
 
 class Weights(NamedTuple):
-    """Of the loss's terms, each a mean over pixels. The weight of L1 is 1 - `ssim`."""
+    """Of the loss's terms, each a mean over pixels. The weight of the softened L1 is 1 - `ssim`."""
 
     ssim: float
     depth: float
@@ -40,8 +40,8 @@ class Model:
     def new(cls, rows: np.ndarray) -> "Model":
         return cls(rows, np.zeros((len(rows), TALLIES + 2 * rows.shape[1]), np.float32))
 
-    def select(self, which: np.ndarray) -> "Model":
-        return Model(self.rows[which], self.memory[which])
+    def select(self, indices: np.ndarray) -> "Model":
+        return Model(self.rows.take(indices, axis=0), self.memory.take(indices, axis=0))
 
     def joined(self, other: "Model") -> "Model":
         return Model(np.concatenate([self.rows, other.rows]), np.concatenate([self.memory, other.memory]))

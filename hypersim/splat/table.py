@@ -34,10 +34,12 @@ def from_rows(rows: np.ndarray) -> Gaussians:
 
 def pack(rows: np.ndarray) -> np.ndarray:
     """The table of (N, fields) rows, in their order."""
-    padding = np.repeat(rows[-1:], -len(rows) % WIDTH, axis=0)
-    padding[:, OPACITY] = UNSEEN
-    table = aligned(-(-len(rows) // WIDTH), rows.shape[1], WIDTH)
-    table.transpose(0, 2, 1)[:] = np.concatenate([rows, padding]).reshape(len(table), WIDTH, rows.shape[1])
+    whole, rest = divmod(len(rows), WIDTH)
+    table = aligned(whole + bool(rest), rows.shape[1], WIDTH)
+    table[:whole] = rows[: whole * WIDTH].reshape(whole, WIDTH, rows.shape[1]).transpose(0, 2, 1)
+    if rest:
+        table[-1] = np.pad(rows[-rest:], ((0, WIDTH - rest), (0, 0)), "edge").T
+        table[-1, OPACITY, rest:] = UNSEEN
     return table
 
 
@@ -55,7 +57,7 @@ def spatial_order(rows: np.ndarray) -> np.ndarray:
     cells = (np.clip((means - low) / max((high - low).max(), 1e-9), 0, 1) * 0xFFFF).astype(np.int64)
     for shift, keep in ((16, 0xFF0000FF), (8, 0xF00F00F00F), (4, 0xC30C30C30C3), (2, 0x249249249249)):
         cells = (cells | cells << shift) & keep
-    large = sizes > np.median(sizes) + np.log(8)
+    large = sizes > np.median(sizes) + np.log(16)
     return np.argsort(cells[:, 0] | cells[:, 1] << 1 | cells[:, 2] << 2 | large.astype(np.int64) << 48, kind="stable")
 
 

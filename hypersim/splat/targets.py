@@ -31,6 +31,9 @@ class Target:
         color = cv2.resize(frame.color(), size, interpolation=cv2.INTER_AREA).transpose(2, 0, 1).copy()
         return cls(View(camera, frame.view.world_from_camera), color, _resized_depth(frame.depth(), size))
 
+    def has_depth(self) -> bool:
+        return bool(self.depth.any())
+
     def photo(self) -> np.ndarray:
         """(H, W, 3) float32 from 0 to 1."""
         return cv2.merge(list(self.color)) / np.float32(255)
@@ -53,7 +56,7 @@ def _resized_depth(depth: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 def median_depth(targets: Sequence[Target]) -> float:
     """The typical distance from camera to surface, or 0 where nothing was measured."""
-    medians = [np.median(target.depth[target.depth > 0]) for target in targets if target.depth.any()]
+    medians = [np.median(target.depth[target.depth > 0]) for target in targets if target.has_depth()]
     return float(np.median(medians)) if medians else 0.0
 
 

@@ -42,7 +42,7 @@ class Witnesses:
         self.distance = median_depth(targets)
         eyes = np.array([target.view.world_from_camera[:3, 3] for target in targets])
         self._path = KDTree(np.concatenate([eyes, _between(eyes, self.distance / 2)]))
-        chosen = [target for target in targets if target.depth.any()]
+        chosen = [target for target in targets if target.has_depth()]
         chosen = chosen[:: (len(chosen) - 1) // _MOST + 1]
         self._maps = np.array([_summary(target) for target in chosen], np.float32)
         views = [target.view for target in chosen]
