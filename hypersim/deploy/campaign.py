@@ -12,7 +12,7 @@ from hypersim.deploy.adapters.connect import connect
 from hypersim.deploy.client import served_entry
 from hypersim.deploy.config import DeploySettings
 from hypersim.deploy.dry_run import dry_run as try_without_motion
-from hypersim.deploy.operator import Operator, Quit, Rehearsal
+from hypersim.deploy.operator import Operator, Quit, Rehearsal, Void
 from hypersim.deploy.robot import Robot
 from hypersim.deploy.safety import SafeArm
 from hypersim.deploy.setups import picture_path, rules, write_booklet
@@ -121,11 +121,16 @@ def _session(
 ) -> Progress:
     done = 0
     with suppress(Quit), console.listening():
-        for ticket, entrant in runs:
-            title = f"Run {done + 1} of {len(runs)}: trial {ticket.number}, {condition_name(ticket.perturbed)}"
+        for turn, (ticket, entrant) in enumerate(runs, 1):
+            title = f"Run {turn} of {len(runs)}: trial {ticket.number}, {condition_name(ticket.perturbed)}"
             console.say(f"\n{title}\n{picture_path(folder / SETUPS, ticket.number).resolve().as_uri()}")
             clip = Clip(arm.model.settings.rate)
-            trial = run_trial(ticket, entrant, arm, operator, source, clip)
+            try:
+                trial = run_trial(ticket, entrant, arm, operator, source, clip)
+            except Void:
+                console.say("Not recorded: the target was never moved. By its joints the arm did not come near the")
+                console.say("target's planned place, so check the set-up and where the robot stands.")
+                continue
             _record(folder, trial, clip.finish())
             done += 1
             if operator.leaving:

@@ -11,6 +11,7 @@ from hypersim.deploy.safety import SafeArm
 from hypersim.deploy.setups import Move, describe, in_words
 from hypersim.deploy.terminal import Console
 from hypersim.deploy.unattended import SimulatedRobot
+from hypersim.errors import InputError
 from hypersim.evaluation.protocol import SafetyStop, Stopped
 from hypersim.evaluation.records import Failure, Score
 from hypersim.evaluation.simulated import RefereeStage
@@ -27,6 +28,10 @@ class Quit(Exception):
     """The operator wants to carry on another time."""
 
 
+class Void(Exception):
+    """A perturbed trial succeeded without its target having been moved, so it is no perturbed trial."""
+
+
 class Operator:
     """For a perturbation the arm is held, so that no hand is near it while it moves. To the policy no time passes."""
 
@@ -40,6 +45,8 @@ class Operator:
 
     def set_up(self, layout: Layout, perturbed: bool) -> tuple[int, str]:
         self._setup = setup = describe(self._plan, layout)
+        if perturbed and setup.move is None:
+            raise InputError("this set-up leaves no room to move the target by `adversary.shift`")
         self._poses, self._move = dict(setup.poses), setup.move if perturbed else None
         self._perturbed, self._frames, self._reached = perturbed, 0, False
         while True:
@@ -68,22 +75,29 @@ class Operator:
 
     def score(self, stop: SafetyStop | None) -> Score:
         self._arm.stop("the trial is over")
-        question = f"Did the gripper reach the target in the first attempt{', after the move' * self._perturbed}?"
         if stop:
             self._console.say(f"SAFETY STOP: {stop}. The trial counts as a failure.")
             try:
-                reached = self._choose(question, ("yes", "no")) == "yes"
+                reached = self._ask_reached()
             except Quit:
                 reached, self.leaving = self._reached, True
             return Score(reached, sr1=False, sr3=False)
         while True:
             attempt = self._choose("In which attempt did it succeed?", (*map(str, range(1, ATTEMPTS + 1)), "none"))
-            reached = attempt == "1" or self._choose(question, ("yes", "no")) == "yes"
+            reached = attempt == "1" or self._ask_reached()
             failure = None
             if attempt == "none":
                 failure = Failure(self._choose("Which stage did it not get past?", STAGES[reached:]))
             if self._choose("Record that?", ("yes", "no")) == "yes":
+                if self._move and not failure:
+                    raise Void
                 return Score(reached, attempt == "1", attempt != "none", failure)
+
+    def _ask_reached(self) -> bool:
+        if self._move and self._move.subtask == 0:
+            return False
+        question = f"Did the gripper reach the target in the first attempt{', after the move' * self._perturbed}?"
+        return self._choose(question, ("yes", "no")) == "yes"
 
     def _begin(self, layout: Layout) -> None:
         self._arm.release(layout)
@@ -159,6 +173,7 @@ class Rehearsal(Operator):
 
     def _begin(self, layout: Layout) -> None:
         self._referee.set_up(layout, self._perturbed)
+        self._move = None
         super()._begin(layout)
 
 

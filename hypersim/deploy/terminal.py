@@ -27,7 +27,7 @@ class Console(Protocol):
         ...
 
     def key(self, seconds: float) -> str | None:
-        """Waits so long for a key."""
+        """Waits so long for a key. It is empty if the terminal is gone."""
         ...
 
 
@@ -48,7 +48,12 @@ class Terminal:
     def ask(self, question: str) -> str:
         try:
             termios.tcsetattr(self._input, termios.TCSAFLUSH, self._usual)
-            return input(question)
+            print(question, end="", flush=True)
+            while (line := self.key(0.1)) is None:  # A blocking read can miss a Ctrl-C that comes just before it.
+                pass
+            if not line:
+                raise EOFError
+            return line.rstrip("\n")
         except (OSError, termios.error) as error:
             raise EOFError from error
         finally:

@@ -67,7 +67,7 @@ def finished_trials(folder: Path, weights: str, count: int) -> Finished:
         lack = _lack(present, count)
         progress.append(f"{len(present)} of {count} {condition_name(perturbed)} trials{lack if present else ''}")
         trials += [] if lack else present
-    words = " and ".join(progress) + f" name weights {short_weights(weights)}"
+    words = " and ".join(progress) + f" for weights {short_weights(weights)}"
     if not trials:
         words += _hints(folder, rows, weights)
     videos = {row.trial.name: video for row in own.values() if (video := _video(row))}

@@ -44,7 +44,7 @@ class Person:
     """Answers by what a question starts with, presses `keys` at those polls, and leaves after `patience` questions."""
 
     def __init__(self, robot, keys=None, patience=100, **answers):
-        self.answers = {"Type": "go", "In": "1", "Did": "no", "Which": "app", "Record": "y"} | answers
+        self.answers = {"Type": "go", "In": "none", "Did": "no", "Which": "app", "Record": "y"} | answers
         self.robot, self.keys, self.patience, self.polls = robot, keys or {}, patience, 0
         self.heard, self.sent_when_asked = [], []
 
@@ -84,7 +84,7 @@ def test_each_policy_is_tried_blind_and_recorded_with_its_video(tmp_path):
     assert run(tmp_path, person, policies) == Progress(recorded=4, left=0)
     for label, policy in policies.items():
         finished = finished_trials(tmp_path, checksum(label), 1)
-        assert [(trial.score, trial.source) for trial in finished.trials] == [(AT_ONCE, Source.PHYSICAL)] * 2
+        assert [(trial.score, trial.source) for trial in finished.trials] == [(MISSED, Source.PHYSICAL)] * 2
         assert sorted(finished.videos) == ["perturbed-01", "static-01"]
         assert policy.resets == 2
         assert not any(label in text or checksum(label)[:8] in text for text in person.heard)
@@ -117,28 +117,34 @@ def test_a_key_stops_the_arm_at_once_and_is_a_failure_even_if_the_operator_leave
 
 
 def test_enter_ends_a_trial_for_the_operator_to_score(tmp_path):
-    person = Person(IdealRobot(), keys={6: "\n"}, patience=5, In="none")
+    person = Person(IdealRobot(), keys={6: "\n"}, patience=5)
     run(tmp_path, person)
     assert [row.trial.score for row in read_inbox(tmp_path)] == [MISSED]
     assert (len(person.robot.commands), person.robot.stops) == (3, 1)
 
 
 def test_an_interrupted_session_resumes_where_it_stopped(tmp_path):
-    assert run(tmp_path, Person(IdealRobot(), patience=4)) == Progress(recorded=1, left=1)
-    assert run(tmp_path, Person(IdealRobot(), In="2")) == Progress(recorded=1, left=0)
+    assert run(tmp_path, Person(IdealRobot(), patience=4, In="1")) == Progress(recorded=1, left=1)
+    assert run(tmp_path, Person(IdealRobot())) == Progress(recorded=1, left=0)
     assert [trial.score.sr1 for trial in finished_trials(tmp_path, WEIGHTS, 1).trials] == [True, False]
     assert run(tmp_path, Person(IdealRobot())) == Progress(recorded=0, left=0)
 
 
 def test_the_arm_is_held_while_the_operator_moves_the_target(tmp_path):
     write_sheet(tmp_path / "typed.csv", make_trials([AT_ONCE]))
-    actions, person = expert_actions(0), Person(IdealRobot())
+    actions, person = expert_actions(0), Person(IdealRobot(), In="1")
     settings = EvaluationSettings(physical_trials=1, attempt_seconds=len(actions) / 60)
     run(tmp_path, person, {"weights": Scripted(actions)}, settings, slowdown=1)
     move = describe(Simulation(cell()), layouts()[0]).move
     assert sum(f"Move plug to {in_words(move.pose)}" in text for text in person.heard) == 1
     assert 0 < person.sent_when_asked[1] < len(person.robot.commands)
     assert person.robot.stops == 2
+    assert finished_trials(tmp_path, WEIGHTS, 1).trials[1].score == AT_ONCE
+
+
+def test_a_success_counts_as_perturbed_only_if_the_target_was_moved(tmp_path):
+    assert run(tmp_path, Person(IdealRobot(), In="1")) == Progress(recorded=1, left=1)
+    assert [(row.trial.perturbed, row.trial.score) for row in read_inbox(tmp_path)] == [(False, AT_ONCE)]
 
 
 def test_the_order_of_policies_changes_from_set_up_to_set_up(tmp_path, rng):

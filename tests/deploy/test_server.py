@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 from pathlib import Path
 
@@ -192,7 +193,7 @@ def test_openpi_s_own_client_drives_a_checkpoint(tmp_path):
     from hypersim.policy.model import Blueprint
     from tests.policy.factories import tiny
 
-    if not OPENPI.exists():
+    if not OPENPI.exists() and not os.environ.get("CI"):
         pytest.skip("run `.ci/peers openpi` first")
     robot, blueprint = cell().robot, Blueprint(cell().robot.declaration("tool"), tiny(replan=2), 1)
     save_checkpoint(build_model(blueprint), blueprint, None, tmp_path)

@@ -31,12 +31,7 @@ def test_any_key_is_heard_without_enter_and_the_terminal_is_left_as_it_was(keybo
 
 def test_what_was_typed_before_a_question_does_not_answer_it(keyboard, monkeypatch):
     console = Terminal()
-
-    def typed_afterwards(question):
-        keyboard.write(b"quit\n")
-        return terminal.sys.stdin.readline().strip()
-
-    monkeypatch.setattr("builtins.input", typed_afterwards)
+    monkeypatch.setattr(terminal, "print", lambda *_, **__: keyboard.write(b"quit\n"), raising=False)
     with console.listening():
         keyboard.write(b"go\n")
         terminal.select.select([terminal.sys.stdin], [], [], 10)
