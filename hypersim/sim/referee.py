@@ -5,6 +5,7 @@ An attempt ends when a grasp fails, the object is dropped or time runs out; the 
 
 from typing import Literal
 
+from hypersim.errors import InputError
 from hypersim.sim.simulation import Simulation
 
 ATTEMPTS = 3
@@ -42,6 +43,11 @@ class Referee:
         simulation = self._simulation
         self._frames += 1
         if simulation.succeeded():
+            if self._move_due:
+                raise InputError(
+                    f"a perturbed trial cannot run on evaluation layout {simulation.layout.index}: the target has no "
+                    "other valid pose. Give `moved_within` more room, or lower `adversary.shift` or its `clearance`"
+                )
             self.success_attempt = self.attempt
             return
         subtask = simulation.subtask()

@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from hypersim.errors import InputError
 from hypersim.geometry.transforms import rigid
+from hypersim.sim.config import AdversarySettings
 from hypersim.sim.expert import Expert
 from hypersim.sim.referee import Referee
 from hypersim.sim.simulation import Simulation
@@ -63,6 +67,12 @@ def test_in_a_perturbed_trial_only_reaching_the_moved_target_counts(simulation):
     referee = judge(simulation, flee_once_moved, perturbed=True, seconds=2)
     assert not np.allclose(simulation.target(0).pose, start, atol=0.01)
     assert not referee.aligned
+
+
+def test_a_trial_whose_target_cannot_be_moved_does_not_pass_as_perturbed(simulation):
+    simulation.cell = replace(simulation.cell, adversary=AdversarySettings(shift=(1, 2)))
+    with pytest.raises(InputError, match="no other valid pose"):
+        judge(simulation, perturbed=True)
 
 
 def test_success_needs_the_object_at_rest_in_the_goal(simulation):

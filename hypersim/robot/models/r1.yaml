@@ -15,5 +15,5 @@ gripper:
 tool: {link: right_gripper_link, position: [0.07, 0, 0]}
 stand: [-0.58, 0.22]
 cameras:
-  head: {link: zed_link, fov_degrees: [110, 70], crop: [0.41, 0.28, 0.89, 1]}
+  head: {link: zed_link, fov_degrees: [110, 70], crop: [0.34, 0.08, 0.96, 1]}
   wrist: {link: right_realsense_link, fov_degrees: [87, 58]}

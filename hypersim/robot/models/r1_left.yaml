@@ -12,5 +12,5 @@ gripper:
 tool: {link: left_gripper_link}
 stand: [-0.58, -0.22]
 cameras:
-  head: {crop: [0.17, 0.28, 0.65, 1]}
+  head: {crop: [0.1, 0.08, 0.72, 1]}
   wrist: {link: left_realsense_link}
