@@ -39,7 +39,7 @@ class BagSettings(Settings):
     lidar: str | None = None
     """The `PointCloud2` topic."""
     imu: str | None = None
-    """The `Imu` topic, which gives gravity."""
+    """The `Imu` topic, which gives gravity and steadies the estimated poses; or `none`."""
     poses: str | None = None
     """An `Odometry` topic with the rig's poses, or `estimate`. By default they come from tf, else are estimated."""
     camera_from_lidar: Annotated[tuple[float, ...], Field(min_length=12, max_length=12)] | None = None

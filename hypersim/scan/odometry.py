@@ -7,16 +7,18 @@ from itertools import islice
 import numpy as np
 from kiss_icp.config import KISSConfig
 from kiss_icp.kiss_icp import KissICP
+from kiss_icp.registration import Registration
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from hypersim.geometry.transforms import rigid
+from hypersim.geometry.transforms import from_yaw, rigid, yaw_of
 from hypersim.scan.surfels import Surfels
 from hypersim.scan.trajectory import Trajectory
 from hypersim.scan.voxels import VoxelMeans
 
 PASSES = 2
 """How often every sweep is registered again, to the map of them all."""
+_STILL = Trajectory(np.zeros(1), np.eye(4)[None])
 _SLICES = 32
 """A sweep is straightened in this many slices of time."""
 _SAMPLE = 1500
@@ -53,13 +55,13 @@ Sweeps = Callable[[str], Iterable[Sweep]]
 """Reads the sweeps again, in rising time; the argument says what for."""
 
 
-def estimate_path(sweeps: Sweeps, voxel: float) -> Trajectory:
+def estimate_path(sweeps: Sweeps, voxel: float, attitude: Trajectory | None = None) -> Trajectory:
     """`world_from_lidar`, where the world is about the first sweep's frame.
 
     KISS-ICP matches points to points, which leaves centimetres of error indoors. Matching each sweep to the planes of
     the whole map removes most of that. Nothing closes loops, so drift of more than about 10 cm stays.
     """
-    path = _kiss_icp(sweeps("Estimating the LiDAR's path"))
+    path = _kiss_icp(sweeps("Estimating the LiDAR's path"), attitude)
     for _ in range(PASSES):
         surfels = Surfels.fit(fuse(sweeps("Mapping"), path, 3 * voxel))
         tree = KDTree(surfels.centres)
@@ -89,16 +91,31 @@ def disagreement(sweeps: Iterable[Sweep], path: Trajectory, first: int) -> float
     return float(np.median(np.concatenate(distances))) if any(map(len, distances)) else np.nan
 
 
-def _kiss_icp(sweeps: Iterable[Sweep]) -> Trajectory:
-    odometry, times, poses = None, [], []
+def _kiss_icp(sweeps: Iterable[Sweep], attitude: Trajectory | None) -> Trajectory:
+    """The IMU's turn is taken out of each sweep first, which leaves the travel and the drift in heading."""
+    odometry, times, poses, turning = None, [], [], attitude or _STILL
     for sweep in sweeps:
-        odometry = odometry or _odometry_for(sweep)
+        if odometry is None:
+            odometry = _odometry_for(sweep)
+            if attitude:
+                odometry.registration = _Upright(odometry.registration)
         moving = np.ptp(sweep.times) > 0
-        odometry.register_frame(sweep.points, sweep.times - sweep.times.min() if moving else np.empty(0))
+        odometry.register_frame(sweep.placed(turning), sweep.times - sweep.times.min() if moving else np.empty(0))
         times.append((sweep.times.max(), sweep.middle))
         poses.append(odometry.last_pose)
     ends, middles = np.array(times).T
-    return Trajectory(middles, Trajectory(ends, np.array(poses)).at(middles))
+    return Trajectory(middles, Trajectory(ends, np.array(poses)).at(middles) @ turning.at(middles))
+
+
+@dataclass(frozen=True)
+class _Upright:
+    """KISS-ICP's registration, without its tilt. A LiDAR that sees only walls matches ring to ring however it nods."""
+
+    registration: Registration
+
+    def align_points_to_map(self, **arguments: object) -> np.ndarray:
+        pose = self.registration.align_points_to_map(**arguments)
+        return from_yaw(yaw_of(pose), pose[:3, 3])
 
 
 def _odometry_for(sweep: Sweep) -> KissICP:

@@ -129,6 +129,8 @@ def _imu(make: _Messages, seconds: float, rng: np.random.Generator) -> _Entries:
     forces = np.einsum("nji,nj->ni", poses[:, :3, :3], force) + rng.normal((0.03, -0.02, 0.02), 0.05, force.shape)
     rates = Rotation.from_matrix(before[:, :3, :3].transpose(0, 2, 1) @ after[:, :3, :3]).as_rotvec() / (2 * step)
     unknown = make("geometry_msgs/Quaternion", 0, 0, 0, 1), np.r_[-1.0, np.zeros(8)]
-    for time, rate, reading in zip(times, rng.normal(rates, 0.003), forces, strict=True):
+    for time, rate, reading in zip(
+        times, rates + rng.normal((0.002, -0.003, 0.002), 0.003, rates.shape), forces, strict=True
+    ):
         values = make("geometry_msgs/Vector3", *rate), np.zeros(9), make("geometry_msgs/Vector3", *reading), np.zeros(9)
         yield time, "/imu", make.stamped("sensor_msgs/Imu", time, "imu", *unknown, *values)

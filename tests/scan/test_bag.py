@@ -4,14 +4,17 @@ import numpy as np
 import pytest
 from rosbags import rosbag2
 from rosbags.highlevel import AnyReader
+from rosbags.typesys import Stores, get_typestore
+from scipy.spatial.transform import Rotation
 
 from hypersim.errors import InputError
 from hypersim.geometry.transforms import invert
 from hypersim.scan.config import ScanSettings
 from hypersim.scan.ingest import validate
 from hypersim.scan.raw import FROM_OPENCV
+from hypersim.scan.readers import read_scan
 from hypersim.scan.ros.messages import camera_of, color_of, points_of
-from hypersim.standin.bag import MOUNTS, record_example_bag
+from hypersim.standin.bag import MOUNTS, START, record_example_bag, true_path
 from hypersim.standin.truth import align_to_bag
 from tests.scan.factories import CAMERA, ingested, surface_error
 
@@ -51,10 +54,50 @@ def test_a_ros1_bag_without_poses_gives_the_true_path_surfaces_and_gravity(tmp_p
     assert capture.up @ scan_from_room[:3, 2] > np.cos(np.radians(2))
 
 
+def test_the_imu_keeps_a_narrow_lidar_from_losing_its_tilt(posed, tmp_path):
+    def narrow(topic, message):
+        if topic == "/lidar/points":
+            rows = message.data.view("<f4").reshape(-1, 4)
+            rows = rows[np.abs(rows[:, 2]) < 0.27 * np.linalg.norm(rows[:, :3], axis=1)]
+            message.data, message.width, message.row_step = rows.ravel().view(np.uint8), len(rows), rows.nbytes
+
+    def worst_turn(**bag):
+        shots = read_scan(path, ScanSettings(bag={"poses": "estimate", **bag}, check=False)).shots
+        truth = true_path([float(shot.name.split()[-2]) - START for shot in shots]) @ MOUNTS["camera_optical"]
+        errors = np.linalg.inv(invert(truth[0]) @ truth) @ invert(shots[0].pose) @ [shot.pose for shot in shots]
+        return np.degrees(Rotation.from_matrix(errors[:, :3, :3]).magnitude().max())
+
+    path = rewritten(posed, tmp_path / "copy", narrow)
+    assert worst_turn() < 1.5 < 5 < worst_turn(imu="none")
+
+
 def test_a_ros2_bag_with_poses_in_tf_keeps_their_frame(posed):
     capture, metrics = ingested(posed)
     assert metrics["poses"] == "tf" and surface_error(capture) < 0.005
     np.testing.assert_allclose(align_to_bag(capture, SECONDS)[0], np.eye(4), atol=1e-3)
+
+
+def test_poses_can_come_from_an_odometry_topic(posed, tmp_path):
+    with AnyReader([posed]) as reader, rosbag2.Writer(tmp_path / "copy", version=9) as writer:
+        store, kind = get_typestore(Stores.ROS2_HUMBLE), "nav_msgs/msg/Odometry"
+        topics = {c.topic: ("/odom", kind) if c.topic == "/tf" else (c.topic, c.msgtype) for c in reader.connections}
+        copies = {topic: writer.add_connection(*copy, typestore=store) for topic, copy in topics.items()}
+        for connection, time, data in reader.messages():
+            if connection.topic == "/tf":
+                edge, message = reader.deserialize(data, connection.msgtype).transforms[0], _blank(store, kind)
+                message.header, message.child_frame_id = edge.header, edge.child_frame_id
+                message.pose.pose.position = edge.transform.translation
+                message.pose.pose.orientation = edge.transform.rotation
+                data = store.serialize_cdr(message, kind)
+            writer.write(copies[connection.topic], time, data)
+    capture, metrics = ingested(tmp_path / "copy", bag={"poses": "odom"})
+    assert metrics["poses"] == "/odom" and surface_error(capture) < 0.005
+
+
+def _blank(store, kind):
+    """An Odometry message of zeros: the encoding's mark, a stamp, two empty names, then the pose and the twist."""
+    empty = b"\1\0\0\0\0\0\0\0"
+    return store.deserialize_cdr(b"\0\1\0\0" + bytes(8) + 2 * empty + bytes(8 * (7 + 36 + 6 + 36)), kind)
 
 
 def test_a_camera_frame_that_is_not_optical_is_named(posed):

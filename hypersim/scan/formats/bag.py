@@ -10,6 +10,7 @@ import numpy as np
 from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera
 from hypersim.scan.config import ScanSettings
+from hypersim.scan.inertial import Imu
 from hypersim.scan.odometry import Sweep, disagreement, estimate_path, fuse
 from hypersim.scan.raw import Convention, Dropped, RawScan, Shot, UnusableFrame
 from hypersim.scan.ros.bag import Bag, Cursor
@@ -21,8 +22,12 @@ from hypersim.stage import track
 QUICK_SWEEPS = 30
 KEYFRAME_STEP, KEYFRAME_TURN = 0.08, 0.09
 """A photograph is kept once the camera has moved this many metres, or turned this many radians."""
-MAX_DISAGREEMENT = 0.04
+MAX_DISAGREEMENT = 0.03
 """Metres; see `odometry.disagreement`."""
+_LOST = {
+    False: "Record it again, more slowly and with an IMU that tf places",
+    True: "Check the IMU's frame in tf, or set `bag.imu: none`; or record it again more slowly",
+}
 
 
 def read(source: Path, settings: ScanSettings, quick: bool = False) -> RawScan:
@@ -41,26 +46,37 @@ def read(source: Path, settings: ScanSettings, quick: bool = False) -> RawScan:
     if len(middles) < 2:
         posed = f", at times for which {origin} has poses (or set `bag.poses: estimate`)" if known else ""
         raise InputError(f"{source}: {rig.lidar} needs sweeps between `bag.min_range` and `bag.max_range`{posed}")
-    path = known or estimate_path(sweeps, settings.bag.voxel)
+    imu = rig.imu()
+    path = known or estimate_path(sweeps, settings.bag.voxel, _attitude(imu, np.array(middles)))
     residual = disagreement(sweeps("Checking the path"), path, len(middles) // 2)
     if settings.check and residual > MAX_DISAGREEMENT:
-        remedy = "Set `bag.poses: estimate`" if known else "Record it again, moving and turning more slowly"
+        remedy = "Set `bag.poses: estimate`" if known else _LOST[imu is not None]
         raise InputError(f"{source}: along {origin}'s poses its sweeps disagree by {residual * 100:.0f} cm. {remedy}")
     cloud, dropped = fuse(sweeps("Fusing the cloud"), path, settings.bag.voxel), Dropped()
     images = _image_times(bag, rig.image, settings.bag.time_offset, middles[-1] if quick else np.inf)
     shots = list(_keyframes(Cursor(bag, rig.image), rig.image, images, camera, path, mount, dropped))
     notes: dict[str, float | int | str] = {"poses": origin, "cloud_points": len(cloud)}
+    if quick:
+        notes["read"] = f"only the first {len(middles)} sweeps"
     if np.isfinite(residual):
         notes["sweep_residual_mm"] = 1000 * residual
-    return RawScan(source, shots, Convention().overridden(settings), dropped, rig.up(path), cloud, notes=notes)
+    return RawScan(
+        source, shots, Convention().overridden(settings), dropped, imu.up(path) if imu else None, cloud, notes=notes
+    )
+
+
+def _attitude(imu: Imu | None, times: np.ndarray) -> Trajectory | None:
+    """The IMU's, if it has a gyroscope and ran all the while."""
+    attitude = imu.attitude() if imu and imu.rates.any() else None
+    return attitude if attitude and attitude.covers(times[2:-2]).all() else None
 
 
 def _image_times(bag: Bag, topic: str, offset: float, end: float) -> Iterator[tuple[int, float]]:
     """When each image was recorded, and when on the LiDAR's clock it was taken. The first comes even if too late."""
-    for recorded, message in bag.messages(topic):
-        yield recorded, stamp(message) + offset
-        if stamp(message) + offset > end:
+    for index, (recorded, message) in enumerate(bag.messages(topic)):
+        if index and stamp(message) + offset > end:
             return
+        yield recorded, stamp(message) + offset
 
 
 def _keyframes(

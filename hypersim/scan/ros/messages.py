@@ -48,6 +48,12 @@ def pose_row(time: float, position: Message, rotation: Message) -> tuple[float, 
     return time, position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w
 
 
+def imu_row(message: Message) -> tuple[float, ...]:
+    """The time, the rate of turn and the specific force."""
+    rate, force = message.angular_velocity, message.linear_acceleration
+    return stamp(message), rate.x, rate.y, rate.z, force.x, force.y, force.z
+
+
 def color_of(message: Message, name: str, camera: Camera) -> np.ndarray:
     """(H, W, 3) uint8 RGB from an `Image` or a `CompressedImage`."""
     if not hasattr(message, "encoding"):

@@ -11,11 +11,12 @@ from hypersim.geometry.camera import Camera
 from hypersim.geometry.transforms import invert
 from hypersim.scan.config import ScanSettings
 from hypersim.scan.files import image_size
+from hypersim.scan.inertial import Imu
 from hypersim.scan.lens import stated_camera
 from hypersim.scan.odometry import Sweep
 from hypersim.scan.raw import rigid_pose
 from hypersim.scan.ros.bag import Bag
-from hypersim.scan.ros.messages import camera_of, frame_of, points_of, pose_row, stamp
+from hypersim.scan.ros.messages import camera_of, frame_of, imu_row, points_of, pose_row, stamp
 from hypersim.scan.ros.tf import Tree
 from hypersim.scan.trajectory import Trajectory
 
@@ -82,25 +83,21 @@ class Rig:
         mount = self._joined(frame, self._lidar_frame, "Set `bag.poses: estimate`")
         return topic, Trajectory(body.times, body.poses @ mount.at(body.times))
 
-    def up(self, path: Trajectory) -> np.ndarray | None:
-        """The mean specific force in the world; motion cancels out of it. None without an IMU that tf places."""
-        bag, stated = self._bag, self._settings.bag.imu
-        placed = [
-            topic for topic in bag.topics("Imu") if self._tree.path(self._lidar_frame, frame_of(bag.first(topic)))
-        ]
-        if stated is None and not placed:
+    def imu(self) -> Imu | None:
+        """Along the LiDAR's axes. None without an IMU that tf places."""
+        bag, stated, lidar = self._bag, self._settings.bag.imu, self._lidar_frame
+        placed = [topic for topic in bag.topics("Imu") if self._tree.path(lidar, frame_of(bag.first(topic)))]
+        if stated == "none" or (stated is None and not placed):
             return None
         topic = bag.choose(stated, "bag.imu", "Imu", among=placed)
-        mount = self._joined(self._lidar_frame, frame_of(bag.first(topic)), "Leave `bag.imu` out")
-        rows = np.array([(stamp(m), (a := m.linear_acceleration).x, a.y, a.z) for _, m in bag.messages(topic)])
-        rows = rows[np.isfinite(rows).all(axis=1)]
-        rows = rows[path.covers(rows[:, 0])]
-        if not len(rows):
+        mount = self._joined(lidar, frame_of(bag.first(topic)), "Leave `bag.imu` out")
+        rows = np.array([imu_row(message) for _, message in bag.messages(topic)])
+        rows = rows[np.isfinite(rows).all(axis=1) & rows[:, 4:].any(axis=1)]
+        times, first = np.unique(rows[:, 0], return_index=True)
+        if len(times) < 2:
             return None
-        forces = np.einsum("nij,nj->ni", (path.at(rows[:, 0]) @ mount.at(rows[:, 0]))[:, :3, :3], rows[:, 1:])
-        mean = forces.mean(axis=0)
-        steady = np.linalg.norm(mean) > 0.9 * np.linalg.norm(forces, axis=1).mean()
-        return mean / np.linalg.norm(mean) if steady else None
+        rates, forces = np.einsum("nij,nkj->kni", mount.at(times)[:, :3, :3], rows[first, 1:].reshape(-1, 2, 3))
+        return Imu(times, rates, forces)
 
     def _joined(self, target: str, source: str, remedy: str) -> Trajectory:
         if path := self._tree.path(target, source):
