@@ -30,13 +30,14 @@ class Bench:
     """`folder` holds the projects and pictures. `scale` multiplies the numbers of episodes, frames and trials."""
 
     def __init__(self, folder: Path, scan: Path | None, scale: float) -> None:
-        self.folder, self._scan, self._scale = folder, scan, scale
+        self.folder, self._scan, self.scale = folder, scan, scale
         self.room = (scan.name if scan.is_dir() else scan.parent.name) if scan else "the example room"
         self.generations = functools.cache(self._generations)
         self._warm_up = functools.cache(lambda variant: self._generate(variant, episodes=2))
 
     def scaled(self, count: int) -> int:
-        return max(2, round(count * self._scale))
+        """Never below the least that a study accepts, unless `count` is."""
+        return max(min(count, 6), round(count * self.scale))
 
     def picture(self, name: str) -> Path:
         """Where a side leaves a picture of what it drew, for checking by eye."""

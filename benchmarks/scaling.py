@@ -98,7 +98,7 @@ def objects(bench: Bench) -> Iterator[Row]:
         project = _fresh(bench, tasks={TASK: task}, dataset={"episodes": 20}, layouts={"train": 100})
         yield from _stages(project, LAYOUTS, f"{TASK}/dataset/base_sim")
 
-    yield from _growth(Bench(bench.folder, None, 1), job, "objects", 5)
+    yield from _growth(bench, job, "objects", 5)
 
 
 def scans(bench: Bench) -> Iterator[Row]:
@@ -117,7 +117,7 @@ def scans(bench: Bench) -> Iterator[Row]:
 def trials(bench: Bench) -> Iterator[Row]:
     def job(bench: Bench, count: int) -> Iterator[Timing]:
         layouts = count // 2
-        project = _fresh(bench, preset="smoke", layouts={"eval": max(layouts, 2)}, evaluation={"trials": layouts})
+        project = _fresh(bench, preset="smoke", layouts={"eval": layouts}, evaluation={"trials": layouts})
         yield from _stages(project, f"{TASK}/sim_eval/act/ad_sim")
         report = project.newest(f"{TASK}/report")
         yield "`report`", report.manifest.seconds, 0
@@ -133,12 +133,13 @@ def latency(bench: Bench) -> Iterator[Row]:
 
 def overhead(bench: Bench) -> Iterator[Row]:
     def share() -> Figure:
-        project = _fresh(bench, preset="cpu" if bench.scaled(100) >= 100 else "smoke")
+        preset = "cpu" if bench.scale >= 1 else "smoke"
+        project = _fresh(bench, preset=preset)
         wall = project.command("run").wall
         stages = sum(artifact.manifest.seconds for artifact in project.store.artifacts())
         return Figure(
             [100 * (1 - stages / wall)],
-            note=f"The default run took {wall:.0f} s, of which its stages took {stages:.0f} s.",
+            note=f"The `{preset}` preset took {wall:.0f} s, of which its stages took {stages:.0f} s.",
         )
 
     yield Limit("The demo's time outside its stages: Dagster, start-up, checks and checksums", "%", attempt(share), 10)
