@@ -83,24 +83,27 @@ def milliseconds(work: Callable[[], object], calls: int) -> float:
     return round(1000 * float(np.median(times[1:])), 3)
 
 
-def measure(gaussians: Gaussians, targets: list[Target]) -> dict[str, float]:
-    direct, views = Direct(gaussians), [target.view for target in targets]
-    ours = np.array([render.color for render in render_views(gaussians, views)])
-    errors = np.abs(ours - direct.pictures(views))
-
-    viewer, model = SplatViewer(gaussians, "cuda"), Model.new(to_rows(gaussians))
-    stepper = TorchStepper(model, Weights(0.2, 0.05, 0.02, 0.05, 0.01), "cuda")
-    exposure, rates = np.array([[1.0] * 3, [0.0] * 3]), np.zeros(model.rows.shape[1])
-    frames, count = itertools.cycle(targets), len(targets)
+def pictures(gaussians: Gaussians, targets: list[Target]) -> dict[str, float]:
+    direct, viewer, views = Direct(gaussians), SplatViewer(gaussians, "cuda"), [target.view for target in targets]
+    errors = np.abs(np.array([render.color for render in render_views(gaussians, views)]) - direct.pictures(views))
+    each = itertools.cycle(views)
     return {
         "gaussians": len(gaussians),
         "cpu_against_gsplat_db": round(float(-10 * np.log10(np.mean(errors**2))), 1),
         "values_within_1e-3": round(float(np.mean(errors < 1e-3)), 5),
-        "step_ms": milliseconds(lambda: stepper.step(next(frames), exposure, rates), count),
-        "direct_step_ms": milliseconds(lambda: direct.step(next(frames)), count),
-        "background_ms": milliseconds(lambda: viewer.draw(next(frames).view), count),
-        "direct_background_ms": milliseconds(lambda: direct.pictures([next(frames).view]), count),
-        "direct_batched_background_ms": round(milliseconds(lambda: direct.pictures(views), 3) / count, 3),
+        "background_ms": milliseconds(lambda: viewer.draw(next(each)), len(views)),
+        "direct_background_ms": milliseconds(lambda: direct.pictures([next(each)]), len(views)),
+        "direct_batched_background_ms": round(milliseconds(lambda: direct.pictures(views), 3) / len(views), 3),
+    }
+
+
+def steps(gaussians: Gaussians, targets: list[Target]) -> dict[str, float]:
+    direct, model, each = Direct(gaussians), Model.new(to_rows(gaussians)), itertools.cycle(targets)
+    stepper = TorchStepper(model, Weights(0.1, 0.02, 0.01, 0.05, 0.08), "cuda")
+    exposure, rates = np.array([[1.0] * 3, [0.0] * 3]), np.zeros(model.rows.shape[1])
+    return {
+        "step_ms": milliseconds(lambda: stepper.step(next(each), exposure, rates), len(targets)),
+        "direct_step_ms": milliseconds(lambda: direct.step(next(each)), len(targets)),
     }
 
 
@@ -118,7 +121,8 @@ def main() -> None:
             results["fit_seconds"] = round(time.perf_counter() - start, 1)
         gaussians = read_gaussians(args.gaussians or Path(folder) / GAUSSIANS_FILE)
     frames = capture.frames[:: len(capture.frames) // BATCH + 1]
-    print(json.dumps(results | measure(gaussians, [Target.of(frame, settings.image_size) for frame in frames])))
+    targets = [Target.of(frame, settings.image_size) for frame in frames]
+    print(json.dumps(results | pictures(gaussians, targets) | steps(gaussians, targets)))
 
 
 if __name__ == "__main__":

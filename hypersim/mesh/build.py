@@ -72,5 +72,5 @@ def _near_measurements(frame: Frame, view: View) -> np.ndarray:
 
 
 def _write(path: Path, mesh: o3d.t.geometry.TriangleMesh) -> None:
-    if not o3d.t.io.write_triangle_mesh(str(path), mesh):
+    if not o3d.t.io.write_triangle_mesh(path, mesh):
         raise HyperSimError(f"{path}: the mesh could not be written")

@@ -43,7 +43,10 @@ class Corrections:
     def target(self, frame: int) -> Target:
         """The frame at its corrected pose."""
         target, values = self._targets[frame], self.state[frame, 0]
-        moved = rigid(Rotation.from_rotvec(values[TURN]).as_matrix(), values[SHIFT])
+        moved = rigid(
+            Rotation.from_rotvec(values[TURN]).as_matrix(),
+            values[SHIFT],
+        )
         return replace(target, view=View(target.view.camera, target.view.world_from_camera @ invert(moved)))
 
     def learn(self, frame: int, outcome: Outcome, pace: float) -> None:

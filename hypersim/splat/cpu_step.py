@@ -5,7 +5,6 @@ import functools
 import numpy as np
 
 from hypersim.geometry.lanes import WIDTH, aligned
-from hypersim.splat.compositing import unblend_strip
 from hypersim.splat.gradients import add_moments, descend
 from hypersim.splat.losses import color_loss, geometry_loss, workspace
 from hypersim.splat.raster import Drawing, Rasteriser
@@ -13,6 +12,7 @@ from hypersim.splat.step import Model, Outcome, Weights
 from hypersim.splat.table import pack, unpack
 from hypersim.splat.targets import Target
 from hypersim.splat.threads import parts, share
+from hypersim.splat.unblending import unblend_strip
 
 _CHUNKS_AT_ONCE = 512
 

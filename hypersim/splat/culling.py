@@ -85,7 +85,7 @@ def visible_chunks(spheres: np.ndarray, lens: np.ndarray, tile_far: np.ndarray) 
 
 
 @step
-def _collect(splats: np.ndarray, spans: np.ndarray, top: np.float32, members: np.ndarray) -> int:
+def _collect(splats: np.ndarray, spans: np.ndarray, top: np.float32, members: np.ndarray) -> np.int64:
     """Lists the splats that reach a strip's pixel centres."""
     count, half = np.uint64(0), np.float32((TILE - 1) / 2)
     middle = top + np.float32(TILE / 2)
@@ -152,7 +152,7 @@ def list_strip(splats: np.ndarray, spans: np.ndarray, strip: int, tiles: int) ->
     count = _collect(splats, spans, np.float32(strip * TILE), found)
     members, keys = np.empty(count, np.uint32), np.empty(count, np.uint32)
     ranges, ends = np.empty((count, 2), np.uint16), np.zeros(tiles + 1, np.uint32)
-    low, high, length = 2**31, 0, 0
+    low, high, length = 2**31, 0, np.int64(0)
     edge, half = np.float32(tiles * TILE - 1), np.float32(0.5)
     for i in range(count):
         row = members[i] = found[i]

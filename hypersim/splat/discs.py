@@ -71,7 +71,7 @@ def inpaint(values: np.ndarray, known: np.ndarray) -> np.ndarray:
     weight = known.astype(np.float32)
     if values.ndim == 3:
         weight = np.repeat(weight[..., None], values.shape[2], axis=2)
-    return _pull(np.float32(values * weight), weight)
+    return _pull((values * weight).astype(np.float32), weight)
 
 
 def _pull(weighted: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -11,8 +11,8 @@ import math
 import numpy as np
 
 from hypersim.geometry.lanes import WIDTH, Lanes, aligned, floats, kernel, maximum, step, where
-from hypersim.splat.compositing import ALPHA, DEPTH, ERROR
 from hypersim.splat.step import Weights
+from hypersim.splat.tiles import ALPHA, DEPTH, ERROR
 from hypersim.splat.vectors import absolute, log2, read, sign, sqrt, sums, write
 
 RADIUS = 5

@@ -28,7 +28,7 @@ def compare(color: np.ndarray, photo: np.ndarray) -> Comparison:
     """
     color = np.clip(color, 0, 1)
     gain = np.clip(np.mean((color - color.mean()) * photo) / (color.var() + 1e-12), 0.5, 2)
-    exposed = np.float32(gain * (color - color.mean()) + photo.mean())
+    exposed = (gain * (color - color.mean()) + photo.mean()).astype(np.float32)
     totals, work = np.empty((3, WIDTH), np.float32), workspace(*photo.shape[:2])
     for mine, theirs, total in zip(cv2.split(exposed), cv2.split(photo * 255), totals, strict=True):
         color_loss(mine, theirs, 1.0, 0.0, Weights(1.0, 0.0, 0.0, 0.0, 1.0), work, np.empty_like(mine), total)

@@ -7,12 +7,13 @@ import numpy as np
 
 from hypersim.geometry.camera import View
 from hypersim.geometry.lanes import WIDTH, aligned
-from hypersim.splat.compositing import OPAQUE, blend_strip
+from hypersim.splat.compositing import blend_strip
 from hypersim.splat.culling import TILE, farthest, list_strip, visible_chunks
 from hypersim.splat.gaussians import Gaussians
 from hypersim.splat.projection import lens_of, project
 from hypersim.splat.table import bounding_spheres, pack, spatial_order, to_rows
 from hypersim.splat.threads import parts, share
+from hypersim.splat.tiles import OPAQUE
 
 _CHUNKS_AT_ONCE = 1024
 
@@ -41,8 +42,11 @@ class Rasteriser:
         rows = to_rows(gaussians)
         return cls(pack(rows[spatial_order(rows)]), threads)
 
-    def draw(self, view: View, far: np.ndarray | None = None, dark: float = OPAQUE) -> Drawing:
-        """Blends what is nearer than `far`, an (H, W) depth, until the transmittance falls to `dark`."""
+    def draw(self, view: View, far: np.ndarray | None = None, dark: float = OPAQUE, quick: bool = False) -> Drawing:
+        """Blends what is nearer than `far`, an (H, W) depth, until the transmittance falls to `dark`.
+
+        `quick` is `blend_strip`'s.
+        """
         width, height = view.camera.width, view.camera.height
         limit, tile_far, block_far = _unlimited(width, height) if far is None else _limits(width, height, far)
         lens = lens_of(view)
@@ -59,7 +63,7 @@ class Rasteriser:
 
         def draw_strip(strip: int) -> tuple[np.ndarray, ...]:
             lists = list_strip(self.splats, spans, strip, tile_far.shape[1])
-            blend_strip(self.splats, lists, strip, limit, block_far, dark, image)
+            blend_strip(self.splats, lists, strip, limit, block_far, dark, quick, image)
             return lists
 
         share(project_piece, len(pieces), self.threads)
@@ -70,7 +74,8 @@ def _limits(width: int, height: int, far: np.ndarray | float) -> tuple[np.ndarra
     """The depth at which each pixel, tile and block stops. Pixels that pad the image show nothing."""
     limit = np.full((height + -height % TILE, width + -width % TILE), -np.inf, np.float32)
     limit[:height, :width] = far
-    return limit, *farthest(limit)
+    tiles, blocks = farthest(limit)
+    return limit, tiles, blocks
 
 
 @functools.lru_cache(maxsize=4)

@@ -7,14 +7,14 @@ import cv2
 import numpy as np
 
 from hypersim.geometry.camera import Camera, View
-from hypersim.splat.compositing import ALPHA, DEPTH
 from hypersim.splat.gaussians import Gaussians
 from hypersim.splat.raster import Rasteriser
 from hypersim.splat.threads import thread_count
+from hypersim.splat.tiles import ALPHA, DEPTH
 
 _FRONT = 0.5
 """The transmittance at which a ray has met a surface."""
-_THICKNESS = 1.03
+_THICKNESS = 1.02
 """What lies within this multiple of its depth belongs to it."""
 
 

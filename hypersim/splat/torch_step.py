@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from hypersim.geometry.transforms import invert
-from hypersim.splat.compositing import ALPHA, DEPTH
 from hypersim.splat.losses import C1, C2, DEPTH_KNEE, LEAST_ALPHA, RADIUS, SLOPE_KNEE, WINDOW
 from hypersim.splat.step import AGE, BETAS, EPSILON, TALLIES, Model, Outcome, Weights
 from hypersim.splat.table import QUAT, SCALE
 from hypersim.splat.targets import Target
+from hypersim.splat.tiles import ALPHA, DEPTH
 from hypersim.splat.torch_raster import blend_plainly, blend_with_gsplat, intrinsics_of, project, to_planes
 
 
@@ -27,7 +27,8 @@ class TorchStepper:
         # Two features that are zero: their gradients are each Gaussian's weighted sums of any two images.
         self._probes = torch.zeros(len(model.rows), 2, device=device, requires_grad=True)
         self._blend = blend_plainly if device == "cpu" else blend_with_gsplat
-        self._project, self._loss, self._adam = (project, _loss, _adam) if device == "cpu" else _fused()
+        parts: tuple[Callable[..., Any], ...] = (project, _loss, _adam) if device == "cpu" else _fused()
+        self._project, self._loss, self._adam = parts
         for tensor in (self._rows, self._memory):
             torch._dynamo.maybe_mark_dynamic(tensor, 0)
 

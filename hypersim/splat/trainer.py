@@ -65,7 +65,11 @@ class Trainer:
         for step, frame in zip(steps, order, strict=False):
             pace = _LAST_PACE ** (step / total)
             rates = _rates(self.model.rows.shape[1], pace)
-            outcome = stepper.step(self.corrections.target(frame), self.corrections.exposure(frame), rates)
+            outcome = stepper.step(
+                self.corrections.target(frame),
+                self.corrections.exposure(frame),
+                rates,
+            )
             self.corrections.learn(frame, outcome, pace)
             tick()
         self.corrections.centre(self.frames)

@@ -9,7 +9,6 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from hypersim.geometry.lanes import (
     FLOATS,
@@ -20,6 +19,7 @@ from hypersim.geometry.lanes import (
     clamp,
     float_bits,
     floats,
+    intrinsic,
     load,
     maximum,
     step,
@@ -44,7 +44,7 @@ def _shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, picks: Sequence[in
 @intrinsic
 def _offset(_: Any, array: types.Array, index: types.Type) -> Typed:
     """The flat position of `array[index]`; axes that the index leaves out start at 0."""
-    kinds = tuple(index) if isinstance(index, types.BaseTuple) else (index,)
+    kinds = tuple(index.types) if isinstance(index, types.BaseTuple) else (index,)
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
         shape = cgutils.unpack_tuple(builder, context.make_array(array)(context, builder, values[0]).shape)
@@ -120,6 +120,14 @@ def quick_exp2(x: Lanes) -> Lanes:
     rounded = x + _ROUNDER
     f = x - (rounded - _ROUNDER)
     return _scaled(1 + f * (0.69312419 + f * (0.24022099 + f * (0.05590643 + f * 0.00967104))), rounded)
+
+
+@step
+def rough_exp2(x: Lanes) -> Lanes:
+    """The same to 2 parts in a thousand."""
+    rounded = x + _ROUNDER
+    f = x - (rounded - _ROUNDER)
+    return _scaled(1 + f * (0.702942 + f * 0.239864), rounded)
 
 
 @step

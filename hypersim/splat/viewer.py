@@ -6,13 +6,13 @@ import cv2
 import numpy as np
 
 from hypersim.geometry.camera import View
-from hypersim.splat.compositing import ALPHA
 from hypersim.splat.device import choose_device
 from hypersim.splat.gaussians import Gaussians
 from hypersim.splat.raster import Rasteriser
+from hypersim.splat.tiles import ALPHA
 
-_DARK = 1 / 512
-"""Light below half a grey level is not followed further."""
+_DARK = 1 / 256
+"""Light below one grey level is not followed further."""
 
 
 class SplatViewer:
@@ -22,7 +22,7 @@ class SplatViewer:
         gaussians, device = _without_empty_degrees(gaussians), choose_device(device)
         if device == "cpu" or not len(gaussians):
             rasteriser = Rasteriser.of(gaussians)
-            self._planes = lambda view, far: rasteriser.draw(view, far, _DARK).image
+            self._planes = lambda view, far: rasteriser.draw(view, far, _DARK, quick=True).image
         else:
             from hypersim.splat.cuda import CudaBackdrop
 
@@ -39,6 +39,6 @@ class SplatViewer:
 
 def _without_empty_degrees(gaussians: Gaussians) -> Gaussians:
     """Files often pad the harmonics with zeros, which would be read for every frame."""
-    used = np.flatnonzero(gaussians.sh.any(axis=0).any(axis=1))
+    used = np.flatnonzero(np.any(gaussians.sh, axis=(0, 2)))
     degree = int(np.sqrt(used.max(initial=0)))
     return replace(gaussians, sh=gaussians.sh[:, : (degree + 1) ** 2])

@@ -65,7 +65,7 @@ class Witnesses:
         return self._path.query(points, eps=0.2)[0]
 
     def is_near_path(self, points: np.ndarray, distance: float) -> np.ndarray:
-        """Quicker than `from_path`."""
+        """Quicker than comparing `from_path`."""
         return np.isfinite(self._path.query(points, eps=0.2, distance_upper_bound=distance)[0])
 
     def cleaned(self, target: Target) -> Target:
@@ -75,8 +75,8 @@ class Witnesses:
         local = (target.view.camera.rays()[1::2, 1::2] * depth[..., None])[depth > 0]
         refuted = np.zeros(depth.shape, np.uint8)
         refuted[depth > 0] = self.doubt(apply(target.view.world_from_camera, local))
-        refuted = cv2.resize(refuted, (width, height), interpolation=cv2.INTER_NEAREST)
-        return replace(target, depth=target.depth * (cv2.dilate(refuted, np.ones((3, 3), np.uint8)) == 0))
+        enlarged = cv2.resize(refuted, (width, height), interpolation=cv2.INTER_NEAREST)
+        return replace(target, depth=target.depth * (cv2.dilate(enlarged, np.ones((3, 3), np.uint8)) == 0))
 
 
 def _between(eyes: np.ndarray, longest: float) -> np.ndarray:
