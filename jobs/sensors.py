@@ -48,7 +48,8 @@ def finished_trials(
     context: dg.SensorEvaluationContext, store: StoreResource
 ) -> Iterator[dg.RunRequest | dg.SkipReason]:
     """Evaluates a checkpoint's trials once they are complete, and again when a record is corrected."""
-    plan, requests, faults = store.plan(), [], set()
+    plan, faults = store.plan(), set()
+    requests: list[dg.RunRequest] = []
     for evaluation in (status for status in plan if status.node.kind == "robot_eval"):
         trials = evaluation.parents["trials"]
         if trials.faulty:

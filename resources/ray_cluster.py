@@ -1,5 +1,6 @@
 """A `Compute` on a running Ray cluster. All that a worker needs travels through Ray's object store."""
 
+import logging
 import os
 import pickle
 import uuid
@@ -53,7 +54,7 @@ class RayCluster:
             except ImportError as error:
                 raise HyperSimError("`runtime.ray` needs Ray: install HyperSim with its `ray` extra.") from error
             try:
-                ray.init(self._address, runtime_env={"env_vars": WORKER_ENVIRONMENT}, logging_level="warning")
+                ray.init(self._address, runtime_env={"env_vars": WORKER_ENVIRONMENT}, logging_level=logging.WARNING)
             except (ConnectionError, ValueError) as error:
                 raise HyperSimError(f"Cannot reach a Ray cluster at {self._address}: {error}") from error
             self._ray = ray

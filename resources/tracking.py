@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
+from filelock import FileLock
 from pydantic import PrivateAttr
 
 from hypersim.pipeline.versions import version_of
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 Checkpoint = Recipe | Manifest
+
+KIND = {"mlflow.experimentKind": "custom_model_development"}
+"""Makes MLflow's UI open an experiment at its training runs."""
 
 
 class TrackingResource(dg.ConfigurableResource):
@@ -43,6 +47,7 @@ class TrackingResource(dg.ConfigurableResource):
         except BaseException as error:
             self._client.set_terminated(run, "FAILED" if isinstance(error, Exception) else "KILLED")
             raise
+        self._client.set_terminated(run)
 
     def record(self, artifact: Artifact, store: Store) -> str | None:
         """Logs a checkpoint or an evaluation, once. Returns the address of its run, and None for other artifacts."""
@@ -57,13 +62,14 @@ class TrackingResource(dg.ConfigurableResource):
         # One receipt for each group of metrics: going back to an earlier evaluation must log it again.
         group = {"sim_eval": f"sim/{manifest.scan}", "robot_eval": str(manifest.metrics.get("source"))}.get(kind, "")
         receipt = self._store.folder / "logged" / version_of(ids["run"], group)
-        if not receipt.exists() or receipt.read_text("utf-8") != manifest.checksum:
-            if kind == "checkpoint":
-                self._register(ids["run"], artifact)
-            else:
-                values = {f"{group}/{name}": value for name, value in manifest.metrics.items()}
-                self._log(ids["run"], values, step=0)
-            write_atomically(receipt, manifest.checksum)
+        with FileLock(receipt.with_suffix(".lock")):
+            if not receipt.exists() or receipt.read_text("utf-8") != manifest.checksum:
+                if kind == "checkpoint":
+                    self._register(ids["run"], artifact)
+                else:
+                    values = {f"{group}/{name}": value for name, value in manifest.metrics.items()}
+                    self._log(ids["run"], values, step=0)
+                write_atomically(receipt, manifest.checksum)
         return f"{self.mlflow_url}/#/experiments/{ids['experiment']}/runs/{ids['run']}"
 
     @property
@@ -93,7 +99,7 @@ class TrackingResource(dg.ConfigurableResource):
         known = client.get_experiment_by_name(task)
         if known and known.lifecycle_stage == "deleted":
             client.restore_experiment(known.experiment_id)
-        experiment = known.experiment_id if known else client.create_experiment(task, self._store.artifacts)
+        experiment = known.experiment_id if known else client.create_experiment(task, self._store.artifacts, KIND)
         link = f"{self.dagster_url}/assets/{checkpoint.asset}"
         tags = {"task": task, "policy": policy, "mixture": mixture, "version": checkpoint.version}
         tags |= {"dagster.asset_url": link, "mlflow.note.content": f"[{checkpoint.asset} in Dagster]({link})"}

@@ -79,7 +79,7 @@ class _TaskNodes:
         yield self._layouts()
         yield from map(self._dataset, DATASETS)
         yield self._demos()
-        evaluations = {}
+        evaluations: dict[str, Parent] = {}
         for checkpoint in (*self._checkpoints(), *self._outside_checkpoints()):
             simulated, trials, robot = self._evaluations(checkpoint)
             yield from (checkpoint, simulated, trials, robot)

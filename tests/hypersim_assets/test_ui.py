@@ -1,0 +1,115 @@
+"""`hypersim ui` as a lab leaves it running: in a browser, and under the real daemon."""
+
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import urllib.request
+from contextlib import contextmanager
+
+import dagster as dg
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from hypersim.pipeline.plan import Plan
+from hypersim.pipeline.project import Project
+from resources.instance import open_instance
+from tests.factories import eventually, has_ended
+from tests.hypersim_assets.factories import HYPERSIM, write_study
+from tests.pipeline.factories import type_trials
+
+pytestmark = pytest.mark.integration
+
+FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+@pytest.fixture(scope="module")
+def ui(smoke, tmp_path_factory):
+    """A project, and the addresses that its UI prints. At the end, Ctrl-C must stop all that the command started."""
+    root = shutil.copytree(smoke[0], tmp_path_factory.mktemp("ui") / "un projet déplacé")
+    runtime = {"dagster_port": free_port(), "mlflow_port": free_port(), "inbox_quiet_seconds": 1, "workers": 0}
+    write_study(
+        root, runtime=runtime, stand_in={"enabled": True}, headline={"sim_eval": ["base_sim"], "robot_eval": []}
+    )
+    with subprocess.Popen([HYPERSIM, "-C", root, "ui"], stdout=subprocess.PIPE, text=True) as command:
+        try:
+            dagster, mlflow = re.findall(r"http\S+", "".join(command.stdout.readline() for _ in range(3)))
+            yield root, dagster, mlflow
+            processes = psutil.Process(command.pid).children(recursive=True)
+            listening = {c.laddr.ip for p in processes if not has_ended(p) for c in p.net_connections() if not c.raddr}
+        finally:
+            command.send_signal(signal.SIGINT)
+        assert command.wait(60) == 0
+    assert listening == {"127.0.0.1"}
+    eventually(lambda: all(map(has_ended, processes)), 10)
+
+
+@contextmanager
+def browser_page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
+        page = browser.new_page(viewport={"width": 1600, "height": 900})
+        page.set_default_timeout(120_000)
+        expect.set_options(timeout=120_000)
+        yield page
+        browser.close()
+
+
+def fresh(root, key, scan=None):
+    """Waits for the daemon to build an asset."""
+
+    def artifact():
+        plan = Plan(Project(root))
+        status = plan.status(key, scan) if scan in (None, *plan.project.scans) else None
+        return status and status.state == "fresh" and status.artifact
+
+    return eventually(artifact, 480, 2)
+
+
+def test_an_ablation_is_selected_materialised_and_traced_in_the_browser(ui):
+    root, dagster, mlflow = ui
+    with browser_page() as page:
+        page.goto(f"{dagster}/locations/hypersim/jobs/table_i")
+        page.get_by_role("button", name="Materialize all").click()
+        page.get_by_role("dialog").get_by_role("button", name="All", exact=True).click()
+        page.get_by_role("dialog").get_by_role("button", name="Launch").click()
+        page.get_by_role("dialog").wait_for(state="hidden")
+        fresh(root, "bin_sort/sim_eval/act/ad_sim", "example")
+        page.goto(f"{dagster}/assets/bin_sort/sim_eval/act/ad_sim?view=lineage&lineageScope=upstream&lineageDepth=9")
+        for ancestor in ("capture", "gaussians", "layouts", "bin_sort_checkpoint"):
+            expect(page.get_by_text(ancestor, exact=True).first).to_be_visible()
+        page.goto(f"{dagster}/assets/bin_sort/dataset/3dgs_ad_sim")
+        page.get_by_text("[Show Markdown]").first.click()
+        assert page.get_by_alt_text("preview").evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
+    with open_instance(Project(root)) as instance:
+        assert {"table_i", "__ephemeral_asset_job__"} <= {run.job_name for run in instance.get_runs()}
+    with urllib.request.urlopen(f"{mlflow}/api/2.0/mlflow/registered-models/search") as reply:
+        assert b"bin_sort-act-ad_sim" in reply.read()
+
+
+def test_sensors_lead_from_checkpoints_and_typed_trials_to_the_report(ui):
+    root, evaluation = ui[0], "bin_sort/robot_eval/act/base_sim"
+    assert fresh(root, "bin_sort/robot_eval/act/3dgs_ad_sim", "example").manifest.metrics["source"] == "stand-in"
+    type_trials(Plan(Project(root)), "bin_sort/checkpoint/act/base_sim", 2, 1)
+    physical = fresh(root, evaluation).manifest
+    assert (physical.metrics["source"], physical.metrics["sr1"]) == ("physical", 0.5)
+    assert fresh(root, "bin_sort/report").manifest.inputs[evaluation] == physical.reference
+
+
+def test_the_schedule_builds_a_scan_from_the_inbox_beside_a_bad_one(ui):
+    root = ui[0]
+    (root / "inbox/broken").mkdir()
+    (root / "inbox/broken/transforms.json").write_text("{")
+    shutil.copytree(fresh(root, "scan/capture", "example").folder, root / "inbox/lab")
+    fresh(root, "bin_sort/sim_eval/act/base_sim", "lab")
+    assert "not valid JSON" in eventually(lambda: next(root.glob("inbox/broken.rejected.txt"), None)).read_text()
+    with open_instance(Project(root)) as instance:
+        (rebuild,) = instance.get_runs(dg.RunsFilter(tags={"dagster/sensor_name": "new_scan"}))
+    assert all(Plan(Project(root)).graph[key.to_user_string()].by_scan for key in rebuild.asset_selection)
