@@ -99,7 +99,7 @@ def pictures(gaussians: Gaussians, targets: list[Target]) -> dict[str, float]:
 
 def steps(gaussians: Gaussians, targets: list[Target]) -> dict[str, float]:
     direct, model, each = Direct(gaussians), Model.new(to_rows(gaussians)), itertools.cycle(targets)
-    stepper = TorchStepper(model, Weights(0.1, 0.02, 0.01, 0.05, 0.08), "cuda")
+    stepper = TorchStepper(model, Weights._make([0.1] * len(Weights._fields)), "cuda")
     exposure, rates = np.array([[1.0] * 3, [0.0] * 3]), np.zeros(model.rows.shape[1])
     return {
         "step_ms": milliseconds(lambda: stepper.step(next(each), exposure, rates), len(targets)),

@@ -9,6 +9,7 @@ import open3d as o3d
 
 from hypersim.geometry.camera import View
 from hypersim.mesh.fusion import matrices
+from hypersim.mesh.rays import ray_scene
 from hypersim.scan.capture import Frame
 from hypersim.splat.gaussians import Gaussians
 from hypersim.splat.quality import save_column
@@ -21,12 +22,11 @@ class Surface:
     """A mesh, ready for queries."""
 
     def __init__(self, mesh: o3d.t.geometry.TriangleMesh) -> None:
-        self._mesh, self._scene = mesh, o3d.t.geometry.RaycastingScene()
-        self._scene.add_triangles(mesh)
+        self._scene = ray_scene(mesh.vertex.positions.numpy(), mesh.triangle.indices.numpy())
 
     def distance_mm(self, points: np.ndarray) -> float:
         """The median distance of points from the mesh."""
-        sample = o3d.core.Tensor(np.array(points[:: len(points) // _SAMPLES + 1], np.float32))
+        sample = np.array(points[:: len(points) // _SAMPLES + 1], np.float32)
         return round(1000 * float(np.median(self._scene.compute_distance(sample).numpy())), 2)
 
     def splat_distance_mm(self, gaussians: Gaussians) -> float:

@@ -12,9 +12,9 @@ class FitSettings(Settings):
     """Frames are shrunk until their longer side has at most about this many pixels."""
     max_frames: int = Field(400, ge=1, le=2000)
     """Of a longer capture, this many frames are used: those whose poses differ most."""
-    passes: int = Field(80, ge=0, le=10_000)
+    passes: int = Field(140, ge=0, le=10_000)
     """How many optimiser steps each frame gets."""
-    max_steps: int = Field(16_000, ge=0, le=1_000_000)
+    max_steps: int = Field(12_000, ge=0, le=1_000_000)
     """The most steps in all."""
     max_gaussians: int = Field(250_000, ge=2000, le=20_000_000)
     """The most Gaussians; a large scan is seeded more coarsely to stay under it."""
@@ -22,8 +22,8 @@ class FitSettings(Settings):
     """The distance between seeds, in pixels of the nearest frame that saw them."""
     sh_degree: int = Field(3, ge=0, le=3)
     """The degree of the spherical harmonics; 0 gives a colour that is the same from all sides."""
-    ssim_weight: float = Field(0.1, ge=0, le=1)
-    """The share of SSIM in the colour loss; the rest is L1."""
+    ssim_weight: float = Field(0.06, ge=0, le=1)
+    """The share of SSIM in the colour loss; the rest is a softened L1."""
     depth_weight: float = Field(0.02, ge=0, le=10)
     """The weight of the error in depth, measured in the widths of a pixel at that depth."""
     normal_weight: float = Field(0.01, ge=0, le=10)

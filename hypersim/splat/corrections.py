@@ -20,6 +20,7 @@ _POSE_RATE = 0.15
 _TRUST = 0.02
 """The share of a pose's correction that each step takes back, since the scanner's pose is also evidence."""
 _NEIGHBOURS = 5
+"""The frames, itself included, whose mean correction a pose gives up."""
 _BETAS = 0.6, 0.95
 
 

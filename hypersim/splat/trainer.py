@@ -17,13 +17,13 @@ from hypersim.splat.targets import Target
 from hypersim.splat.threads import thread_count
 from hypersim.splat.witnesses import Witnesses
 
-_COVER_WEIGHT, _SOFT = 0.05, 0.08
-_MEAN_RATE, _SCALE_RATE, _QUAT_RATE, _OPACITY_RATE, _COLOR_RATE, _SH_RATE = 0.03, 0.035, 0.008, 0.1, 0.04, 0.005
+_COVER_WEIGHT, _SOFT = 0.05, 0.15
+_MEAN_RATE, _SCALE_RATE, _QUAT_RATE, _OPACITY_RATE, _COLOR_RATE, _SH_RATE = 0.012, 0.035, 0.008, 0.1, 0.04, 0.005
 _LAST_PACE = 0.1
 """The rates fall to this share by the end, and that of the means to its square."""
 _FIRST_OPACITY = -0.4
 """A logit. Behind opaque seeds, the photographs could not tell which are the right ones."""
-_GROWTH = 0.2
+_GROWTH = 0.3
 """The share of the Gaussians that a round may split."""
 _GROWING = 0.1, 0.75
 """The part of the fit in which they are split."""
