@@ -69,4 +69,6 @@ def main(attempts: int, library: str | None) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 200, sys.argv[2] if sys.argv[2:] else None)
+    from benchmarks import expert  # Workers import what they run by its module's name, which `__main__` hides.
+
+    expert.main(int(sys.argv[1]) if sys.argv[1:] else 200, sys.argv[2] if sys.argv[2:] else None)
