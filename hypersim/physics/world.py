@@ -20,6 +20,8 @@ REST_SPEED, REST_SPIN = 0.02, 0.5
 """A body is at rest under these, in m/s and rad/s."""
 SPIN_DAMPING = 0.9
 """The share of its spin that a loose body loses in a second. It stands in for rolling resistance."""
+PASSES, LIGHT = 30, 0.03
+"""The solver's passes, which settle a squeeze on a body of at least this many kilograms."""
 _FLAGS = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_IGNORE_VISUAL_SHAPES | bullet.URDF_MAINTAIN_LINK_ORDER
 
 
@@ -38,7 +40,7 @@ class World:
         self.call("setGravity", 0, 0, -9.81)
         self.call(
             "setPhysicsEngineParameter",
-            numSolverIterations=30,
+            numSolverIterations=PASSES,
             solverResidualThreshold=1e-7,
             deterministicOverlappingPairs=1,
             enableFileCaching=0,
@@ -64,6 +66,10 @@ class World:
         if not fixed:
             self.call("changeDynamics", body, -1, angularDamping=SPIN_DAMPING)
         return body
+
+    def allow_for(self, mass: float) -> None:
+        """Gives the solver the passes to keep fingers from sinking into a body this light."""
+        self.call("setPhysicsEngineParameter", numSolverIterations=round(PASSES * min(max(LIGHT / mass, 1), 6)))
 
     def add_floor(self) -> int:
         """Adds the plane z = 0."""

@@ -54,6 +54,7 @@ class Simulation:
         self.layout, self.goal = layout, int(Stream.GOAL.of(layout).integers(cell.task.goals))
         self.targets = [subtask.target[self.goal % len(subtask.target)] for subtask in cell.task.subtasks]
         self.instruction = cell.task.instructions[self.goal]
+        self.world.allow_for(min(self.bodies[name].model.solid.mass for name in self.targets[::2]))
         self._moves, self._looks = Stream.MOVES.of(layout), None
         rate = self.robot.settings.rate
         self._disturb = Disturbance(spread, rate, Stream.DISTURBANCE.of(layout)) if disturbed else None
