@@ -21,7 +21,7 @@ from hypersim.stage import Metrics, track
 
 MESH_FILE, COLLISION_FILE = "mesh.ply", "collision.ply"
 
-_GAP = 0.03
+_GAP = 0.015
 """Gaps in the sensor's depth up to this share of the image's width are meshed. Wider ones hold only guesses."""
 
 

@@ -14,7 +14,7 @@ from hypersim.splat.render import Render
 from hypersim.stage import track
 
 _BLOCK = 8
-_BAND = 3.5
+_BAND = 2.5
 """Voxels to each side of a surface that a render updates."""
 _OPAQUE = 0.5
 _STEEPEST = 12.0

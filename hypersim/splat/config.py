@@ -14,7 +14,7 @@ class FitSettings(Settings):
     """Of a longer capture, this many frames are used: those whose poses differ most."""
     passes: int = Field(140, ge=0, le=10_000)
     """How many optimiser steps each frame gets."""
-    max_steps: int = Field(12_000, ge=0, le=1_000_000)
+    max_steps: int = Field(6400, ge=0, le=1_000_000)
     """The most steps in all."""
     max_gaussians: int = Field(250_000, ge=2000, le=20_000_000)
     """The most Gaussians; a large scan is seeded more coarsely to stay under it."""

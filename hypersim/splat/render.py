@@ -14,7 +14,7 @@ from hypersim.splat.tiles import ALPHA, DEPTH
 
 _FRONT = 0.5
 """The transmittance at which a ray has met a surface."""
-_THICKNESS = 1.02
+_THICKNESS = 1.045
 """What lies within this multiple of its depth belongs to it."""
 
 

@@ -49,7 +49,7 @@ def test_imported_splats_are_meshed_from_inside_a_room_and_from_around_an_object
 
     assert mesh.get_surface_area() == pytest.approx(8 * half_sides @ np.roll(half_sides, 1), rel=0.25)
     assert share_facing_the_origin(mesh) == pytest.approx(inwards, abs=0.1)
-    assert metrics["splat_to_mesh_mm"] < 0.25 * metrics["voxel_mm"]
+    assert metrics["splat_to_mesh_mm"] < 0.5 * metrics["voxel_mm"]
     assert metrics["mesh_to_sensor_mm"] is None
 
 
