@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Self, cast
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
 
@@ -29,7 +29,7 @@ class Settings(BaseModel):
     @classmethod
     def part_of(cls, wider: "Settings") -> Self:
         """The fields of this class, out of the settings of a subclass."""
-        return cls.model_construct(**{name: getattr(wider, name) for name in cls.model_fields})
+        return cast(Self, cls.model_construct(**{name: getattr(wider, name) for name in cls.model_fields}))
 
     def input_files(self) -> Iterator[Path]:
         """The files and folders that these settings read. Override it where a file refers to others."""

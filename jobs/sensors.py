@@ -58,7 +58,9 @@ def finished_trials(
             requests += request_assets(context.instance, _work("import", trials), [trials, evaluation])
         elif _due(evaluation) and not alive(plan.project):
             requests += request_assets(context.instance, _work("evaluate", evaluation), [evaluation])
-    yield from requests or [dg.SkipReason(" ".join(sorted(faults)) or "No trials have newly finished.")]
+    yield from requests
+    if not requests:
+        yield dg.SkipReason(" ".join(sorted(faults)) or "No trials have newly finished.")
 
 
 @dg.sensor(**SENSOR)

@@ -44,7 +44,7 @@ def _shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, picks: Sequence[in
 @intrinsic
 def _offset(_: Any, array: types.Array, index: types.Type) -> Typed:
     """The flat position of `array[index]`; axes that the index leaves out start at 0."""
-    kinds = tuple(index.types) if isinstance(index, types.BaseTuple) else (index,)
+    kinds = getattr(index, "types", (index,))
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
         shape = cgutils.unpack_tuple(builder, context.make_array(array)(context, builder, values[0]).shape)
