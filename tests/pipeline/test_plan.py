@@ -114,7 +114,7 @@ def test_a_retrained_policy_inherits_no_trials_but_the_past_campaign_can_still_b
 def test_the_reports_version_follows_the_evaluations_that_exist(lab):
     empty = lab.find("bin_sort/report")
     report = pretend(lab, "bin_sort/sim_eval/act/3dgs_ad_sim").find("bin_sort/report")
-    assert list(report.parents) == ["bin_sort/sim_eval/act/3dgs_ad_sim [lab]"]
+    assert list(report.parents) == ["bin_sort/sim_eval/act/3dgs_ad_sim [lab]", "bin_sort/dataset/3dgs_ad_sim [lab]"]
     assert report.version != empty.version
 
 
