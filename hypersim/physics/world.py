@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hypersim.geometry.transforms import to_xyzw
 from hypersim.physics.bullet import bullet
@@ -22,6 +23,8 @@ SPIN_DAMPING = 0.9
 """The share of its spin that a loose body loses in a second. It stands in for rolling resistance."""
 PASSES, LIGHT = 30, 0.03
 """The solver's passes, which settle a squeeze on a body of at least this many kilograms."""
+_BOUNDS = np.r_[np.eye(3) - 30, np.eye(3) + 30]
+"""Two small triangles, far beyond any room."""
 _FLAGS = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_IGNORE_VISUAL_SHAPES | bullet.URDF_MAINTAIN_LINK_ORDER
 
 
@@ -75,10 +78,15 @@ class World:
         """Adds the plane z = 0."""
         return self._add_static(self.call("createCollisionShape", bullet.GEOM_PLANE))
 
-    def add_triangles(self, vertices: np.ndarray, faces: np.ndarray) -> int:
-        """Adds a fixed surface of any shape."""
-        indices = faces.ravel().tolist()
-        shape = self.call("createCollisionShape", bullet.GEOM_MESH, vertices=vertices.tolist(), indices=indices)
+    def add_triangles(self, vertices: ArrayLike = (), faces: ArrayLike = ()) -> int:
+        """Adds a fixed surface of any shape, or an empty one.
+
+        A body whose bounds overlap others' changes the order in which their contacts are solved. Every surface is
+        therefore given the same bounds, so that other bodies move alike whichever it is, until they touch it.
+        """
+        points = np.r_[_BOUNDS, np.reshape(vertices, (-1, 3))].tolist()
+        indices = [*range(len(_BOUNDS)), *(np.ravel(faces).astype(int) + len(_BOUNDS)).tolist()]
+        shape = self.call("createCollisionShape", bullet.GEOM_MESH, vertices=points, indices=indices)
         return self._add_static(shape)
 
     def _add_static(self, shape: int) -> int:

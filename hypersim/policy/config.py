@@ -96,7 +96,7 @@ class PolicySettings(Settings):
     """Frames between predictions."""
     ensemble_decay: float | None = Field(0.5, ge=-1, le=10)
     """Overlapping predictions are averaged with weight exp(-decay × age in frames); null keeps only the newest."""
-    steps: int = Field(3000, ge=1, le=100_000_000)
+    steps: int = Field(3500, ge=1, le=100_000_000)
     """Optimiser steps."""
     batch_size: int = Field(64, ge=1, le=8192)
     """Samples a step."""

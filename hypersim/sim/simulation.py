@@ -48,8 +48,7 @@ class Simulation:
             model = replace(model, solid=solid)
             self.bodies[placement.name] = Body(self.world, model, placement.cell_from_object, placement.fixed)
         self.world.add_floor()
-        if cell.room and len(cell.room.faces):
-            self.world.add_triangles(cell.room.vertices, cell.room.faces)
+        self.world.add_triangles(*((cell.room.vertices, cell.room.faces) if cell.room else ()))
 
         self.layout, self.goal = layout, int(Stream.GOAL.of(layout).integers(cell.task.goals))
         self.targets = [subtask.target[self.goal % len(subtask.target)] for subtask in cell.task.subtasks]
