@@ -1,12 +1,15 @@
 """`hypersim ui` as a lab leaves it running: in a browser, and under the real daemon."""
 
+import json
+import os
 import re
 import shutil
 import signal
 import socket
 import subprocess
 import urllib.request
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import dagster as dg
 import psutil
@@ -113,3 +116,21 @@ def test_the_schedule_builds_a_scan_from_the_inbox_beside_a_bad_one(ui):
     with open_instance(Project(root)) as instance:
         (rebuild,) = instance.get_runs(dg.RunsFilter(tags={"dagster/sensor_name": "new_scan"}))
     assert all(Plan(Project(root)).graph[key.to_user_string()].by_scan for key in rebuild.asset_selection)
+
+
+def test_dagsters_own_web_server_loads_the_workspace_file(smoke, tmp_path):
+    root, port = shutil.copytree(smoke[0], tmp_path / "project"), free_port()
+    environment = os.environ | {"HYPERSIM_PROJECT": str(root), "DAGSTER_HOME": str(root / ".hypersim/dagster")}
+    command = [Path(HYPERSIM).with_name("dagster-webserver"), "-w", "workspace.yaml", "-p", str(port)]
+    query = json.dumps({"query": "{assetNodes {assetKey {path}}}"}).encode()
+    request = urllib.request.Request(f"http://127.0.0.1:{port}/graphql", query, {"Content-Type": "application/json"})
+
+    def assets():
+        with suppress(OSError), urllib.request.urlopen(request) as reply:
+            return {"/".join(node["assetKey"]["path"]) for node in json.load(reply)["data"]["assetNodes"]}
+
+    with subprocess.Popen(command, cwd=Path(__file__).parents[2], env=environment) as server:
+        try:
+            assert eventually(assets, 120) == set(Plan(Project(root)).graph)
+        finally:
+            server.send_signal(signal.SIGINT)
