@@ -24,8 +24,6 @@ SAMPLES = ((0.375, 0.125), (0.875, 0.375), (0.125, 0.625), (0.625, 0.875))
 MARGIN = 0.12
 """No sample is nearer than this to its pixel's border."""
 
-Vertex = tuple[float, float, float, float]
-
 
 class Canvas(NamedTuple):
     """A tile's triangles are those in both its row's set and its column's."""
