@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -61,6 +62,11 @@ class RobotModel:
     def home(self) -> np.ndarray:
         """The state that episodes start from."""
         return np.array([*self.settings.home, 1.0])
+
+    @cached_property
+    def home_pointing(self) -> np.ndarray:
+        """The tool's rotation at home, in the base's frame and in the cell's, whose axes are the same."""
+        return self.chain.tool_pose(self.home)[:3, :3]
 
     def declaration(self, action: ActionType = "joint") -> Declaration:
         settings, cameras = self.settings, {name: mounted.camera for name, mounted in self.cameras.items()}

@@ -41,7 +41,6 @@ def new_pose(simulation: "Simulation", subtask: int, rng: np.random.Generator) -
 
 def _in_reach(simulation: "Simulation", place: Place) -> bool:
     """Whether the tool, pointing as it does at home, can come to the object and just above it."""
-    home = simulation.robot.home
-    pointing = (simulation.cell_from_base @ simulation.robot.chain.tool_pose(home))[:3, :3]
+    home, pointing = simulation.robot.home, simulation.robot.home_pointing
     heights = (place.position[2], place.top + 0.06)
     return all(simulation.reach(rigid(pointing, (*place.position[:2], z)), home)[1] < 0.001 for z in heights)
