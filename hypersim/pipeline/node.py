@@ -15,10 +15,10 @@ class Stage(Enum):
     GAUSSIANS = "gaussians", 1
     MESH = "mesh", 1
     WORKCELL = "workcell", 1
-    LAYOUTS = "layouts", 1
-    DATASET = "dataset", 1
+    LAYOUTS = "layouts", 2
+    DATASET = "dataset", 2
     RECORDED_DEMOS = "recorded_demos", 1
-    STAND_IN_DEMOS = "stand_in_demos", 1
+    STAND_IN_DEMOS = "stand_in_demos", 2
     CHECKPOINT = "checkpoint", 1
     OUTSIDE_CHECKPOINT = "outside_checkpoint", 1
     SIM_EVAL = "sim_eval", 1

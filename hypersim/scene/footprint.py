@@ -54,7 +54,11 @@ def support_region(model: ObjectModel, cell_from_object: np.ndarray) -> Region:
     if model.interior is not None and cell_from_object[2, 2] > 0.99:
         floor = apply(cell_from_object, model.interior.corners()[::2])
         return Region(hull(floor), float(floor[:, 2].max()))
-    points = apply(cell_from_object, model.solid.points)
+    return top_of(apply(cell_from_object, model.solid.points))
+
+
+def top_of(points: np.ndarray) -> Region:
+    """The outline of the highest points."""
     height = float(points[:, 2].max())
     top = shapely.convex_hull(shapely.multipoints(points[points[:, 2] > height - FLAT, :2]))
     return Region(top if top.area > 1e-8 else top.buffer(1e-4, quad_segs=1), height)

@@ -32,7 +32,7 @@ def sample_grasps(solid: Solid, widest: float) -> Grasps:
     """Shoots lines square to the surface, and keeps those that leave the material against an opposite face."""
     hulls = [ConvexHull(part.points) for part in solid.parts]
     points, axes = _lines(hulls)
-    near, far, square = _crossings(points, axes, [hull.equations for hull in hulls])
+    near, far, square = crossings(points, axes, [hull.equations for hull in hulls])
     rows = [
         (*(points[line] + axes[line] * (start + end) / 2), *axes[line], end - start, cosine)
         for line in range(len(points))
@@ -64,7 +64,7 @@ def _lines(hulls: list[ConvexHull]) -> tuple[np.ndarray, np.ndarray]:
     return points, normals[faces]
 
 
-def _crossings(points: np.ndarray, axes: np.ndarray, planes: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+def crossings(points: np.ndarray, axes: np.ndarray, planes: list[np.ndarray]) -> tuple[np.ndarray, ...]:
     """Where each line enters and leaves each part (lines, parts), and how squarely (lines, parts, 2)."""
     near, far, square, lines = [], [], [], np.arange(len(points))
     for equations in planes:

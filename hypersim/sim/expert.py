@@ -1,14 +1,15 @@
 """The scripted demonstrator. It reads the simulation's true state, and acts anew at each frame."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from dataclasses import replace
 
 import numpy as np
 
 from hypersim.geometry.transforms import invert, rigid
 from hypersim.sim import servo
+from hypersim.sim.dragging import choose_drag, drag
 from hypersim.sim.episode import Failure, Phase
-from hypersim.sim.picking import choose_drag, choose_grasp
+from hypersim.sim.picking import choose_grasp
 from hypersim.sim.pilot import Pilot
 from hypersim.sim.placing import choose_release, is_dropped_in
 from hypersim.sim.simulation import Simulation
@@ -23,7 +24,6 @@ MOVED = 0.012
 PATIENCE = 6.0
 """Seconds for one approach, not counting planned paths."""
 CLOSED = 0.0
-PRESS, DRAG, DRAG_SECONDS = 0.002, 0.07, 0.6
 
 
 class Expert:
@@ -68,10 +68,10 @@ class Expert:
         for _ in range(TRIES):
             if failure := (yield from self._approach(tried)):
                 return failure
-            if (direction := tried[-1].drag) is None:
+            if tried[-1].stroke is None:
                 break
-            yield from self._drag(direction)
-            tried.pop()
+            yield from drag(simulation, replace(tried.pop(), pose=self.waypoint))
+            self.phase, self._velocity = Phase.RECOVER, np.zeros(6)
         else:
             return Failure.NO_GRASP
         joints, _ = simulation.reach(self.waypoint)
@@ -82,21 +82,6 @@ class Expert:
                 break
             yield np.append(joints, CLOSED)
         return Failure.GRASP_FAILED
-
-    def _drag(self, direction: np.ndarray) -> Iterator[np.ndarray]:
-        """Presses on the target's top, draws it along and lifts off."""
-        simulation, item = self._simulation, self._simulation.target(self.subtask)
-        pose, down = self.waypoint.copy(), np.array([0, 0, -PRESS])
-        for _ in range(self._rate):
-            pose[:3, 3] += down
-            yield np.append(simulation.reach(pose)[0], CLOSED)
-            if simulation.world.touching(simulation.arm.body, item.id):
-                break
-        frames = round(DRAG_SECONDS * self._rate)
-        for step in [direction * DRAG / frames] * frames + [down * -5] * 2:
-            pose[:3, 3] += step
-            yield np.append(simulation.reach(pose)[0], CLOSED)
-        self.phase, self._velocity = Phase.RECOVER, np.zeros(6)
 
     def _place(self) -> Steps:
         self.subtask, self.phase, self._velocity = self.subtask + 1, Phase.APPROACH, np.zeros(6)

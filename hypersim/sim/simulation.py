@@ -70,6 +70,11 @@ class Simulation:
         for body in self.bodies.values():
             body.refresh()
 
+    def place_arm(self, state: np.ndarray) -> None:
+        """Puts the arm at a state, at rest."""
+        self.arm.place(state)
+        self._read_arm()
+
     def _read_arm(self) -> None:
         self.state = self.arm.state()
         self.tool = self.cell_from_base @ self.robot.chain.tool_pose(self.state)

@@ -29,8 +29,8 @@ class Waypoint:
     opening: float
     joints: np.ndarray
     cost: float
-    drag: np.ndarray | None = None
-    """The direction in which to drag the object from here, where it cannot be grasped."""
+    stroke: np.ndarray | None = None
+    """Where the object cannot be grasped: the tool's offset from `pose` at each frame of a drag."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,10 +26,3 @@ def make_cell(task="bin_sort", robot="r1", library=None, cache=None, **changes):
 def make_layouts(cell, count, seed=0):
     solver = LayoutSolver(cell.task, cell.catalog, cell.surface)
     return [solver.solve(index, seed + index) for index in range(count)]
-
-
-def at_walls(*walls):
-    """`bin_sort`'s layout, with the plug within 5 mm of these walls."""
-    layout = TaskSettings.model_validate({"base": "bin_sort"}).layout
-    edge = {"object": "plug", "reference": "bin", "gap": [0, 0.005]}
-    return [*layout, *({f"place_{wall}_edge": edge} for wall in walls)]

@@ -1,14 +1,17 @@
 import numpy as np
 import pytest
 
+from benchmarks.expert import CORNERS, at_walls
 from hypersim.robot.config import RobotSettings
 from hypersim.robot.model import load_robot
 from hypersim.scene.config import LibrarySettings
 from hypersim.sim.demonstrate import demonstrate, replay
+from hypersim.sim.dragging import choose_drag
 from hypersim.sim.episode import Failure, Phase
+from hypersim.sim.picking import choose_grasp
 from hypersim.sim.simulation import Simulation
 from tests.robot.factories import makers_r1
-from tests.sim.factories import at_walls, make_cell, make_layouts
+from tests.sim.factories import make_cell, make_layouts
 
 
 def attempts(cell, count, adversarial=True):
@@ -69,9 +72,25 @@ def test_each_observation_comes_before_its_action():
 
 @pytest.mark.parametrize("walls", [("left",), ("bottom",), ("top", "right")])
 def test_targets_at_walls_and_in_corners_are_taken_with_a_leaning_hand(walls):
-    for attempt in attempts(make_cell(layout=at_walls(*walls)), 3, adversarial=False):
+    for attempt in attempts(make_cell(**at_walls(walls)), 3, adversarial=False):
         assert attempt.failure is None
         assert attempt.episode.tool[:, 5].max() > -np.cos(0.2)
+
+
+@pytest.mark.parametrize("walls", CORNERS)
+def test_a_hand_too_wide_for_a_corner_drags_the_target_out_first(walls):
+    cell = make_cell(robot="panda", **at_walls(walls))
+    simulation = Simulation(cell)
+
+    def out_of_grasp(layout):
+        simulation.reset(layout)
+        return choose_grasp(simulation, 0, []) == Failure.NO_GRASP
+
+    layout = next(filter(out_of_grasp, make_layouts(cell, 4, seed=1)))
+    start = simulation.target(0).pose
+    assert choose_drag(simulation, 0).stroke is not None
+    assert np.array_equal(simulation.world.pose(simulation.target(0).id).round(6), start.round(6))
+    assert replay(simulation, layout, demonstrate(simulation, layout, False, images=False).episode)
 
 
 def test_the_policy_is_told_which_bin_is_the_goal():
