@@ -35,6 +35,9 @@ class UrdfLink:
     collisions: tuple[Shape, ...]
     mass: float
     centre: Vector
+    inertia: Vector
+    """ixx, ixy, ixz, iyy, iyz and izz about the centre, in the axes of `inertia_rpy`; zeros where not given."""
+    inertia_rpy: Vector
 
 
 @dataclass(frozen=True)
@@ -113,8 +116,10 @@ def _link(link: Element, path: Path, colors: dict[str | None, Vector | None]) ->
             )
 
     (mass,) = _numbers(link.find("inertial/mass"), "value", (0,))
-    centre = _numbers(link.find("inertial/origin"), "xyz", (0, 0, 0))
-    return UrdfLink(tuple(shapes("visual")), tuple(shapes("collision")), mass, centre)
+    centre, rpy = _origin(link, "inertial/origin")
+    keys = ("ixx", "ixy", "ixz", "iyy", "iyz", "izz")
+    inertia = tuple(_numbers(link.find("inertial/inertia"), key, (0,))[0] for key in keys)
+    return UrdfLink(tuple(shapes("visual")), tuple(shapes("collision")), mass, centre, inertia, rpy)
 
 
 def _joint(joint: Element) -> UrdfJoint:
@@ -154,8 +159,8 @@ def _color(material: Element) -> Vector | None:
     return None if color is None else _numbers(color, "rgba", (1, 1, 1, 1))[:3]
 
 
-def _origin(element: Element) -> tuple[Vector, Vector]:
-    origin = element.find("origin")
+def _origin(element: Element, tag: str = "origin") -> tuple[Vector, Vector]:
+    origin = element.find(tag)
     return _numbers(origin, "xyz", (0, 0, 0)), _numbers(origin, "rpy", (0, 0, 0))
 
 

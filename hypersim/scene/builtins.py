@@ -11,7 +11,7 @@ from hypersim.geometry.box import Box
 from hypersim.geometry.mesh import Color, Mesh
 from hypersim.geometry.transforms import rigid
 from hypersim.physics.solid import Convex
-from hypersim.scene.assemble import assemble
+from hypersim.scene.assemble import assemble, uniform
 from hypersim.scene.model import ObjectModel
 
 METAL: Color = (0.82, 0.8, 0.72)
@@ -133,7 +133,7 @@ class BuiltIn:
     def build(self, name: str, size: ArrayLike | None = None, color: Color | None = None) -> ObjectModel:
         body = _Body(np.array(self.size if size is None else size, float), color or self.color)
         self.shape(body)
-        return assemble(name, body.meshes, body.parts, self.density, body.interior)
+        return assemble(name, body.meshes, body.parts, uniform(body.parts, self.density), body.interior)
 
 
 _CLUTTER = ("clutter",)

@@ -102,6 +102,27 @@ def test_a_urdf_gives_its_links_mass_and_colour_and_its_meshes_are_inputs(tmp_pa
         load(library, {"model": "broken"})
 
 
+@pytest.mark.parametrize(
+    ("offset", "moments", "used"),
+    [
+        (0.02, (2e-5, 3e-5, 4e-5), True),
+        (0.02, (1e-3, 1e-3, 1e-3), False),
+        (0.02, (1e-9, 1e-9, 1e-9), False),
+        (0.02, (1e-5, 1e-5, 4e-5), False),
+        (0.05, (2e-5, 3e-5, 4e-5), False),
+    ],
+)
+def test_a_urdfs_inertia_is_used_unless_its_shape_cannot_have_it(tmp_path, offset, moments, used):
+    (tmp_path / "loaded.urdf").write_text(f"""<robot name="m"><link name="a">
+      <inertial><origin xyz="{offset} 0 0" rpy="0 0 1.5707963"/><mass value="0.1"/>
+        <inertia ixx="{moments[0]}" iyy="{moments[1]}" izz="{moments[2]}" ixy="0" ixz="0" iyz="0"/></inertial>
+      <visual><geometry><box size="0.06 0.04 0.02"/></geometry></visual></link></robot>""")
+    model, squares = load(tmp_path, {"model": "loaded"})["a"], np.square(SIDES)
+    expected = (3e-5, 2e-5, 4e-5) if used else 0.1 * (squares.sum() - squares) / 12
+    assert model.solid.inertia == pytest.approx(expected, rel=1e-4)
+    assert drawn(model).centre == pytest.approx((-offset * used, 0, 0), abs=1e-6)
+
+
 def test_a_flat_mesh_is_refused(tmp_path):
     save(tmp_path / "sheet.obj", trimesh.Trimesh([(0, 0, 0), (0.1, 0, 0), (0, 0.1, 0)], [(0, 1, 2)]))
     with pytest.raises(InputError, match=r"sheet.obj: the shape is flat"):
