@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from hypersim.geometry.lanes import WIDTH, Lanes, bits, floats, lowest_bit, step, where
+from hypersim.geometry.lanes import WIDTH, Lanes, bits, floats, lowest_bit, maximum, step, where
 from hypersim.splat.culling import TILE
 from hypersim.splat.projection import (
     BLUE,
-    FAINTEST,
     GREEN,
     NEAR,
     RED,
@@ -61,25 +60,27 @@ def _blend(
 def _blend_quickly(
     near: np.ndarray, todo: int, x: int, y: int, far: Lanes, dark: float, state: np.ndarray, block: int, test: bool
 ) -> Lanes:
-    """`_blend` for the eye: no depth, a rougher alpha, and no care for the last trace of light."""
+    """`_blend` for the eye: no depth, a rougher alpha, and faint edges kept to the end of the block.
+
+    The light starts at 1 + `dark` and is used down to `dark`, so an opaque pixel loses no brightness by stopping early.
+    """
     px, py = read(COLUMN, 0) + (x + 0.5), read(ROW, 0) + (y + 0.5)
     red, green, blue = triple(state, block, 0)
-    cover, light = read(state, (block, ALPHA)), read(state, (block, LIGHT))
+    light = read(state, (block, LIGHT))
+    left = maximum(light, dark)
     while todo:
         row, todo = lowest_bit(todo), todo & (todo - 1)
         dx, dy = px - near[row, X], py - near[row, Y]
-        exponent = exponent_at(near, row, dx, dy)
-        shows = exponent >= FAINTEST
+        alpha = rough_exp2(exponent_at(near, row, dx, dy))
         if test:
-            shows &= depth_at(near, row, dx, dy) < far
-        alpha = where(shows, rough_exp2(exponent), 0.0)
-        weight = where(light > dark, light, 0.0) * alpha
+            alpha = where(depth_at(near, row, dx, dy) < far, alpha, 0.0)
         light -= light * alpha
+        weight, left = left - maximum(light, dark), maximum(light, dark)
         red += weight * near[row, RED]
         green += weight * near[row, GREEN]
         blue += weight * near[row, BLUE]
-        cover += weight
-    for plane, value in ((0, red), (1, green), (2, blue), (ALPHA, cover), (LIGHT, where(light > dark, light, 0.0))):
+    cover = where(far > NEAR, floats(1 + dark) - left, 0.0)
+    for plane, value in ((0, red), (1, green), (2, blue), (ALPHA, cover), (LIGHT, light)):
         write(state, (block, plane), value)
     return light
 
@@ -106,7 +107,7 @@ def blend_strip(
         tile_x, tile_y, limit = tile * TILE, strip * TILE, read(block_far, (strip, tile))
         for block in range(WIDTH):
             x, y = corner(tile_x, tile_y, block)
-            write(state, (block, LIGHT), where(read_square(far, (y, x)) > NEAR, 1.0, 0.0))
+            write(state, (block, LIGHT), where(read_square(far, (y, x)) > NEAR, 1 + dark * quick, 0.0))
             for plane in range(5):
                 write(state, (block, plane), floats(0.0))
         unfinished = bits(limit > NEAR)
