@@ -16,7 +16,7 @@ from benchmarks.table import Comparison, Figure, Limit, Row
 GROWTH = 10
 KEPT_RATE = 0.8
 """Work counts as growing no faster than its job if it keeps this share of its rate."""
-LAYOUTS, DATASET, CHECKPOINT = (f"{TASK}/{name}" for name in ("layouts", "dataset/ad_sim", "checkpoint/act/ad_sim"))
+LAYOUTS, DATASET, CHECKPOINT = f"{TASK}/layouts", f"{TASK}/dataset/3dgs_ad_sim", f"{TASK}/checkpoint/act/3dgs_ad_sim"
 
 Timing = tuple[str, float, int]
 Job = Callable[[Bench, int], Iterator[Timing]]
@@ -53,11 +53,12 @@ def episodes(bench: Bench) -> Iterator[Row]:
     worker_peaks = []
 
     def job(bench: Bench, count: int) -> Iterator[Timing]:
-        project = _fresh(bench, dataset={"episodes": count}, policies={"act": {"steps": 20}})
+        project = _fresh(bench, dataset={"episodes": count}, policies={"act": {"steps": 20}}, gaussians={"passes": 4})
+        project.build(f"{TASK}/workcell")
         yield from _stages(project, LAYOUTS)
         built = project.build(DATASET)
         worker_peaks.append(built.usage.child_peak)
-        yield "`dataset/ad_sim`", built.artifact.manifest.seconds, built.usage.peak
+        yield "`dataset/3dgs_ad_sim`", built.artifact.manifest.seconds, built.usage.peak
         yield from _stages(project, CHECKPOINT)
         yield _command("lineage", project.command("lineage", CHECKPOINT))
         yield _command(

@@ -28,6 +28,18 @@ _BOUNDS = np.r_[np.eye(3) - 30, np.eye(3) + 30]
 _FLAGS = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_IGNORE_VISUAL_SHAPES | bullet.URDF_MAINTAIN_LINK_ORDER
 
 
+class Triangles:
+    """A surface of any shape, or an empty one. Make it once: pybullet never frees the lists that it is given.
+
+    A body whose bounds overlap others' changes the order in which their contacts are solved. Every surface is
+    therefore given the same bounds, so that other bodies move alike whichever it is, until they touch it.
+    """
+
+    def __init__(self, vertices: ArrayLike = (), faces: ArrayLike = ()) -> None:
+        self.points = np.r_[_BOUNDS, np.reshape(vertices, (-1, 3))].tolist()
+        self.indices = [*range(len(_BOUNDS)), *(np.ravel(faces).astype(int) + len(_BOUNDS)).tolist()]
+
+
 class World:
     """Bodies are known by the integers that `add` returns. After `reset`, the same calls give the same motion."""
 
@@ -78,16 +90,10 @@ class World:
         """Adds the plane z = 0."""
         return self._add_static(self.call("createCollisionShape", bullet.GEOM_PLANE))
 
-    def add_triangles(self, vertices: ArrayLike = (), faces: ArrayLike = ()) -> int:
-        """Adds a fixed surface of any shape, or an empty one.
-
-        A body whose bounds overlap others' changes the order in which their contacts are solved. Every surface is
-        therefore given the same bounds, so that other bodies move alike whichever it is, until they touch it.
-        """
-        points = np.r_[_BOUNDS, np.reshape(vertices, (-1, 3))].tolist()
-        indices = [*range(len(_BOUNDS)), *(np.ravel(faces).astype(int) + len(_BOUNDS)).tolist()]
-        shape = self.call("createCollisionShape", bullet.GEOM_MESH, vertices=points, indices=indices)
-        return self._add_static(shape)
+    def add_triangles(self, triangles: Triangles) -> int:
+        """Adds a fixed surface."""
+        lists = {"vertices": triangles.points, "indices": triangles.indices}
+        return self._add_static(self.call("createCollisionShape", bullet.GEOM_MESH, **lists))
 
     def _add_static(self, shape: int) -> int:
         return self.call("createMultiBody", 0, shape, useMaximalCoordinates=True)

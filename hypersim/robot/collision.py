@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from hypersim.physics.solid import Solid
-from hypersim.physics.world import World
+from hypersim.physics.world import Triangles, World
 from hypersim.robot.arm import Arm
 from hypersim.robot.model import RobotModel
 
@@ -24,7 +24,7 @@ class Clearance:
         self._arm = Arm(self.world, robot, world_from_base)
         self._lasting = {BODY: self.world.add(robot.body, world_from_base, fixed=True)}
         if room is not None and len(room[1]):
-            self._lasting[ROOM] = self.world.add_triangles(*room)
+            self._lasting[ROOM] = self.world.add_triangles(Triangles(*room))
         self._obstacles: dict[str, tuple[Solid, int]] = {}
         self._arm.place(robot.home)
         near = self.world.call("getClosestPoints", self._arm.body, self._lasting[BODY], 0.02)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import invert
-from hypersim.physics.world import World
+from hypersim.physics.world import Triangles, World
 from hypersim.render.scene import Renderer
 from hypersim.robot.arm import Arm
 from hypersim.robot.collision import Clearance
@@ -32,6 +32,7 @@ class Simulation:
         self.cell_from_base = cell.cell_from_base
         self.base_from_cell = invert(self.cell_from_base)
         self._renderer, self._table = renderer, table_model(cell.surface)
+        self._room = Triangles(cell.room.vertices, cell.room.faces) if cell.room else Triangles()
         self._looks: Looks | None = None
 
     def reset(self, layout: Layout, disturbed: bool = False) -> None:
@@ -48,7 +49,7 @@ class Simulation:
             model = replace(model, solid=solid)
             self.bodies[placement.name] = Body(self.world, model, placement.cell_from_object, placement.fixed)
         self.world.add_floor()
-        self.world.add_triangles(*((cell.room.vertices, cell.room.faces) if cell.room else ()))
+        self.world.add_triangles(self._room)
 
         self.layout, self.goal = layout, int(Stream.GOAL.of(layout).integers(cell.task.goals))
         self.targets = [subtask.target[self.goal % len(subtask.target)] for subtask in cell.task.subtasks]

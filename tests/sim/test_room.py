@@ -1,5 +1,6 @@
 """A scan's collision mesh in the simulation."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -27,6 +28,19 @@ def test_a_scanned_obstacle_stops_the_arm():
             simulation.step(np.append(simulation.reach(rigid(position=(0, 0, -0.01)) @ simulation.tool)[0], 1))
         heights.append(simulation.tool[2, 3])
     assert heights[0] < 0.85 and heights[1] > 0.9
+
+
+def test_episodes_do_not_each_keep_a_copy_of_the_room(rng):
+    room = Room(None, rng.uniform(3, 4, (1000, 3)), rng.integers(0, 1000, (2000, 3)))
+    simulation = Simulation(cell := replace(make_cell("stack"), room=room))
+    (layout,) = make_layouts(cell, 1)
+    tracemalloc.start()
+    try:
+        for _ in range(10):
+            simulation.reset(layout)
+        assert tracemalloc.get_traced_memory()[0] < 500_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_room_outside_the_envelope_changes_no_action():
