@@ -20,6 +20,8 @@ from numba.extending import lower_builtin, models, register_jitable, register_mo
 
 WIDTH = 16
 Lanes = Any
+Vector = tuple[Lanes, Lanes, Lanes]
+"""Of lanes, or of plain numbers."""
 Typed = tuple[Any, Callable[..., ir.Value | None]]
 """What an intrinsic gives numba: its signature and the function that emits its code."""
 
@@ -299,3 +301,13 @@ def clamp(value: Lanes, low: Lanes, high: Lanes) -> Lanes:
 def blend(a: Lanes, b: Lanes, share: Lanes) -> Lanes:
     """`a` where `share` is 0 and `b` where it is 1."""
     return a + (b - a) * share
+
+
+@step
+def dot(a: Vector, b: Vector) -> Lanes:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@step
+def times(a: Vector, factor: Lanes) -> Vector:
+    return a[0] * factor, a[1] * factor, a[2] * factor

@@ -4,24 +4,21 @@ import math
 
 import numpy as np
 
-from hypersim.geometry.lanes import WIDTH, Lanes, bits, floats, kernel, maximum, step, where
+from hypersim.geometry.lanes import WIDTH, Lanes, Vector, bits, dot, floats, kernel, maximum, step, times, where
 from hypersim.splat.projection import (
     BLUR,
     FX,
     FY,
     SLOPE_BLUR,
-    Vector,
     apply,
     basis_of,
     color_of,
     combine,
-    dot,
     held_tangent,
     inverse,
     opacity_of,
     perspective,
     shape_in_camera,
-    times,
     to_camera,
     unit_quaternion,
 )

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hypersim.geometry.camera import View
-from hypersim.geometry.lanes import WIDTH, Lanes, bits, clamp, floats, kernel, maximum, step, where
+from hypersim.geometry.lanes import WIDTH, Lanes, Vector, bits, clamp, dot, floats, kernel, maximum, step, times, where
 from hypersim.geometry.transforms import invert
 from hypersim.splat.gaussians import SH_CONSTANT
 from hypersim.splat.harmonics import harmonics
@@ -32,23 +32,11 @@ X, Y, XX, XY, YY, PEAK, RED, GREEN, BLUE, Z, SLOPE_X, SLOPE_Y, FRONT, HALF_WIDTH
 EYE, FX, FY, CX, CY, COLUMNS, ROWS = 12, 15, 16, 17, 18, 19, 20
 """Places in a lens, after the twelve numbers of `camera_from_world`."""
 
-Vector = tuple[Lanes, Lanes, Lanes]
-
 
 def lens_of(view: View) -> np.ndarray:
     """A view as the kernels read it."""
     c, pose = view.camera, view.world_from_camera
     return np.array([*invert(pose)[:3].flat, *pose[:3, 3], c.fx, c.fy, c.cx, c.cy, c.width, c.height], np.float32)
-
-
-@step
-def dot(a: Vector, b: Vector) -> Lanes:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@step
-def times(a: Vector, factor: Lanes) -> Vector:
-    return a[0] * factor, a[1] * factor, a[2] * factor
 
 
 @step

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from hypersim.geometry.lanes import Vector, dot, times
 from hypersim.standin.surfaces import LEVELS, Surfaces
 
 DEPTH = 0
@@ -25,7 +26,6 @@ _LIFT = 3e-4
 _LINEAR = (np.arange(1024, dtype=np.float32) / 1023) ** np.float32(2.2)
 _inline = njit(inline="always", fastmath={"contract", "arcp"}, error_model="numpy")
 _kernel = njit(cache=True, nogil=True, fastmath={"contract", "arcp"}, error_model="numpy")
-Vector = tuple[float, float, float]
 
 
 class Lights(NamedTuple):
@@ -34,16 +34,6 @@ class Lights(NamedTuple):
     lamps: np.ndarray
     colors: np.ndarray
     ambient: np.ndarray
-
-
-@_inline
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@_inline
-def _times(a: Vector, factor: float) -> Vector:
-    return a[0] * factor, a[1] * factor, a[2] * factor
 
 
 @_inline
@@ -74,15 +64,15 @@ def shade(
         body = bodies[mesh]
         local = _blend(normals, face, 0, u, v), _blend(normals, face, 1, u, v), _blend(normals, face, 2, u, v)
         normal = (
-            _dot((poses[body, 0, 0], poses[body, 0, 1], poses[body, 0, 2]), local),
-            _dot((poses[body, 1, 0], poses[body, 1, 1], poses[body, 1, 2]), local),
-            _dot((poses[body, 2, 0], poses[body, 2, 1], poses[body, 2, 2]), local),
+            dot((poses[body, 0, 0], poses[body, 0, 1], poses[body, 0, 2]), local),
+            dot((poses[body, 1, 0], poses[body, 1, 1], poses[body, 1, 2]), local),
+            dot((poses[body, 2, 0], poses[body, 2, 1], poses[body, 2, 2]), local),
         )
-        eye = _times(ray, -1 / math.sqrt(_dot(ray, ray)))
-        normal = _times(normal, math.copysign(1.0, _dot(normal, eye)) / math.sqrt(_dot(normal, normal) + 1e-12))
-        facing = _dot(normal, eye)
+        eye = times(ray, -1 / math.sqrt(dot(ray, ray)))
+        normal = times(normal, math.copysign(1.0, dot(normal, eye)) / math.sqrt(dot(normal, normal) + 1e-12))
+        facing = dot(normal, eye)
         point = rays[i, 0] + depth * ray[0], rays[i, 1] + depth * ray[1], rays[i, 2] + depth * ray[2]
-        samples[i, PATCH] = mesh * 64 + _dot(normal, (3.0, 5.0, 9.0))
+        samples[i, PATCH] = mesh * 64 + dot(normal, (3.0, 5.0, 9.0))
 
         footprint, level = depth * spread * density[face] / math.sqrt(max(facing, 0.1)), 0
         while footprint > 1.4 and level < LEVELS - 1:
@@ -119,11 +109,11 @@ def _neighbours(coordinate: float, size: int) -> tuple[int, int, float]:
 @_inline
 def _lamp(towards: Vector, normal: Vector, eye: Vector, facing: float) -> tuple[float, float]:
     """Lambert's and Phong's terms, for a lamp that shines mostly downwards."""
-    squared = _dot(towards, towards)
-    towards = _times(towards, 1 / math.sqrt(squared))
-    cosine = max(_dot(normal, towards), 0.0)
+    squared = dot(towards, towards)
+    towards = times(towards, 1 / math.sqrt(squared))
+    cosine = max(dot(normal, towards), 0.0)
     matte = cosine * max(0.3 + 0.7 * towards[2], 0.0) / (squared + 0.1)
-    mirrored = max(2 * cosine * facing - _dot(towards, eye), 0.0)
+    mirrored = max(2 * cosine * facing - dot(towards, eye), 0.0)
     return matte, matte * GLOSS * mirrored**16
 
 
@@ -134,5 +124,5 @@ def fan(pose: np.ndarray, directions: np.ndarray, indices: np.ndarray) -> np.nda
     for i, index in enumerate(indices):
         direction = directions[index, 0], directions[index, 1], directions[index, 2]
         for c in range(3):
-            rays[i, c], rays[i, 3 + c] = pose[c, 3], _dot((pose[c, 0], pose[c, 1], pose[c, 2]), direction)
+            rays[i, c], rays[i, 3 + c] = pose[c, 3], dot((pose[c, 0], pose[c, 1], pose[c, 2]), direction)
     return rays
