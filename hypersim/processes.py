@@ -7,8 +7,10 @@ them and serve every later `map`, so imports and numba's kernels are loaded once
 import os
 import pickle
 import queue
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import traceback
 from collections import deque
@@ -136,6 +138,7 @@ class _Worker:
                 return None
             with process:
                 process.kill()
+            shutil.rmtree(self._temporary, ignore_errors=True)
             return process.returncode
 
     def close(self) -> None:
@@ -149,13 +152,16 @@ class _Worker:
                 raise HyperSimError("The workers were closed.")
             if self._process is None:
                 self._connection, theirs = Pipe()
+                # A worker is ended without warning, so its temporary files go in a folder that is removed for it.
+                self._temporary = tempfile.mkdtemp(prefix="hypersim-worker-")
+                places = {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": self._temporary}
                 with theirs:
                     # In a session of its own a worker does not get the terminal's Ctrl-C: the caller ends it.
                     self._process = subprocess.Popen(
-                        [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                        [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), self._temporary],
                         stdin=subprocess.PIPE,
                         pass_fds=[theirs.fileno()],
-                        env=os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                        env=os.environ | WORKER_ENVIRONMENT | places,
                         start_new_session=True,
                     )
             return self._connection
@@ -178,7 +184,12 @@ def _serve(connection: Connection) -> None:
 def _exit_with_caller() -> None:
     """Only the caller holds the other end of standard input, so it closes however the caller ends."""
     os.read(0, 1)
-    os._exit(1)
+    _leave(1)
+
+
+def _leave(status: int) -> None:
+    shutil.rmtree(sys.argv[2], ignore_errors=True)
+    os._exit(status)
 
 
 def _portable(error: Exception) -> Exception:
@@ -196,4 +207,4 @@ if __name__ == "__main__":
     try:
         _serve(Connection(int(sys.argv[1])))
     except (EOFError, ConnectionError):
-        os._exit(0)
+        _leave(0)

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import tempfile
 import time
 from pathlib import Path
 
@@ -31,6 +32,8 @@ class Probe:
                 os.kill(os.getpid(), signal.SIGKILL)
             case ("touch", Path() as marker):
                 marker.touch()
+            case "litter":
+                item = tempfile.mkdtemp()
         return item, os.getpid(), Probe.made, os.environ.get("OMP_NUM_THREADS")
 
 

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from concurrent.futures import Future
+from pathlib import Path
 
 import psutil
 import pytest
@@ -64,12 +65,20 @@ def test_closing_ends_busy_workers():
     assert all(map(has_ended, workers))
 
 
+def test_workers_leave_no_temporary_files():
+    with Processes(1) as compute:
+        assert (folder := Path(next(compute.map(Probe, ["litter"]))[0])).exists()
+    assert not folder.parent.exists()
+
+
 def test_workers_end_when_their_caller_is_killed():
     script = (
         "from hypersim.processes import Processes; from tests.factories import Probe\n"
-        "for _, pid, *_ in Processes(1).map(Probe, [0, 'hang']): print(pid, flush=True)"
+        "for folder, pid, *_ in Processes(1).map(Probe, ['litter', 'hang']): print(pid, folder, flush=True)"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as caller:
-        worker = psutil.Process(int(caller.stdout.readline()))
+        pid, folder = caller.stdout.readline().decode().split()
+        worker = psutil.Process(int(pid))
         caller.kill()
     assert eventually(lambda: has_ended(worker))
+    assert not Path(folder).parent.exists()
