@@ -58,10 +58,10 @@ class Bench:
         gaussians = self.project.build("scan/gaussians").artifact
         return {"gaussians": gaussians.folder, "capture": self.project.newest("scan/capture").folder}
 
-    def _generations(self, variant: str, episodes: int, workers: int, repeats: int) -> list[Built]:
-        """Timed runs from nothing but the scan's assets."""
+    def _generations(self, variant: str, episodes: int, workers: tuple[int, ...]) -> list[Built]:
+        """A timed run for each number of workers, from nothing but the scan's assets."""
         self._warm_up(variant)
-        return [self._generate(variant, self.scaled(episodes), workers) for _ in range(repeats)]
+        return [self._generate(variant, self.scaled(episodes), count) for count in workers]
 
     def _generate(self, variant: str, episodes: int, workers: int = 1) -> Built:
         asset = f"{TASK}/dataset/{variant}"

@@ -13,9 +13,8 @@ EPISODES = {"ad_sim": 400, "3dgs_ad_sim": 200}
 SPLAT_CASES = [(count, size) for count in (200_000, 2_000_000) for size in (IMAGE_SIZE, (640, 480))]
 
 
-def _runs(bench: Bench, variant: str, workers: int = 2) -> list[Built]:
-    """Two runs on two workers; one on one, which takes as long."""
-    return bench.generations(variant, EPISODES[variant], workers, workers)
+def _runs(bench: Bench, variant: str) -> list[Built]:
+    return bench.generations(variant, EPISODES[variant], (2, 2))
 
 
 def _generated(runs: list[Built], variant: str) -> Figure:
@@ -116,8 +115,10 @@ def batches(bench: Bench) -> Iterator[Row]:
 
 
 def workers(bench: Bench) -> Iterator[Row]:
+    """One worker and two take turns, so that a drift in the machine's speed meets both."""
+
     def speed(count: int) -> Figure:
-        runs = _runs(bench, "ad_sim", count)
+        runs = bench.generations("ad_sim", EPISODES["ad_sim"], (1, 2) * 3)[count - 1 :: 2]
         return Figure([run.metric("images") / run.usage.wall for run in runs], max(run.usage.peak for run in runs))
 
     two, one = attempt(lambda: speed(2)), attempt(lambda: speed(1))

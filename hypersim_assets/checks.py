@@ -7,6 +7,7 @@ import dagster as dg
 
 from hypersim.pipeline.checks import checks_of, run_check
 from hypersim.pipeline.node import Node
+from hypersim.stage import Compute
 from hypersim_assets.metadata import picture
 from jobs.selections import asset_key
 from resources.store import StoreResource
@@ -30,12 +31,14 @@ def define_checks(node: Node) -> dg.AssetChecksDefinition | None:
     ]
 
     @dg.multi_asset_check(name=f"check__{node.key.replace('/', '__')}", specs=specs, can_subset=True)
-    def run(context: dg.AssetCheckExecutionContext, store: StoreResource) -> Iterator[dg.AssetCheckResult]:
+    def run(
+        context: dg.AssetCheckExecutionContext, store: StoreResource, compute: dg.ResourceParam[Compute]
+    ) -> Iterator[dg.AssetCheckResult]:
         plan = store.plan()
         status = plan.find(node.key, context.run.tags.get("dagster/partition") if node.by_scan else None)
         selected = {key.name for key in context.selected_asset_check_keys}
         for check in checks:
-            if check.name in selected and (result := run_check(plan, status, check)):
+            if check.name in selected and (result := run_check(plan, status, check, compute)):
                 outcome, drawn = result
                 if not outcome.passed:
                     logger.warning("Check %s of %s failed: %s", check.name, status.label, outcome.message)

@@ -1,6 +1,8 @@
 """The `hypersim` command. It imports nothing heavy until a command is known, so that `--help` is instant."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -27,6 +29,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, function = arguments.pop("command").split(":")
     _log_to_terminal()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _collect_less_garbage()
     try:
         return getattr(importlib.import_module(f"hypersim_assets.commands.{module}"), function)(**arguments) or 0
     except BrokenPipeError:
@@ -159,6 +162,13 @@ def _count(text: str) -> int:
     if not text.isdecimal() or int(text) > 65535:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to 65535")
     return int(text)
+
+
+def _collect_less_garbage() -> None:
+    """Imports make most of a command's objects. Searching them for cycles, then and at the end, takes half a second."""
+    gc.set_threshold(50_000)
+    # OMPL's bindings complain at length of whatever is not collected.
+    atexit.register(lambda: "ompl" in sys.modules or gc.freeze())
 
 
 def _log_to_terminal() -> None:

@@ -1,5 +1,6 @@
 """Checks of what a dataset holds."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,8 +10,9 @@ import numpy as np
 
 from hypersim.data.generate import read_attempts
 from hypersim.data.reader import Dataset
+from hypersim.data.workers import replayer
 from hypersim.scene.layout import Layout
-from hypersim.stage import Metrics
+from hypersim.stage import INLINE, Compute, Metrics
 
 if TYPE_CHECKING:
     from hypersim.sim.cell import Cell
@@ -38,15 +40,16 @@ def same_actions(first: Path, second: Path, tolerance: float = 1e-6) -> Verdict:
     return Verdict(True, f"all {len(a)} episodes hold the same actions", metrics)
 
 
-def replays(cell: "Cell", layouts: Sequence[Layout], folder: Path, count: int = 8) -> Verdict:
+def replays(
+    cell: "Cell", layouts: Sequence[Layout], folder: Path, count: int = 8, compute: Compute = INLINE
+) -> Verdict:
     """Whether `count` evenly spaced episodes succeed when their stored actions are played in a fresh simulation."""
-    from hypersim.sim.demonstrate import replay
-    from hypersim.sim.simulation import Simulation
-
-    dataset, simulation = Dataset(folder), Simulation(cell)
+    dataset = Dataset(folder)
     layout_of = dict(read_attempts(folder).drop_nulls("episode").select("episode", "layout").iter_rows())
     chosen = np.unique(np.linspace(0, len(dataset) - 1, count).round().astype(int)).tolist()
-    failed = [i for i in chosen if not replay(simulation, layouts[layout_of[i]], dataset.episode(i, images=False))]
+    stored = [(layouts[layout_of[i]], dataset.episode(i, images=False)) for i in chosen]
+    outcomes = compute.map(functools.partial(replayer, cell), stored)
+    failed = [i for i, succeeded in zip(chosen, outcomes, strict=True) if not succeeded]
     message = f"episodes {failed} fail when replayed" if failed else f"{len(chosen)} episodes succeed when replayed"
     return Verdict(not failed, message, {"replayed": len(chosen), "failed": len(failed)})
 

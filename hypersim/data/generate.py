@@ -12,12 +12,14 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hypersim.data.config import DatasetSettings, Source, VideoSettings
-from hypersim.data.encode import EncodedEpisode, encode_episode
+import polars as pl
+
+from hypersim.data.config import DatasetSettings, Source
+from hypersim.data.encode import EncodedEpisode
+from hypersim.data.workers import Demonstrator, Result, ShardWorker, expert
 from hypersim.data.writer import write_dataset
 from hypersim.errors import HyperSimError
 from hypersim.robot.declaration import Declaration
@@ -25,25 +27,14 @@ from hypersim.scene.layout import Layout
 from hypersim.sim.episode import Attempt, Failure
 from hypersim.stage import INLINE, Compute, Metrics, scratch, track
 from hypersim.store.files import flush
+from hypersim.store.tables import read_table, write_table
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from hypersim.sim.cell import Cell
 
 ATTEMPTS = "attempts"
 SHARD = 4
 _DOUBT = 1e-3
-
-Demonstrator = Callable[[Layout], Attempt]
-
-
-@dataclass(frozen=True, eq=False)
-class _Result:
-    attempt: Attempt
-    """Without its episode."""
-    episode: EncodedEpisode | None
-    cpu_seconds: float
 
 
 def generate_dataset(
@@ -55,7 +46,7 @@ def generate_dataset(
     compute: Compute = INLINE,
 ) -> Metrics:
     """The expert's demonstrations in `cell`, as a LeRobot dataset with an index of every attempt."""
-    make_expert = functools.partial(_expert, cell, adversarial)
+    make_expert = functools.partial(expert, cell, adversarial)
     return collect_dataset(make_expert, layouts, cell.robot.declaration(), "sim", settings, out, compute)
 
 
@@ -74,9 +65,9 @@ def collect_dataset(
     """
     spool = scratch(out)
     tally = _Tally(settings, spool)
-    make_worker = functools.partial(_Worker, make_demonstrator, declaration.rate, settings.video)
+    make_worker = functools.partial(ShardWorker, make_demonstrator, declaration.rate, settings.video)
     started = time.process_time()
-    with contextlib.closing(_results(make_worker, layouts, spool, compute)) as results:
+    with contextlib.closing(_results(make_worker, layouts, settings.episodes, spool, compute)) as results:
         episodes = track(tally.successes(results), "Generating episodes", settings.episodes)
         metrics = write_dataset(out, declaration, source, episodes, settings.video)
     writing = time.process_time() - started - tally.waiting
@@ -92,65 +83,39 @@ def collect_dataset(
     }
 
 
-def read_attempts(folder: Path) -> "pl.DataFrame":
+def read_attempts(folder: Path) -> pl.DataFrame:
     """A generated dataset's index: `layout`, `seed`, `perturbations`, then `failure`, or `episode` and `frames`."""
-    from hypersim.store.tables import read_table
-
     return read_table(folder / ATTEMPTS)
 
 
-def _expert(cell: "Cell", adversarial: bool) -> Demonstrator:
-    from hypersim.sim.demonstrate import demonstrate
-    from hypersim.sim.simulation import Simulation
-
-    simulation = Simulation(cell)
-    return lambda layout: demonstrate(simulation, layout, adversarial)
-
-
-class _Worker:
-    def __init__(self, make_demonstrator: Callable[[], Demonstrator], rate: int, video: VideoSettings) -> None:
-        started = time.process_time()
-        self._demonstrate = make_demonstrator()
-        self._encode = functools.partial(encode_episode, rate=rate, settings=video)
-        self._unbilled = time.process_time() - started
-
-    def __call__(self, layouts: Sequence[Layout]) -> list[_Result]:
-        return [self._attempt(layout) for layout in layouts]
-
-    def _attempt(self, layout: Layout) -> _Result:
-        started, self._unbilled = time.process_time() - self._unbilled, 0.0
-        attempt = self._demonstrate(layout)
-        episode = None if attempt.episode is None else self._encode(attempt.episode)
-        record = Attempt(attempt.layout, attempt.seed, attempt.perturbations, failure=attempt.failure)
-        return _Result(record, episode, time.process_time() - started)
-
-
 class _Shards(Sequence):
-    """The shards from `first` on, cut from the layouts only when asked for."""
+    """The shards from `first` on, cut from the layouts only when asked for.
 
-    def __init__(self, layouts: Sequence[Layout], first: int) -> None:
-        self._layouts = layouts
-        self._starts = range(first * SHARD, len(layouts), SHARD)
+    Those near the end hold one layout each, so that the workers finish together and few spare layouts are begun.
+    """
+
+    def __init__(self, layouts: Sequence[Layout], episodes: int, first: int) -> None:
+        self._layouts, singles = layouts, min(max(episodes // SHARD - 2, 0) * SHARD, len(layouts))
+        self._bounds = [*range(0, singles, SHARD), *range(singles, len(layouts) + 1)][first:]
 
     def __len__(self) -> int:
-        return len(self._starts)
+        return len(self._bounds) - 1
 
     def __getitem__(self, index: int) -> list[Layout]:  # type: ignore[override]
-        start = self._starts[index]
-        return [self._layouts[i] for i in range(start, min(start + SHARD, len(self._layouts)))]
+        return [self._layouts[i] for i in range(self._bounds[index], self._bounds[index + 1])]
 
 
 def _results(
-    make_worker: Callable[[], _Worker], layouts: Sequence[Layout], spool: Path, compute: Compute
-) -> Generator[_Result, None, None]:
+    make_worker: Callable[[], ShardWorker], layouts: Sequence[Layout], episodes: int, spool: Path, compute: Compute
+) -> Generator[Result, None, None]:
     done = 0
     while (file := spool / f"{done}.pickle").exists():
         yield from pickle.loads(file.read_bytes())
         done += 1
-    for number, shard in enumerate(compute.map(make_worker, _Shards(layouts, done)), done):
+    for number, shard in enumerate(compute.map(make_worker, _Shards(layouts, episodes, done)), done):
         draft = spool / "draft"
         draft.write_bytes(pickle.dumps(shard))
-        flush(draft)
+        flush(draft, keep_cached=False)
         draft.replace(spool / f"{number}.pickle")
         yield from shard
 
@@ -168,7 +133,7 @@ class _Tally:
         self.waiting = 0.0
         """This process's CPU time in fetching results, which holds the workers' own if they run in it."""
 
-    def successes(self, results: Iterator[_Result]) -> Iterator[EncodedEpisode]:
+    def successes(self, results: Generator[Result, None, None]) -> Iterator[EncodedEpisode]:
         while self.kept < self._settings.episodes:
             started = time.process_time()
             result = next(results, None)
@@ -179,6 +144,8 @@ class _Tally:
             if result.episode is not None:
                 self.attempts.append((result.attempt, self.kept, len(result.episode)))
                 self.kept += 1
+                if self.kept == self._settings.episodes:
+                    results.close()  # or the workers go on with spare layouts while the last files are written
                 yield result.episode
                 continue
             self.attempts.append((result.attempt, None, None))
@@ -203,10 +170,6 @@ class _Tally:
         )
 
     def write(self, folder: Path) -> None:
-        import polars as pl  # here, so that workers do without it
-
-        from hypersim.store.tables import write_table
-
         numbers = dict.fromkeys(("layout", "seed", "perturbations", "episode", "frames"), pl.Int64)
         rows = [
             (attempt.layout, attempt.seed, attempt.perturbations, episode, frames, attempt.failure)

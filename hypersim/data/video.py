@@ -71,10 +71,11 @@ def _seek(container: InputContainer, rate: float, start: float) -> None:
 
 
 def _mux(packets: Iterable[av.Packet], rate: int, file: BinaryIO) -> None:
-    with av.open(file, "w", format="mp4") as output:
+    frame = Fraction(1, rate)
+    with av.open(file, "w", format="mp4", buffer_size=2**20) as output:
         for position, packet in enumerate(packet for packet in packets if packet.size):
             packet.stream = output.streams[0] if position else output.add_stream_from_template(packet.stream)
-            packet.time_base = Fraction(1, rate)
+            packet.time_base = frame
             packet.pts = packet.dts = position
             packet.duration = 1
             output.mux_one(packet)

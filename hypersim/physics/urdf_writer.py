@@ -17,8 +17,14 @@ def write_body(folder: Path, base: Solid, links: Sequence[Link] = ()) -> Path:
     for index, link in enumerate(links):
         elements += [_link(index, link.solid, link.centre, hulls), _joint(index, link)]
     path = folder / "body.urdf"
-    path.write_text(f'<robot name="body">{"".join(elements)}</robot>')
+    _write(path, f'<robot name="body">{"".join(elements)}</robot>')
     return path
+
+
+def _write(path: Path, text: str) -> None:
+    """As a new file: ext4 sends one that is overwritten to the disk at once, and the next writer waits for that."""
+    path.unlink(missing_ok=True)
+    path.write_text(text)
 
 
 def _link(index: int, solid: Solid, centre: np.ndarray, hulls: Iterator[Path]) -> str:
@@ -46,7 +52,7 @@ def _collision(part: Convex, hulls: Iterator[Path]) -> str:
     path, count = next(hulls), len(part.points)
     # pybullet takes the hull of the vertices that faces use, so any faces that use them all will do.
     faces = "".join(f"f {i + 1} {(i + 1) % count + 1} {(i + 2) % count + 1}\n" for i in range(0, count, 3))
-    path.write_text("".join(f"v {x:.6f} {y:.6f} {z:.6f}\n" for x, y, z in part.points.tolist()) + faces)
+    _write(path, "".join(f"v {x:.6f} {y:.6f} {z:.6f}\n" for x, y, z in part.points.tolist()) + faces)
     return f'<collision><geometry><mesh filename="{path.name}"/></geometry></collision>'
 
 

@@ -11,7 +11,7 @@ from hypersim.pipeline.node import Node, Stage
 from hypersim.pipeline.plan import Plan, Status
 from hypersim.pipeline.versions import version_of
 from hypersim.pipeline.work import Work
-from hypersim.stage import Metrics
+from hypersim.stage import INLINE, Compute, Metrics
 from hypersim.store.files import write_atomically
 
 if TYPE_CHECKING:
@@ -93,7 +93,8 @@ def _camera_coverage(subject: Subject) -> Outcome:
 def _replays(subject: Subject) -> "Verdict":
     from hypersim.data.checks import replays
 
-    return replays(subject.work.cell(), subject.work.layouts("train"), subject.folder)
+    work = subject.work
+    return replays(work.cell(), work.layouts("train"), subject.folder, compute=work.compute)
 
 
 def _same_actions(subject: Subject) -> "Verdict":
@@ -150,7 +151,7 @@ def checks_of(node: Node) -> list[Check]:
     return [] if node.cell or node.stage is Stage.REPORT else _CHECKS.get(node.key.rpartition("/")[2], [])
 
 
-def run_check(plan: Plan, status: Status, check: Check) -> tuple[Outcome, Path] | None:
+def run_check(plan: Plan, status: Status, check: Check, compute: Compute = INLINE) -> tuple[Outcome, Path] | None:
     """The outcome and where its picture would be, or None if it cannot run. The same bytes are checked only once."""
     other = plan.status(f"{status.node.task}/dataset/{check.against}", None) if check.against else status
     if status.state != "fresh" or other.state != "fresh":
@@ -162,6 +163,6 @@ def run_check(plan: Plan, status: Status, check: Check) -> tuple[Outcome, Path] 
     picture = record.with_suffix(".png")
     if not record.exists():
         record.parent.mkdir(parents=True, exist_ok=True)
-        verdict = check.run(Subject(Work(plan.project, status), other.fresh().folder, picture))
+        verdict = check.run(Subject(Work(plan.project, status, compute), other.fresh().folder, picture))
         write_atomically(record, Outcome.model_validate(verdict, from_attributes=True).model_dump_json())
     return Outcome.model_validate_json(record.read_bytes()), picture

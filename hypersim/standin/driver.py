@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from hypersim.data.config import DatasetSettings
-from hypersim.data.generate import Demonstrator, collect_dataset
+from hypersim.data.generate import collect_dataset
+from hypersim.data.workers import Demonstrator
 from hypersim.deploy.robot import Reading
 from hypersim.geometry.transforms import to_vector
 from hypersim.scene.layout import Layout

@@ -5,11 +5,16 @@ import uuid
 from pathlib import Path
 
 
-def flush(path: Path) -> None:
-    """Waits until a file, or a folder's list of names, is on the disk."""
+def flush(path: Path, keep_cached: bool = True) -> None:
+    """Waits until a file, or a folder's list of names, is on the disk.
+
+    A large file that will seldom be read need not stay cached, where it would push out those that will.
+    """
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
+        if not keep_cached and hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
     finally:
         os.close(descriptor)
 

@@ -18,10 +18,10 @@ from tests.sim.factories import make_cell, make_layouts
 SETTINGS = DatasetSettings(episodes=9, video=VideoSettings(file_seconds=3))
 
 
-def collect(out, demonstrator=flaky, compute=INLINE, layouts=500):
+def collect(out, demonstrator=flaky, compute=INLINE, layouts=500, settings=SETTINGS):
     spread = [Layout(index, 1000 + index, ()) for index in range(layouts)]
     make = functools.partial(functools.partial, demonstrator)
-    return collect_dataset(make, spread, DECLARATION, "sim", SETTINGS, out, compute)
+    return collect_dataset(make, spread, DECLARATION, "sim", settings, out, compute)
 
 
 def content(folder):
@@ -53,19 +53,21 @@ def test_the_bytes_are_the_same_whatever_the_workers(reference, tmp_path):
     assert content(tmp_path) == content(reference[0])
 
 
-def test_a_killed_run_resumes_to_the_same_bytes_without_repeating_its_shards(reference, tmp_path):
-    tried = []
+@pytest.mark.parametrize(("killed_at", "resumed_at"), [(2 * SHARD + 1, 2 * SHARD), (5 * SHARD + 1, 5 * SHARD + 1)])
+def test_a_killed_run_resumes_to_the_same_bytes_without_repeating_its_shards(tmp_path, killed_at, resumed_at):
+    tried, settings = [], SETTINGS.model_copy(update={"episodes": 5 * SHARD})
 
     def dying(layout):
-        if layout.index == 2 * SHARD + 1:
+        if layout.index == killed_at:
             raise KeyboardInterrupt
         return flaky(layout)
 
     with pytest.raises(KeyboardInterrupt):
-        collect(tmp_path, dying)
-    collect(tmp_path, lambda layout: tried.append(layout.index) or flaky(layout))
-    assert min(tried) == 2 * SHARD
-    assert content(tmp_path) == content(reference[0])
+        collect(tmp_path / "killed", dying, settings=settings)
+    collect(tmp_path / "killed", lambda layout: tried.append(layout.index) or flaky(layout), settings=settings)
+    collect(tmp_path / "whole", settings=settings)
+    assert min(tried) == resumed_at
+    assert content(tmp_path / "killed") == content(tmp_path / "whole")
 
 
 def test_a_hopeless_task_stops_early_with_the_reasons(tmp_path):
