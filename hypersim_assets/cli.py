@@ -168,7 +168,7 @@ def _collect_less_garbage() -> None:
     """Imports make most of a command's objects. Searching them for cycles, then and at the end, takes half a second."""
     gc.set_threshold(50_000)
     # OMPL's bindings complain at length of whatever is not collected.
-    atexit.register(lambda: "ompl" in sys.modules or gc.freeze())
+    atexit.register(lambda: None if "ompl" in sys.modules else gc.freeze())
 
 
 def _log_to_terminal() -> None:
