@@ -136,12 +136,10 @@ def overhead(bench: Bench) -> Iterator[Row]:
     def share() -> Figure:
         preset = "cpu" if bench.scale >= 1 else "smoke"
         project = _fresh(bench, preset=preset)
-        wall = project.command("run").wall
+        usage = project.command("run")
         stages = sum(artifact.manifest.seconds for artifact in project.store.artifacts())
-        return Figure(
-            [100 * (1 - stages / wall)],
-            note=f"The `{preset}` preset took {wall:.0f} s, of which its stages took {stages:.0f} s.",
-        )
+        note = f"The `{preset}` demo took {usage.wall:.0f} s and {usage.peak / 1e9:.1f} GB; its stages {stages:.0f} s."
+        return Figure([100 * (1 - stages / usage.wall)], note=note)
 
     yield Limit("The demo's time outside its stages: Dagster, start-up, checks and checksums", "%", attempt(share), 10)
 
