@@ -87,11 +87,18 @@ def pictures(gaussians: Gaussians, targets: list[Target]) -> dict[str, float]:
     direct, viewer, views = Direct(gaussians), SplatViewer(gaussians, "cuda"), [target.view for target in targets]
     errors = np.abs(np.array([render.color for render in render_views(gaussians, views)]) - direct.pictures(views))
     each = itertools.cycle(views)
+
+    def batched() -> None:
+        viewer.expect(views)
+        for view in views:
+            viewer.draw(view)
+
     return {
         "gaussians": len(gaussians),
         "cpu_against_gsplat_db": round(float(-10 * np.log10(np.mean(errors**2))), 1),
         "values_within_1e-3": round(float(np.mean(errors < 1e-3)), 5),
         "background_ms": milliseconds(lambda: viewer.draw(next(each)), len(views)),
+        "batched_background_ms": round(milliseconds(batched, 3) / len(views), 3),
         "direct_background_ms": milliseconds(lambda: direct.pictures([next(each)]), len(views)),
         "direct_batched_background_ms": round(milliseconds(lambda: direct.pictures(views), 3) / len(views), 3),
     }

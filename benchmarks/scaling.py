@@ -17,6 +17,7 @@ GROWTH = 10
 KEPT_RATE = 0.8
 """Work counts as growing no faster than its job if it keeps this share of its rate."""
 LAYOUTS, DATASET, CHECKPOINT = f"{TASK}/layouts", f"{TASK}/dataset/3dgs_ad_sim", f"{TASK}/checkpoint/act/3dgs_ad_sim"
+DEMOS = f"{TASK}/dataset/demos"
 
 Timing = tuple[str, float, int]
 Job = Callable[[Bench, int], Iterator[Timing]]
@@ -72,6 +73,16 @@ def episodes(bench: Bench) -> Iterator[Row]:
         yield Limit("Growth of a worker's peak memory with ten times the episodes", "%", growth, 10)
 
 
+def demos(bench: Bench) -> Iterator[Row]:
+    def job(bench: Bench, count: int) -> Iterator[Timing]:
+        project = _fresh(bench, preset="smoke", stand_in={"demonstrations": count}, layouts={"demos": 2 * count})
+        yield "The stand-in's `dataset/demos`", *next(_stages(project, DEMOS))[1:]
+        yield _command("demos add", project.command("demos", "add", project.newest(DEMOS).folder))
+        yield "Importing a user's recordings", *next(_stages(project, DEMOS))[1:]
+
+    yield from _growth(bench, job, "recordings", 35)
+
+
 def frames(bench: Bench) -> Iterator[Row]:
     def job(bench: Bench, count: int) -> Iterator[Timing]:
         project = _fresh(bench, stand_in={"scan": {"frames": count}}, gaussians={"passes": 4})
@@ -111,6 +122,7 @@ def scans(bench: Bench) -> Iterator[Row]:
             project.command("run", "scan/capture", "--scan", f"room{number}")
         yield _command("status", project.command("status", "--json"))
         yield _command("run", project.command("run", "scan/capture", "--scan", "room0"))
+        yield _command("gc", project.command("gc"))
 
     yield from _growth(bench, job, "scans", 2)
 
@@ -145,5 +157,5 @@ def overhead(bench: Bench) -> Iterator[Row]:
 
 
 ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
-    row.__name__: row for row in (episodes, frames, objects, scans, trials, latency, overhead)
+    row.__name__: row for row in (episodes, demos, frames, objects, scans, trials, latency, overhead)
 }

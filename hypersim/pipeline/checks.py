@@ -120,9 +120,8 @@ def _actions_in_range(subject: Subject) -> "Verdict":
 
 def _robot_overlay(subject: Subject) -> "Verdict":
     from hypersim.data.overlay import overlay_robot
-    from hypersim.robot.model import load_robot
 
-    return overlay_robot(load_robot(subject.work["robot"]), subject.folder, subject.picture)
+    return overlay_robot(subject.work.robot(), subject.folder, subject.picture)
 
 
 _REPLAYS = Check("replays", "Stored actions succeed again in a fresh simulation.", _replays)

@@ -44,7 +44,7 @@ def add_demos(project: Project, source: Path, task: str, replace: bool = False) 
     from hypersim.robot.model import load_robot
 
     study, recordings, name = project.study, project.recordings(task), source.resolve().name
-    found = validate_demos([source], load_robot(study.robot), study.demos.get(task, DemoSettings()))
+    found = validate_demos([source], load_robot(study.robot, project.cache), study.demos.get(task, DemoSettings()))
     return found, recordings.add(source, name, follow_links=True, replace=replace, unique=True)
 
 
@@ -72,7 +72,7 @@ def add_checkpoint(
         from hypersim.data.reader import Dataset
 
         source = Dataset(data["demos"].folder).source if "demos" in data else None
-        return register_weights(weights, load_robot(study.robot).declaration(action), source, out)
+        return register_weights(weights, load_robot(study.robot, project.cache).declaration(action), source, out)
 
     recipe = Recipe(key, trained_here.scan, version, version, settings, inputs, sources)
     artifact, _ = project.store.build(recipe, register)

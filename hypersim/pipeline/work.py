@@ -10,6 +10,7 @@ from hypersim.pipeline.project import Project
 from hypersim.stage import INLINE, Compute
 
 if TYPE_CHECKING:
+    from hypersim.robot.model import RobotModel
     from hypersim.scene.config import Split
     from hypersim.scene.layout import Layout
     from hypersim.sim.cell import Cell
@@ -45,9 +46,13 @@ class Work:
 
         return read_layouts(self.input("layouts"), split)
 
+    def robot(self) -> "RobotModel":
+        from hypersim.robot.model import load_robot
+
+        return load_robot(self["robot"], self.project.cache)
+
     def cell(self) -> "Cell":
         """The robot at its task, in the scanned room if the asset is built from one."""
-        from hypersim.robot.model import load_robot
         from hypersim.scene.catalog import build_catalog
         from hypersim.sim.cell import Cell
         from hypersim.sim.config import AdversarySettings
@@ -56,9 +61,11 @@ class Work:
         if "gaussians" in self.status.parents:
             from hypersim.scene.workcell import load_room
 
-            room = load_room(self.input("gaussians"), self.input("workcell"))
+            # Workers may be on other machines, so each finds its own GPU or does without.
+            device = "cpu" if self.device == "cpu" else "auto"
+            room = load_room(self.input("gaussians"), self.input("workcell"), device)
         return Cell(
-            robot=load_robot(self["robot"]),
+            robot=self.robot(),
             task=self["task"],
             catalog=build_catalog(self["task"], self["library"], self.project.cache),
             surface=self["surface"],

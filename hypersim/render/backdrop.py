@@ -12,10 +12,8 @@ from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.lanes import kernel, step
 from hypersim.render.coverage import PER_PIXEL
 from hypersim.render.picture import Picture
+from hypersim.splat.gaussians import Layer
 from hypersim.splat.viewer import SplatViewer
-
-Layer = tuple[np.ndarray, np.ndarray]
-"""Premultiplied colour (H, W, 3) and transmittance (H, W)."""
 
 
 class _Veil(NamedTuple):
@@ -47,7 +45,7 @@ class Compositor:
             self._whole_room = self._viewer.draw(view)
         veiled, open_ = _limit_layers(picture, self._veil.depths, self._veil_far, self._room_far)
         veil = self._viewer.draw(view, self._veil_far) if veiled else self._nothing
-        room = self._whole_room or (self._viewer.draw(view, self._room_far) if open_ else self._nothing)
+        room = self._whole_room or (self._viewer.draw_open(view, self._room_far) if open_ else self._nothing)
         image = np.empty(self._veil.color.shape, np.uint8)
         _blend_layers(image, picture, self._veil, veil, room, self._background)
         return image

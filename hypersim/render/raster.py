@@ -1,6 +1,6 @@
 """The renderer of training images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import cv2
@@ -49,7 +49,7 @@ class RasterRenderer:
 
     def __init__(self, settings: RenderSettings, backdrop: Backdrop | None = None) -> None:
         self._settings = settings
-        self._viewer = SplatViewer(backdrop.gaussians) if backdrop else None
+        self._viewer = SplatViewer(backdrop.gaussians, backdrop.device) if backdrop else None
         self._scan_from_world = backdrop.scan_from_world if backdrop else np.eye(4)
         self._packer = Packer(settings.texture_size)
         self._heights = aligned(map_side(settings), map_side(settings), dtype=np.uint16)
@@ -87,6 +87,14 @@ class RasterRenderer:
         self._shadows.stale.fill(False)
         return images
 
+    def expect(self, views: Iterable[View]) -> None:
+        """Tells of the views that will be rendered next, in order, so that a GPU can draw their splats in batches."""
+        if self._viewer:
+            self._viewer.expect(map(self._in_scan, views))
+
+    def _in_scan(self, view: View) -> View:
+        return View(view.camera, self._scan_from_world @ view.world_from_camera)
+
     def _blank_screen(self, camera: Camera) -> _Screen:
         canvas = blank_canvas(self._bodies, camera.width, camera.height)
         compositor = Compositor(self._viewer, camera, self._background) if self._viewer else None
@@ -111,7 +119,6 @@ class RasterRenderer:
         project(screen.canvas, self._bodies, screen.screen_from_world @ self._poses, moved, near)
         draw_picture(screen.picture, screen.canvas, screen.coverage, self._shading, near)
         if screen.compositor:
-            in_scan = View(view.camera, self._scan_from_world @ view.world_from_camera)
-            return screen.compositor.composite(screen.picture, in_scan, still)
+            return screen.compositor.composite(screen.picture, self._in_scan(view), still)
         colors = screen.picture.colors[..., None].view(np.uint8)[: view.camera.height, : view.camera.width]
         return cv2.cvtColor(colors, cv2.COLOR_RGBA2RGB)

@@ -39,6 +39,8 @@ class Backdrop:
 
     gaussians: Gaussians
     scan_from_world: np.ndarray
+    device: str = "auto"
+    """Where they are drawn."""
 
 
 class Renderer(Protocol):

@@ -10,16 +10,19 @@ import numpy as np
 from hypersim.geometry import shapes
 from hypersim.geometry.mesh import Mesh
 from hypersim.geometry.transforms import apply, from_rpy
+from hypersim.mesh.cache import cached_meshes
+from hypersim.mesh.companions import with_companions
 from hypersim.physics.solid import Convex
 from hypersim.robot.urdf import Shape
 
 HULL_POINTS = 24
 
 
-def meshes_of(shape: Shape, max_faces: int) -> tuple[Mesh, ...]:
-    """In the link's frame; a file is simplified to about `max_faces`."""
+def meshes_of(shape: Shape, max_faces: int, cache: Path | None = None) -> tuple[Mesh, ...]:
+    """In the link's frame; a file is simplified to about `max_faces`, and kept in `cache` if there is one."""
     if shape.path:
-        loaded = _load(shape.path, shape.path.stat().st_ctime_ns, max_faces)
+        changed = tuple(file.stat().st_ctime_ns for file in with_companions(shape.path))
+        loaded = _load(shape.path, changed, max_faces, cache)
         meshes = tuple(mesh.stretched(np.array(shape.size)) for mesh in loaded)
     elif shape.kind == "box":
         meshes = (shapes.box(shape.size),)
@@ -34,8 +37,10 @@ def meshes_of(shape: Shape, max_faces: int) -> tuple[Mesh, ...]:
 
 
 @functools.lru_cache(maxsize=128)
-def _load(path: Path, changed: int, max_faces: int) -> tuple[Mesh, ...]:
+def _load(path: Path, changed: tuple[int, ...], max_faces: int, cache: Path | None) -> tuple[Mesh, ...]:
     """Simplifying a robot takes seconds, and every stage of a run asks for it."""
+    if cache:
+        return cached_meshes(path, max_faces, cache)
     from hypersim.mesh.files import load_meshes
 
     return load_meshes(path, max_faces)

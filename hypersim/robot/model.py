@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -107,16 +108,16 @@ class RobotModel:
         return Observation(images, state.astype(np.float32), tool.astype(np.float32), goal, instruction)
 
 
-def load_robot(settings: RobotSettings) -> RobotModel:
-    """Builds the model, refusing a description that does not fit its URDF."""
+def load_robot(settings: RobotSettings, cache: Path | None = None) -> RobotModel:
+    """Builds the model, refusing a description that does not fit its URDF. `cache` keeps its simplified meshes."""
     urdf = read_urdf(settings.urdf)
     try:
-        return _build(settings, urdf)
+        return _build(settings, urdf, cache)
     except InputError as error:
         raise InputError(f"robot {settings.name!r} ({settings.urdf}): {error}") from error
 
 
-def _build(settings: RobotSettings, urdf: Urdf) -> RobotModel:
+def _build(settings: RobotSettings, urdf: Urdf, cache: Path | None) -> RobotModel:
     moving, arm = [*settings.joints, *settings.gripper.joints], len(settings.joints)
     _check_names(settings, urdf, moving)
     carriers = _carriers(urdf, moving, settings.posture)
@@ -125,7 +126,8 @@ def _build(settings: RobotSettings, urdf: Urdf) -> RobotModel:
     masses: dict[int, list[np.ndarray]] = defaultdict(list)
     for name, link in urdf.links.items():
         index, pose = carriers[name]
-        meshes[index] += [mesh.moved(pose) for shape in link.visuals for mesh in meshes_of(shape, FACES_PER_SHAPE)]
+        drawn = (mesh for shape in link.visuals for mesh in meshes_of(shape, FACES_PER_SHAPE, cache))
+        meshes[index] += [mesh.moved(pose) for mesh in drawn]
         slices = FINGER_SLICES if index >= arm else 1
         parts[index] += [part.moved(pose) for shape in link.collisions for part in convex_parts(shape, slices)]
         masses[index].append(np.r_[link.mass + 1e-9, apply(pose, np.array(link.centre))])

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from hypersim.errors import InputError, unknown_name
+from hypersim.mesh.companions import with_companions
 
 MAX_BYTES = 20_000_000
 Vector = tuple[float, ...]
@@ -65,8 +66,9 @@ class Urdf:
     joints: dict[str, UrdfJoint]
 
     def mesh_files(self) -> list[Path]:
+        """With their materials and textures."""
         shapes = (shape for link in self.links.values() for shape in link.visuals + link.collisions)
-        return sorted({shape.path for shape in shapes if shape.path})
+        return sorted({file for mesh in {shape.path for shape in shapes} if mesh for file in with_companions(mesh)})
 
 
 def read_urdf(path: Path) -> Urdf:

@@ -42,7 +42,7 @@ def import_model(name: str, path: Path, entry: ObjectSettings, library: LibraryS
     settings = library.models.get(name, ModelSettings())
     visuals, collisions, links = _shapes(path)
     share = library.max_faces // len(visuals)
-    meshes = [mesh.moved(pose) for shape, pose in visuals for mesh in meshes_of(shape, share)]
+    meshes = [mesh.moved(pose) for shape, pose in visuals for mesh in meshes_of(shape, share, cache)]
     factor = _metres_per_unit(name, path, _bounds(meshes).size.max(), settings, sized=entry.size is not None)
     parts = [part for shape, pose in collisions for part in _parts(shape, pose, factor, library, cache)]
     if not parts:

@@ -54,10 +54,10 @@ def read_scan_from_cell(folder: Path) -> np.ndarray:
     return Workcell.read(folder).scan_from_cell
 
 
-def load_room(gaussians_folder: Path, workcell_folder: Path) -> Room:
+def load_room(gaussians_folder: Path, workcell_folder: Path, device: str = "auto") -> Room:
     """The scan with the foreground's volume carved out of its splats and its mesh."""
     cell = Workcell.read(workcell_folder)
     gaussians = carve(read_gaussians(gaussians_folder / GAUSSIANS_FILE), cell.scan_from_cell, cell.carved)
     for patch in [cell.top, *cell.floor] if cell.top else cell.floor:
         gaussians = pave(gaussians, cell.scan_from_cell, patch)
-    return Room(Backdrop(gaussians, cell.scan_from_cell), cell.vertices, cell.faces, cell.top is not None)
+    return Room(Backdrop(gaussians, cell.scan_from_cell, device), cell.vertices, cell.faces, cell.top is not None)

@@ -60,7 +60,7 @@ def _strikes(simulation: Simulation, layout: Layout) -> list[int]:
 
 def _episode(simulation: Simulation, rows: list[tuple], images: bool) -> Episode:
     snapshots, states, actions, subtasks, phases, perturbed, targets, waypoints = map(np.array, zip(*rows, strict=True))
-    frames = [simulation.render(snapshot) for snapshot in snapshots] if images else [{}]
+    frames = simulation.render_all(list(snapshots)) if images else [{}]
     tools, commanded = (
         to_vector(np.array([simulation.robot.chain.tool_pose(row) for row in joints])) for joints in (states, actions)
     )

@@ -1,5 +1,7 @@
 """A task in motion: the physics, the cameras, and the one test of success."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -92,17 +94,26 @@ class Simulation:
 
     def render(self, snapshot: np.ndarray) -> dict[str, np.ndarray]:
         """Each camera's image of a snapshot."""
-        if self._renderer is None:
-            from hypersim.render.raster import RasterRenderer
+        return self.render_all([snapshot])[0]
 
+    def render_all(self, snapshots: Sequence[np.ndarray]) -> list[dict[str, np.ndarray]]:
+        """The same for several, which a GPU does faster than one by one."""
+        from hypersim.render.raster import RasterRenderer
+
+        if self._renderer is None:
             self._renderer = RasterRenderer(self.cell.render, self.cell.room.backdrop if self.cell.room else None)
         if self._looks is None:
             self._looks = draw_looks(self.cell, self.bodies, Stream.LOOKS.of(self.layout))
             self._renderer.set_scene(self._looks.drawables, self._looks.lighting)
-        nominal = self.robot.views(snapshot)
-        pairs = zip(nominal.values(), self._looks.camera_errors, strict=True)
-        views = [View(view.camera, view.world_from_camera @ error) for view, error in pairs]
-        return dict(zip(nominal, self._renderer.render(snapshot, views), strict=True))
+        views = [self._views(snapshot, self._looks) for snapshot in snapshots]
+        if isinstance(self._renderer, RasterRenderer):
+            self._renderer.expect(itertools.chain.from_iterable(views))
+        images = map(self._renderer.render, snapshots, views)
+        return [dict(zip(self.robot.cameras, frame, strict=True)) for frame in images]
+
+    def _views(self, snapshot: np.ndarray, looks: Looks) -> list[View]:
+        pairs = zip(self.robot.views(snapshot).values(), looks.camera_errors, strict=True)
+        return [View(view.camera, view.world_from_camera @ error) for view, error in pairs]
 
     def target(self, subtask: int) -> Body:
         """The object that a subtask is about."""

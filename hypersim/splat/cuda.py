@@ -1,49 +1,62 @@
-"""Backgrounds drawn by gsplat."""
+"""Backgrounds drawn by gsplat, many views at a time."""
 
+import itertools
 import math
+from collections.abc import Iterable
 
 import numpy as np
 import torch
 
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import invert
-from hypersim.splat.gaussians import Gaussians
-from hypersim.splat.projection import NEAR
+from hypersim.splat.gaussians import Gaussians, Layer
+
+MOST_VIEWS, MOST_SPLATS, MOST_PIXELS = 32, 6_000_000, 2_500_000
+"""Of one batch, so that a worker needs about a gigabyte of the device's memory."""
 
 
 class CudaBackdrop:
-    """Keeps Gaussians on a CUDA device."""
+    """Keeps Gaussians on a CUDA device, and draws a view together with those that are expected after it."""
 
     def __init__(self, gaussians: Gaussians, device: str) -> None:
         g = {name: torch.tensor(values, device=device) for name, values in vars(gaussians).items()}
         self._tensors = g["means"], g["quats"], g["log_scales"].exp(), g["logit_opacities"].sigmoid(), g["sh"]
         self._degree, self._device = math.isqrt(gaussians.sh.shape[1]) - 1, device
+        self._expected: dict[tuple, View] = {}
+        self._drawn: dict[tuple, Layer] = {}
+
+    def expect(self, views: Iterable[View]) -> None:
+        self._expected, self._drawn = {_key(view): view for view in views}, {}
+
+    def draw(self, view: View) -> Layer:
+        """Premultiplied colour and transmittance, of all the splats."""
+        if (key := _key(view)) not in self._drawn:
+            size = view.camera.width, view.camera.height
+            count = min(MOST_VIEWS, MOST_SPLATS // len(self._tensors[0]), MOST_PIXELS // math.prod(size))
+            later = itertools.dropwhile(lambda pair: pair[0] != key, self._expected.items())
+            alike = (pair for pair in later if (pair[1].camera.width, pair[1].camera.height) == size)
+            batch = dict(itertools.islice(alike, count)) | {key: view}
+            self._drawn = dict(zip(batch, self._rasterise(list(batch.values())), strict=True))
+        color, transmittance = self._drawn[key]
+        return color.copy(), transmittance.copy()
 
     @torch.inference_mode()
-    def draw(self, view: View, far: np.ndarray | None) -> np.ndarray:
-        """The CPU rasteriser's planes.
-
-        gsplat cannot stop at a pixel's own depth, so `far` keeps or drops all of a pixel, by its mean depth.
-        """
+    def _rasterise(self, views: list[View]) -> Iterable[Layer]:
         import gsplat
 
-        camera = view.camera
-        if far is not None and far.max() <= NEAR:
-            return np.zeros((5, camera.height, camera.width), np.float32)
-        matrices = (self._upload(matrix)[None] for matrix in (invert(view.world_from_camera), camera.matrix))
-        image, alpha, _ = gsplat.rasterization(
-            *self._tensors,
-            *matrices,
-            camera.width,
-            camera.height,
-            sh_degree=self._degree,
-            render_mode="RGB+D",
-            packed=False,
+        poses, lenses = [invert(view.world_from_camera) for view in views], [view.camera.matrix for view in views]
+        matrices = (torch.tensor(np.array(each), dtype=torch.float32, device=self._device) for each in (poses, lenses))
+        camera = views[0].camera
+        colors, alphas, _ = gsplat.rasterization(
+            *self._tensors, *matrices, camera.width, camera.height, sh_degree=self._degree, packed=True
         )
-        planes = torch.cat([image[0].permute(2, 0, 1), alpha[..., 0]])
-        if far is not None:
-            planes *= planes[3] < self._upload(far) * planes[4]
-        return planes.cpu().numpy()
+        return zip(_download(colors), _download(1 - alphas[..., 0]), strict=True)
 
-    def _upload(self, values: np.ndarray) -> torch.Tensor:
-        return torch.tensor(values, dtype=torch.float32, device=self._device)
+
+def _download(values: torch.Tensor) -> np.ndarray:
+    """Through pinned memory, which torch reuses, and which the device writes several times faster."""
+    return torch.empty(values.shape, pin_memory=True).copy_(values).numpy()
+
+
+def _key(view: View) -> tuple:
+    return view.camera, view.world_from_camera.tobytes()

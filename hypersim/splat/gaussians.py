@@ -7,6 +7,9 @@ import numpy as np
 SH_CONSTANT = 0.28209479177387814
 """The spherical harmonic of degree 0."""
 
+Layer = tuple[np.ndarray, np.ndarray]
+"""Drawn splats: premultiplied colour (H, W, 3) and transmittance (H, W), float32."""
+
 
 @dataclass(frozen=True, eq=False)
 class Gaussians:

@@ -142,8 +142,13 @@ def color_of(table: np.ndarray, chunk: int, lens: np.ndarray) -> Vector:
 
 
 @kernel
-def project(table: np.ndarray, chunks: np.ndarray, lens: np.ndarray, splats: np.ndarray, spans: np.ndarray) -> None:
-    """Fills sixteen rows of `splats` for each chunk, and a row of `spans` with the top and bottom of them all."""
+def project(
+    table: np.ndarray, chunks: np.ndarray, lens: np.ndarray, far: float, splats: np.ndarray, spans: np.ndarray
+) -> None:
+    """Fills sixteen rows of `splats` for each chunk, and a row of `spans` with the top and bottom of them all.
+
+    Splats that are out of view, or wholly beyond `far`, get no height.
+    """
     for slot, chunk in enumerate(chunks):
         point = to_camera(lens, triple(table, chunk, MEAN))
         across, down, w = shape_in_camera(table, chunk, lens)
@@ -153,7 +158,10 @@ def project(table: np.ndarray, chunks: np.ndarray, lens: np.ndarray, splats: np.
         x, y, peak = lens[FX] * tx + lens[CX], lens[FY] * ty + lens[CY], log2(opacity_of(table, chunk))
         reach = maximum((FAINTEST - peak) * (1 / TO_EXPONENT), 0.0)
         half_width, half_height = sqrt(reach * (a + BLUR)), sqrt(reach * (c + BLUR))
-        seen = (z >= NEAR) & (reach > 0) & (x + half_width > 0) & (x - half_width < lens[COLUMNS])
+        slope_x, slope_y = apply(inverse(a, b, c, SLOPE_BLUR), dot(u, w), dot(v, w))
+        along_x, along_y = apply((a + BLUR, b, c + BLUR), slope_x, slope_y)
+        front = z - sqrt(reach * maximum(slope_x * along_x + slope_y * along_y, 0.0))
+        seen = (z >= NEAR) & (front < far) & (reach > 0) & (x + half_width > 0) & (x - half_width < lens[COLUMNS])
         half_height = where(seen & (y + half_height > 0) & (y - half_height < lens[ROWS]), half_height, -np.inf)
         if not bits(half_height > 0):
             spans[slot, 0], spans[slot, 1] = np.inf, -np.inf
@@ -161,9 +169,6 @@ def project(table: np.ndarray, chunks: np.ndarray, lens: np.ndarray, splats: np.
         spans[slot, 0], spans[slot, 1] = -largest(half_height - y), largest(half_height + y)
 
         xx, xy, yy = times(inverse(a, b, c, BLUR), TO_EXPONENT)
-        slope_x, slope_y = apply(inverse(a, b, c, SLOPE_BLUR), dot(u, w), dot(v, w))
-        along_x, along_y = apply((a + BLUR, b, c + BLUR), slope_x, slope_y)
-        front = z - sqrt(reach * maximum(slope_x * along_x + slope_y * along_y, 0.0))
         red, green, blue = color_of(table, chunk, lens)
         red, green, blue = maximum(red, 0.0), maximum(green, 0.0), maximum(blue, 0.0)
         rows = transposed(

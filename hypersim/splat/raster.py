@@ -55,11 +55,11 @@ class Rasteriser:
             return Drawing(np.zeros((5, *limit.shape), np.float32), lens, chunks, [])
         spans = np.empty((len(chunks), 2), np.float32)
         image = np.empty((5, *limit.shape), np.float32)
-        pieces = parts(len(chunks), _CHUNKS_AT_ONCE)
+        pieces, deepest = parts(len(chunks), _CHUNKS_AT_ONCE), tile_far.max()
 
         def project_piece(index: int) -> None:
             piece = pieces[index]
-            project(self.table, chunks[piece], lens, self.splats[piece.start * WIDTH :], spans[piece])
+            project(self.table, chunks[piece], lens, deepest, self.splats[piece.start * WIDTH :], spans[piece])
 
         def draw_strip(strip: int) -> tuple[np.ndarray, ...]:
             lists = list_strip(self.splats, spans, strip, tile_far.shape[1])

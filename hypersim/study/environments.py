@@ -12,7 +12,7 @@ from hypersim.study.study import Study
 
 
 def register_tasks(study: Study, cache: Path | None = None) -> None:
-    """Registers each of a study's tasks, with the study's robot. `cache` keeps the convex parts of its objects."""
+    """Registers each of a study's tasks, with the study's robot. `cache` keeps simplified meshes and convex parts."""
     for name, task in study.tasks.items():
         frames = round(study.evaluation.attempt_seconds * len(task.subtasks) * study.robot.rate)
         gymnasium.registry.pop(f"HyperSim/{name}-v0", None)
@@ -31,7 +31,7 @@ def _make(study: Study, name: str, cache: Path | None, render_mode: str | None =
     with tempfile.TemporaryDirectory() as folder:
         catalog = build_catalog(task, study.library, cache or Path(folder))
     cell = Cell(
-        load_robot(study.robot), task, catalog, study.surface, study.randomisation, study.adversary, study.render
+        load_robot(study.robot, cache), task, catalog, study.surface, study.randomisation, study.adversary, study.render
     )
     return TaskEnv(cell, render_mode)
 

@@ -22,7 +22,7 @@ def serve(root: Path, checkpoint: str, host: str, port: int, device: str, scan: 
 
         project = Project(root)
         folder = _checkpoint(Plan(project), checkpoint, scan).fresh().folder
-        chain = load_robot(project.study.robot).chain
+        chain = load_robot(project.study.robot, project.cache).chain
     server.serve(folder, host, port, os.environ.get(KEY_VARIABLE), device, chain)
 
 

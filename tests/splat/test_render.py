@@ -74,13 +74,20 @@ class TestViewer:
 
     def test_the_foreground_hides_only_what_is_behind_it(self, rng, device):
         viewer, view = SplatViewer(box_of_discs(), device), room_views()[5]
-        open_color, _ = viewer.draw(view)
+        open_color, _ = viewer.draw(view, np.full((48, 64), np.inf))
         factor = np.kron(rng.choice([0, 0.5, 1.5, np.inf], (3, 2)), np.ones((16, 32)))
         factor[rng.random(factor.shape) < 0.02] = np.inf
         color, transmittance = viewer.draw(view, photograph(view)[1] * factor)
         assert np.array_equal(color[factor > 1], open_color[factor > 1])
         assert not color[factor < 1].any()
         assert (transmittance[factor < 1] == 1).all()
+
+    def test_expected_views_are_drawn_as_they_are_alone_in_any_order(self, rng, device):
+        viewer, views = SplatViewer(box_of_discs(), device), [*room_views(), VIEW]
+        alone = [viewer.draw(view) for view in views]
+        viewer.expect(views[1:])
+        for index in [*range(len(views)), *rng.integers(len(views), size=6)]:
+            assert all(map(np.array_equal, viewer.draw(views[index]), alone[index]))
 
     def test_no_gaussians_or_a_full_foreground_leave_the_image_clear(self, rng, device):
         gaussians = cloud(rng)

@@ -23,11 +23,10 @@ def dataset(work: Work, out: Path) -> Metrics:
 
 def recorded_demos(work: Work, out: Path) -> Metrics:
     from hypersim.data.demos import import_demos
-    from hypersim.robot.model import load_robot
 
     recordings = work.project.recordings(work.status.node.task)
     sources = [recordings.path(name) for name in work.status.sources]
-    return import_demos(sources, load_robot(work["robot"]), work["instructions"], work["demos"], out)
+    return import_demos(sources, work.robot(), work["instructions"], work["demos"], out)
 
 
 def stand_in_demos(work: Work, out: Path) -> Metrics:

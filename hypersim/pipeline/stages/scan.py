@@ -38,11 +38,10 @@ def mesh(work: Work, out: Path) -> Metrics:
 
 
 def workcell(work: Work, out: Path) -> Metrics:
-    from hypersim.robot.model import load_robot
     from hypersim.scan.stored import open_capture
     from hypersim.scene.placement import place_workcell
     from hypersim.sim.cell import envelope
 
-    needed = envelope(load_robot(work["robot"]), work["surface"])
+    needed = envelope(work.robot(), work["surface"])
     scanned = open_capture(work.input("capture"))
     return place_workcell(work.input("mesh"), scanned, needed, work["surface"], work["placement"], out)

@@ -1,0 +1,31 @@
+"""The materials, textures and buffers that a mesh file names, found without loading it."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+_NAMES = {
+    ".obj": rb"(?m)^\s*mtllib\s+(.+?)\s*$",
+    ".mtl": rb"(?mi)^\s*map_Kd\s+(.+?)\s*$",
+    ".dae": rb"<init_from>\s*([^<]{1,999}?)\s*</init_from>",
+    ".gltf": rb'"uri"\s*:\s*"(?!data:)([^"]{1,999})"',
+}
+_OBJ_HEAD = 2**16
+"""An OBJ names its materials before its vertices, of which there may be hundreds of megabytes."""
+
+
+def with_companions(path: Path, folder: Path | None = None) -> list[Path]:
+    """A mesh file, then the files that it names and that exist. Names start from the mesh's `folder`."""
+    suffix, folder = path.suffix.lower(), folder or path.parent
+    if suffix not in _NAMES:
+        return [path]
+    with path.open("rb") as file:
+        names = map(os.fsdecode, re.findall(_NAMES[suffix], file.read(_OBJ_HEAD if suffix == ".obj" else -1)))
+    spellings = (Path(each.replace("\\", "/")) for name in names for each in (name, unquote(name)))
+    options = dict.fromkeys(folder / each for name in spellings for each in (name, name.name))
+    named = [option for option in options if os.path.isfile(option)]  # noqa: PTH113 (a name may be too long)
+    if suffix == ".obj":
+        materials = (option for option in named if option.suffix.lower() == ".mtl")
+        return [path, *(found for option in materials for found in with_companions(option, folder))]
+    return [path, *named]
