@@ -91,9 +91,21 @@ def _running(project: Project, commands: dict[str, list[str]]) -> Iterator[dict[
                     env=environment,
                     start_new_session=True,
                 )
-        yield services
+        with _guarded(list(services.values())):
+            yield services
     finally:
         _stop(list(services.values()))
+
+
+@contextmanager
+def _guarded(services: list[subprocess.Popen[bytes]]) -> Iterator[None]:
+    """If this process is killed outright, a shell sees its input close and stops the services."""
+    command = ["sh", "-c", 'read _; kill -s TERM -- "$@"', "sh", *(f"-{service.pid}" for service in services)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as guard:
+        try:
+            yield
+        finally:
+            guard.kill()
 
 
 def _stop(services: list[subprocess.Popen[bytes]]) -> None:

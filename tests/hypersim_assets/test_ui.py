@@ -134,3 +134,14 @@ def test_dagsters_own_web_server_loads_the_workspace_file(smoke, tmp_path):
             assert eventually(assets, 120) == set(Plan(Project(root)).graph)
         finally:
             server.send_signal(signal.SIGINT)
+
+
+def test_the_services_stop_when_the_command_is_killed(tmp_path):
+    write_study(tmp_path, runtime={"dagster_port": free_port(), "mlflow_port": free_port()})
+    with subprocess.Popen([HYPERSIM, "-C", tmp_path, "ui"], stdout=subprocess.PIPE, text=True) as command:
+        try:
+            assert "Dagster" in command.stdout.readline() + command.stdout.readline()
+            processes = psutil.Process(command.pid).children(recursive=True)
+        finally:
+            command.kill()
+    eventually(lambda: all(map(has_ended, processes)), 120)
