@@ -9,7 +9,7 @@ from hypersim.geometry.transforms import invert, rigid
 from hypersim.sim import servo
 from hypersim.sim.dragging import choose_drag, drag
 from hypersim.sim.episode import Failure, Phase
-from hypersim.sim.picking import choose_grasp
+from hypersim.sim.picking import choose_grasp, fits_gripper
 from hypersim.sim.pilot import Pilot
 from hypersim.sim.placing import choose_release, is_dropped_in
 from hypersim.sim.simulation import Simulation
@@ -114,7 +114,9 @@ class Expert:
 
     def _choose_pick(self, tried: list[Waypoint]) -> Waypoint | Failure:
         chosen = choose_grasp(self._simulation, self.subtask, tried)
-        return choose_drag(self._simulation, self.subtask) or chosen if isinstance(chosen, Failure) else chosen
+        if isinstance(chosen, Failure) and fits_gripper(self._simulation, self.subtask):
+            return choose_drag(self._simulation, self.subtask) or chosen
+        return chosen
 
     def _follow(self, chosen: Waypoint, carrying: bool) -> Steps:
         """Returns on arrival, or when the target has moved."""

@@ -55,9 +55,15 @@ def choose_grasp(simulation: Simulation, subtask: int, avoid: list[Waypoint]) ->
     return min(found, key=lambda waypoint: waypoint.cost, default=chosen)
 
 
+def fits_gripper(simulation: Simulation, subtask: int) -> bool:
+    """Whether the subtask's target has any grasp at all, wherever it might lie."""
+    parts = simulation.target(subtask).model.solid.parts
+    return len(_grasps(parts, simulation.robot.settings.gripper.width).widths) > 0
+
+
 def _candidates(simulation: Simulation, subtask: int, search: Search, avoid: list[Waypoint]) -> Candidates:
     place, stroke = simulation.target(subtask).place, simulation.robot.settings.gripper.width
-    grasps, container = _grasps(place.model.solid.parts, stroke - 0.003), container_of(simulation, place)
+    grasps, container = _grasps(place.model.solid.parts, stroke), container_of(simulation, place)
     axes = grasps.axes @ place.pose[:3, :3].T
     level = np.flatnonzero(np.abs(axes[:, 2]) < 0.5)[: search.grasps]
     options = np.array(list(itertools.product((1, -1), search.pitches, search.rolls, search.twists, search.slacks)))
@@ -93,5 +99,5 @@ def _approach(container: Place | None, place: Place) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=16)
-def _grasps(parts: tuple[Convex, ...], widest: float) -> Grasps:
-    return sample_grasps(Solid(parts), widest)
+def _grasps(parts: tuple[Convex, ...], stroke: float) -> Grasps:
+    return sample_grasps(Solid(parts), stroke - 0.003)

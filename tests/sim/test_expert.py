@@ -93,6 +93,12 @@ def test_a_hand_too_wide_for_a_corner_drags_the_target_out_first(walls):
     assert replay(simulation, layout, demonstrate(simulation, layout, False, images=False).episode)
 
 
+def test_a_target_wider_than_the_gripper_is_not_dragged_about(monkeypatch):
+    monkeypatch.delattr("hypersim.sim.expert.choose_drag")
+    cell = make_cell(objects={"plug": {"model": "block", "size": [0.11, 0.11, 0.11]}, "clutter": {"count": 1}})
+    assert attempts(cell, 1, adversarial=False)[0].failure == Failure.NO_GRASP
+
+
 def test_the_policy_is_told_which_bin_is_the_goal():
     subtasks = [{"do": "pick", "target": "plug"}, {"do": "place_in", "target": ["left_bin", "right_bin"]}]
     episodes = [attempt.episode for attempt in attempts(make_cell(subtasks=subtasks), 6, adversarial=False)]
