@@ -12,7 +12,7 @@ from hypersim.geometry.transforms import invert
 from hypersim.splat.gaussians import Gaussians, Layer
 
 MOST_VIEWS, MOST_SPLATS, MOST_PIXELS = 32, 6_000_000, 2_500_000
-"""Of one batch, so that a worker needs about a gigabyte of the device's memory."""
+"""Of one batch, so that a worker needs less than two gigabytes of the device's memory."""
 
 
 class CudaBackdrop:
@@ -48,7 +48,7 @@ class CudaBackdrop:
         matrices = (torch.tensor(np.array(each), dtype=torch.float32, device=self._device) for each in (poses, lenses))
         camera = views[0].camera
         colors, alphas, _ = gsplat.rasterization(
-            *self._tensors, *matrices, camera.width, camera.height, sh_degree=self._degree, packed=True
+            *self._tensors, *matrices, camera.width, camera.height, sh_degree=self._degree, packed=False
         )
         return zip(_download(colors), _download(1 - alphas[..., 0]), strict=True)
 

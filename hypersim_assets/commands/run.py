@@ -16,6 +16,7 @@ from hypersim.pipeline.project import Project
 from hypersim.pipeline.requests import request_trials
 from hypersim.pipeline.selection import group_of, named_selections, tags
 from hypersim.pipeline.stages.trials import report_cells
+from hypersim.processes import keep_freed_memory
 from hypersim_assets.commands.inspect import waiting_lines
 from hypersim_assets.execution import materialise
 from jobs.selections import asset_key
@@ -23,6 +24,7 @@ from resources.instance import open_instance
 
 
 def run(root: Path, selection: list[str], scan: str | None, workers: int | None) -> int:
+    keep_freed_memory()
     project = Project(root)
     plan = Plan(project)
     nodes = [plan.graph[key] for key in select(plan, selection or ["headline"])]
