@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 from collections.abc import Iterable
 
 import numpy as np
@@ -12,16 +13,21 @@ from hypersim.geometry.transforms import invert
 from hypersim.splat.gaussians import Gaussians, Layer
 
 MOST_VIEWS, MOST_SPLATS, MOST_PIXELS = 32, 6_000_000, 2_500_000
-"""Of one batch, so that a worker needs less than two gigabytes of the device's memory."""
+"""Of one batch."""
+SPLAT_BYTES = 270
+"""What gsplat needs for each Gaussian of degree 3 in each view."""
 
 
 class CudaBackdrop:
-    """Keeps Gaussians on a CUDA device, and draws a view together with those that are expected after it."""
+    """Keeps Gaussians on a CUDA device, and draws a view together with its camera's next ones."""
 
     def __init__(self, gaussians: Gaussians, device: str) -> None:
         g = {name: torch.tensor(values, device=device) for name, values in vars(gaussians).items()}
         self._tensors = g["means"], g["quats"], g["log_scales"].exp(), g["logit_opacities"].sigmoid(), g["sh"]
         self._degree, self._device = math.isqrt(gaussians.sh.shape[1]) - 1, device
+        # With a worker on every core, their batches together take at most half of the device's memory.
+        share = torch.cuda.get_device_properties(device).total_memory // (2 * (os.cpu_count() or 1))
+        self._most = min(MOST_VIEWS, min(MOST_SPLATS, share // SPLAT_BYTES) // len(gaussians))
         self._expected: dict[tuple, View] = {}
         self._drawn: dict[tuple, Layer] = {}
 
@@ -31,10 +37,9 @@ class CudaBackdrop:
     def draw(self, view: View) -> Layer:
         """Premultiplied colour and transmittance, of all the splats."""
         if (key := _key(view)) not in self._drawn:
-            size = view.camera.width, view.camera.height
-            count = min(MOST_VIEWS, MOST_SPLATS // len(self._tensors[0]), MOST_PIXELS // math.prod(size))
+            count = min(self._most, MOST_PIXELS // (view.camera.width * view.camera.height))
             later = itertools.dropwhile(lambda pair: pair[0] != key, self._expected.items())
-            alike = (pair for pair in later if (pair[1].camera.width, pair[1].camera.height) == size)
+            alike = (pair for pair in later if pair[1].camera == view.camera)
             batch = dict(itertools.islice(alike, count)) | {key: view}
             self._drawn = dict(zip(batch, self._rasterise(list(batch.values())), strict=True))
         color, transmittance = self._drawn[key]
