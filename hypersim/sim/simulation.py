@@ -97,7 +97,7 @@ class Simulation:
         return self.render_all([snapshot])[0]
 
     def render_all(self, snapshots: Sequence[np.ndarray]) -> list[dict[str, np.ndarray]]:
-        """The same for several, which a GPU does faster than one by one."""
+        """The same for several, whose splats a GPU can then draw in batches."""
         from hypersim.render.raster import RasterRenderer
 
         if self._renderer is None:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 from collections.abc import Iterable
 
 import numpy as np
@@ -10,6 +9,7 @@ import torch
 
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import invert
+from hypersim.processes import usable_cores
 from hypersim.splat.gaussians import Gaussians, Layer
 
 MOST_VIEWS, MOST_SPLATS, MOST_PIXELS = 32, 6_000_000, 2_500_000
@@ -26,7 +26,7 @@ class CudaBackdrop:
         self._tensors = g["means"], g["quats"], g["log_scales"].exp(), g["logit_opacities"].sigmoid(), g["sh"]
         self._degree, self._device = math.isqrt(gaussians.sh.shape[1]) - 1, device
         # With a worker on every core, their batches together take at most half of the device's memory.
-        share = torch.cuda.get_device_properties(device).total_memory // (2 * (os.cpu_count() or 1))
+        share = torch.cuda.get_device_properties(device).total_memory // (2 * usable_cores())
         self._most = min(MOST_VIEWS, min(MOST_SPLATS, share // SPLAT_BYTES) // len(gaussians))
         self._expected: dict[tuple, View] = {}
         self._drawn: dict[tuple, Layer] = {}
@@ -59,7 +59,7 @@ class CudaBackdrop:
 
 
 def _download(values: torch.Tensor) -> np.ndarray:
-    """Through pinned memory, which torch reuses, and which the device writes several times faster."""
+    """Through pinned memory, which torch reuses and the device writes directly."""
     return torch.empty(values.shape, pin_memory=True).copy_(values).numpy()
 
 

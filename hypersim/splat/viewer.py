@@ -15,7 +15,7 @@ from hypersim.splat.tiles import ALPHA
 _DARK = 1 / 256
 """Light below one grey level is not followed further."""
 _WORTH_A_GPU = 0.2
-"""With less of a picture open than this, the CPU is done sooner, since it skips all that is hidden."""
+"""A picture that is less open than this stays on the CPU, which skips all that is hidden. It is an estimate."""
 
 
 class SplatViewer:

@@ -24,7 +24,7 @@ def test_a_cameras_views_are_batched_as_far_as_memory_allows(rng, monkeypatch, r
 
     device = SimpleNamespace(total_memory=2 * 4 * room_for * len(gaussians) * cuda.SPLAT_BYTES)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: device)
-    monkeypatch.setattr(cuda.os, "cpu_count", lambda: 4)
+    monkeypatch.setattr(cuda, "usable_cores", lambda: 4)
     monkeypatch.setattr(cuda.CudaBackdrop, "_rasterise", rasterise)
     backdrop = cuda.CudaBackdrop(gaussians, "cpu")
     still, moving = View(HEAD, rigid()), [View(WRIST, rigid(position=(x, 0, 0))) for x in range(40)]
