@@ -13,10 +13,10 @@ from hypersim.robot.model import load_robot
 from hypersim.scene.catalog import build_catalog
 from hypersim.scene.layouts import layout_seed
 from hypersim.scene.solver import LayoutSolver
-from hypersim.sim.cell import Cell
 from hypersim.sim.config import TaskSettings
 from hypersim.sim.demonstrate import demonstrate, replay
 from hypersim.sim.simulation import Simulation
+from hypersim.sim.task_setup import TaskSetup
 from hypersim.study.load import make_study
 
 WALLS = [("left",), ("right",), ("top",), ("bottom",)]
@@ -30,13 +30,13 @@ def at_walls(walls: tuple[str, ...]) -> dict[str, Any]:
     return {"base": "bin_sort", "layout": [*layout, *({f"place_{wall}_edge": edge} for wall in walls)]}
 
 
-def make_cell(robot: str, task: dict[str, Any], library: str | None, cache: Path) -> Cell:
+def make_cell(robot: str, task: dict[str, Any], library: str | None, cache: Path) -> TaskSetup:
     study = make_study({"robot": {"base": robot}, "tasks": {"task": task}, "library": {"folder": library}})
     settings = study.tasks["task"]
-    return Cell(load_robot(study.robot), settings, build_catalog(settings, study.library, cache))
+    return TaskSetup(load_robot(study.robot), settings, build_catalog(settings, study.library, cache))
 
 
-def worker(cells: list[Cell], adversarial: bool) -> Callable[[int], str]:
+def worker(cells: list[TaskSetup], adversarial: bool) -> Callable[[int], str]:
     """Gives each attempt's outcome. The cells take turns."""
     pairs = [(Simulation(cell), LayoutSolver(cell.task, cell.catalog, cell.surface)) for cell in cells]
 

@@ -17,15 +17,15 @@ import numpy as np
 
 from hypersim.processes import Processes, usable_cores
 from hypersim.scene.layout import Layout
-from hypersim.sim.cell import Cell
 from hypersim.sim.demonstrate import demonstrate
 from hypersim.sim.simulation import Simulation
+from hypersim.sim.task_setup import TaskSetup
 
 WARM_UP, TIMED = 4, 24
 """Episodes for each worker."""
 
 
-def worker(cell: Cell) -> Callable[[Layout], tuple[int, np.ndarray]]:
+def worker(cell: TaskSetup) -> Callable[[Layout], tuple[int, np.ndarray]]:
     """Gives an episode's number of images, and one from each camera."""
     simulation = Simulation(cell)
 
@@ -37,7 +37,7 @@ def worker(cell: Cell) -> Callable[[Layout], tuple[int, np.ndarray]]:
     return attempt
 
 
-def compare(cell: Cell, layouts: Sequence[Layout]) -> None:
+def compare(cell: TaskSetup, layouts: Sequence[Layout]) -> None:
     assert cell.room
     print("| Workers | Images a second, CPU | With gsplat | Pictures agree to |\n|---|---|---|---|")
     for count in (1, usable_cores()):
@@ -56,12 +56,12 @@ def compare(cell: Cell, layouts: Sequence[Layout]) -> None:
 
 
 def main(root: Path) -> None:
+    from hypersim.pipeline.context import StageContext
     from hypersim.pipeline.plan import Plan
     from hypersim.pipeline.project import Project
-    from hypersim.pipeline.work import Work
 
     project = Project(root)
-    work = Work(project, Plan(project).find("bin_sort/dataset/3dgs_ad_sim", None))
+    work = StageContext(project, Plan(project).find("bin_sort/dataset/3dgs_ad_sim", None))
     compare(work.cell(), work.layouts("train"))
 
 

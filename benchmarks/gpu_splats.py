@@ -27,7 +27,7 @@ from hypersim.splat.fit import fit_gaussians
 from hypersim.splat.gaussians import Gaussians
 from hypersim.splat.losses import WINDOW
 from hypersim.splat.render import render_views
-from hypersim.splat.step import Model, Weights
+from hypersim.splat.step import GaussianModel, Weights
 from hypersim.splat.table import to_rows
 from hypersim.splat.targets import Target
 from hypersim.splat.torch_step import TorchStepper, ssim
@@ -105,7 +105,7 @@ def pictures(gaussians: Gaussians, targets: list[Target]) -> dict[str, float]:
 
 
 def steps(gaussians: Gaussians, targets: list[Target]) -> dict[str, float]:
-    direct, model, each = Direct(gaussians), Model.new(to_rows(gaussians)), itertools.cycle(targets)
+    direct, model, each = Direct(gaussians), GaussianModel.new(to_rows(gaussians)), itertools.cycle(targets)
     stepper = TorchStepper(model, Weights._make([0.1] * len(Weights._fields)), "cuda")
     exposure, rates = np.array([[1.0] * 3, [0.0] * 3]), np.zeros(model.rows.shape[1])
     return {

@@ -14,13 +14,13 @@ from resources.instance import catch_up
 from resources.store import StoreResource
 
 
-class Arrival(dg.Config):
+class ArrivalConfig(dg.Config):
     name: str
     """The capture's file or folder in the inbox."""
 
 
 @dg.op
-def register(context: dg.OpExecutionContext, config: Arrival, store: StoreResource) -> None:
+def register(context: dg.OpExecutionContext, config: ArrivalConfig, store: StoreResource) -> None:
     try:
         scan = receive(store.plan().project, config.name)
     except HyperSimError as error:
@@ -38,7 +38,7 @@ def register_scan() -> None:
 def inbox(context: dg.ScheduleEvaluationContext, store: StoreResource) -> Iterator[dg.RunRequest]:
     """Each minute, registers every capture that has finished arriving, in a run of its own."""
     for arrival in arrivals(store.plan().project):
-        config = dg.RunConfig({"register": Arrival(name=arrival.path.name)})
+        config = dg.RunConfig({"register": ArrivalConfig(name=arrival.path.name)})
         yield from request(
             context.instance, f"register/{version_of(arrival.path.name, arrival.signature)}", run_config=config
         )

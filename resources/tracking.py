@@ -12,8 +12,8 @@ import dagster as dg
 from filelock import FileLock
 from pydantic import PrivateAttr
 
+from hypersim.pipeline.context import Log
 from hypersim.pipeline.versions import version_of
-from hypersim.pipeline.work import Log
 from hypersim.store.files import write_atomically
 from hypersim.store.manifest import Artifact, Manifest
 from hypersim.store.store import Recipe, Store

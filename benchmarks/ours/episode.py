@@ -15,10 +15,10 @@ from hypersim.robot.model import load_robot
 from hypersim.scene.catalog import build_catalog
 from hypersim.scene.config import LibrarySettings
 from hypersim.scene.solver import LayoutSolver
-from hypersim.sim.cell import Cell
 from hypersim.sim.config import TaskSettings
 from hypersim.sim.demonstrate import demonstrate
 from hypersim.sim.simulation import Simulation
+from hypersim.sim.task_setup import TaskSetup
 
 
 @dataclass
@@ -46,7 +46,7 @@ def record_scenes(size: tuple[int, int], attempts: int = 4) -> list[Scene]:
     """The successes among the first adversarial attempts."""
     task, recorder = TaskSettings.model_validate({"base": TASK}), _Recorder()
     with tempfile.TemporaryDirectory() as cache:
-        cell = Cell(
+        cell = TaskSetup(
             load_robot(RobotSettings.model_validate({"image_size": size})),
             task,
             build_catalog(task, LibrarySettings(), Path(cache)),

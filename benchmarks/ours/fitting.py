@@ -9,7 +9,7 @@ from hypersim.scan.stored import open_capture
 from hypersim.splat.config import FitSettings
 from hypersim.splat.cpu_step import CpuStepper
 from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians
-from hypersim.splat.step import Model, Stepper, Weights
+from hypersim.splat.step import GaussianModel, Stepper, Weights
 from hypersim.splat.table import spatial_order, to_rows
 from hypersim.splat.targets import Target, spread_out
 
@@ -20,7 +20,7 @@ RATE = 1e-5
 """Small, so that the side that takes more steps still works on the same Gaussians."""
 
 
-def _stepper(kind: str, model: Model, weights: Weights) -> Stepper:
+def _stepper(kind: str, model: GaussianModel, weights: Weights) -> Stepper:
     if kind == "numba":
         return CpuStepper(model, weights)
     from hypersim.splat.torch_step import TorchStepper
@@ -32,7 +32,7 @@ def step(kind: str, gaussians: str, capture: str) -> Samples:
     """Forward, every loss, backward and Adam."""
     settings, rows = FitSettings(), to_rows(read_gaussians(Path(gaussians, GAUSSIANS_FILE)))
     weights = Weights._make([WEIGHT] * len(Weights._fields))
-    stepper = _stepper(kind, Model.new(rows[spatial_order(rows)]), weights)
+    stepper = _stepper(kind, GaussianModel.new(rows[spatial_order(rows)]), weights)
     targets = [
         Target.of(frame, settings.image_size) for frame in spread_out(open_capture(Path(capture)).frames, FRAMES)
     ]

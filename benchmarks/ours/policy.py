@@ -6,10 +6,10 @@ import time
 import numpy as np
 
 from benchmarks.side import REPEATS, Samples
-from hypersim.policy.actor import Actor
 from hypersim.policy.checkpoint import build_model
+from hypersim.policy.chunked_policy import ChunkedPolicy
 from hypersim.policy.config import PolicySettings
-from hypersim.policy.model import Blueprint
+from hypersim.policy.model import ModelConfig
 from hypersim.robot.config import RobotSettings
 from hypersim.robot.model import load_robot
 
@@ -19,8 +19,8 @@ ANSWERS = 100
 def answer() -> Samples:
     """Milliseconds of wall time from an observation to an action, on frames where the network runs."""
     robot, settings, rng = load_robot(RobotSettings.model_validate({})), PolicySettings(), np.random.default_rng(0)
-    blueprint = Blueprint(robot.declaration(settings.action), settings, goals=1)
-    policy, cameras = Actor(build_model(blueprint), blueprint), blueprint.declaration.cameras
+    blueprint = ModelConfig(robot.declaration(settings.action), settings, goals=1)
+    policy, cameras = ChunkedPolicy(build_model(blueprint), blueprint), blueprint.declaration.cameras
     images = {
         name: rng.integers(0, 256, (camera.height, camera.width, 3), np.uint8) for name, camera in cameras.items()
     }

@@ -15,7 +15,7 @@ from hypersim.scene.layout import Layout
 from hypersim.stage import INLINE, Compute, Metrics
 
 if TYPE_CHECKING:
-    from hypersim.sim.cell import Cell
+    from hypersim.sim.task_setup import TaskSetup
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def same_actions(first: Path, second: Path, tolerance: float = 1e-6) -> Verdict:
 
 
 def replays(
-    cell: "Cell", layouts: Sequence[Layout], folder: Path, count: int = 8, compute: Compute = INLINE
+    cell: "TaskSetup", layouts: Sequence[Layout], folder: Path, count: int = 8, compute: Compute = INLINE
 ) -> Verdict:
     """Whether `count` evenly spaced episodes succeed when their stored actions are played in a fresh simulation."""
     dataset = Dataset(folder)

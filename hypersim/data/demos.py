@@ -10,12 +10,12 @@ import numpy as np
 
 from hypersim.data.config import DemoSettings, Source
 from hypersim.data.encode import EncodedEpisode, encode_episode
-from hypersim.data.ledger import write_json
+from hypersim.data.metadata_writer import write_json
 from hypersim.data.recordings.find import find_takes, listed
-from hypersim.data.recordings.footage import Footage, recorded_camera
 from hypersim.data.recordings.mapping import map_signals
 from hypersim.data.recordings.motion import Motion, require_plausible, resample, without_idle_ends
-from hypersim.data.recordings.take import Take
+from hypersim.data.recordings.raw_episode import RawEpisode
+from hypersim.data.recordings.resampled_video import ResampledVideo, recorded_camera
 from hypersim.data.writer import write_dataset
 from hypersim.errors import InputError, unknown_name
 from hypersim.geometry.transforms import to_vector
@@ -58,7 +58,9 @@ def import_demos(
     return metrics
 
 
-def _checked_takes(sources: Sequence[Path], robot: "RobotModel", settings: DemoSettings, complete: bool) -> list[Take]:
+def _checked_takes(
+    sources: Sequence[Path], robot: "RobotModel", settings: DemoSettings, complete: bool
+) -> list[RawEpisode]:
     for name in settings.cameras.keys() - robot.cameras.keys():
         raise unknown_name("camera of the robot", name, robot.cameras)
     takes = find_takes(sources, settings.exclude, complete)
@@ -74,7 +76,7 @@ def _checked_takes(sources: Sequence[Path], robot: "RobotModel", settings: DemoS
     return takes
 
 
-def _problems(take: Take, robot: "RobotModel", settings: DemoSettings) -> Iterator[str]:
+def _problems(take: RawEpisode, robot: "RobotModel", settings: DemoSettings) -> Iterator[str]:
     stated = _plain(take.robot_type or "")
     if stated not in _plain(robot.settings.name) and stated not in ("unknown", _plain(settings.robot_type or "")):
         yield f"recorded on a {take.robot_type!r}. If that is this robot, set `robot_type` to it"
@@ -92,23 +94,23 @@ def _problems(take: Take, robot: "RobotModel", settings: DemoSettings) -> Iterat
 
 
 def _read(
-    take: Take, robot: "RobotModel", cameras: list[str], settings: DemoSettings
-) -> tuple[Motion, dict[str, Footage], int]:
+    take: RawEpisode, robot: "RobotModel", cameras: list[str], settings: DemoSettings
+) -> tuple[Motion, dict[str, ResampledVideo], int]:
     joints = robot.settings.joints
     signals = map_signals(take, joints, settings)
-    footage = {name: Footage(take, name, robot.cameras[name], settings) for name in cameras}
+    footage = {name: ResampledVideo(take, name, robot.cameras[name], settings) for name in cameras}
     start = max((camera.start for camera in footage.values()), default=0.0)
     motion = resample(signals, start, robot.settings.rate, settings)
     require_plausible(motion, joints, robot.chain.lower, robot.chain.upper)
     return without_idle_ends(motion) if settings.trim_idle else motion, footage, signals.goal
 
 
-def _episode(take: Take, robot: "RobotModel", instructions: Sequence[str], settings: DemoSettings) -> Episode:
+def _episode(take: RawEpisode, robot: "RobotModel", instructions: Sequence[str], settings: DemoSettings) -> Episode:
     motion, footage, goal = _read(take, robot, list(robot.cameras), settings)
     if not 0 <= goal < len(instructions):
         raise InputError(f"it shows goal {goal}, and the task has {len(instructions)}")
     tool, target = (
-        to_vector(np.array([robot.chain.tool_pose(joints) for joints in path]))
+        to_vector(np.array([robot.chain.forward_kinematics(joints) for joints in path]))
         for path in (motion.state, motion.action)
     )
     images = {name: camera.at(motion.times) for name, camera in footage.items()}
@@ -116,7 +118,7 @@ def _episode(take: Take, robot: "RobotModel", instructions: Sequence[str], setti
     return Episode(images, motion.state, tool, motion.action, tool_action, instructions[goal], goal)
 
 
-def _source(takes: list[Take], settings: DemoSettings) -> Source:
+def _source(takes: list[RawEpisode], settings: DemoSettings) -> Source:
     sources = {take.description.source if take.description else settings.source: take for take in takes}
     if "sim" in sources:
         raise InputError(f"{sources['sim'].name} was generated in simulation, so it is not a demonstration")

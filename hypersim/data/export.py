@@ -10,7 +10,7 @@ import numpy as np
 
 from hypersim.data.config import MixtureSettings
 from hypersim.data.encode import EncodedEpisode
-from hypersim.data.ledger import Ledger
+from hypersim.data.metadata_writer import MetadataWriter
 from hypersim.data.mixture import Domain, open_mixture
 from hypersim.data.parquet import write_columns
 from hypersim.data.reader import Dataset
@@ -90,7 +90,7 @@ def _write(out: Path, description: Description, episodes: Iterable[EncodedEpisod
     out = out.resolve()
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is not empty; export to a new folder")
-    ledger = Ledger(description)
+    ledger = MetadataWriter(description)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as temporary:
@@ -102,7 +102,7 @@ def _write(out: Path, description: Description, episodes: Iterable[EncodedEpisod
     return {"episodes": ledger.episodes, "frames": ledger.frames}
 
 
-def _write_files(out: Path, ledger: Ledger, episodes: Iterable[EncodedEpisode]) -> None:
+def _write_files(out: Path, ledger: MetadataWriter, episodes: Iterable[EncodedEpisode]) -> None:
     (out / "meta").mkdir(parents=True)
     for entry in map(ledger.enter, episodes):
         place = {"episode_chunk": entry.index // FILES_A_CHUNK, "episode_index": entry.index}

@@ -19,18 +19,18 @@ import polars as pl
 
 from hypersim.data.config import DatasetSettings, Source
 from hypersim.data.encode import EncodedEpisode
-from hypersim.data.workers import Demonstrator, Result, ShardWorker, expert
+from hypersim.data.workers import AttemptResult, Demonstrator, ShardWorker, expert
 from hypersim.data.writer import write_dataset
 from hypersim.errors import HyperSimError
-from hypersim.robot.declaration import Declaration
+from hypersim.robot.declaration import EmbodimentSpec
 from hypersim.scene.layout import Layout
-from hypersim.sim.episode import Attempt, Failure
+from hypersim.sim.episode import Attempt, ExpertFailure
 from hypersim.stage import INLINE, Compute, Metrics, scratch, track
 from hypersim.store.files import flush
 from hypersim.store.tables import read_table, write_table
 
 if TYPE_CHECKING:
-    from hypersim.sim.cell import Cell
+    from hypersim.sim.task_setup import TaskSetup
 
 ATTEMPTS = "attempts"
 SHARD = 4
@@ -38,7 +38,7 @@ _DOUBT = 1e-3
 
 
 def generate_dataset(
-    cell: "Cell",
+    cell: "TaskSetup",
     layouts: Sequence[Layout],
     adversarial: bool,
     settings: DatasetSettings,
@@ -53,7 +53,7 @@ def generate_dataset(
 def collect_dataset(
     make_demonstrator: Callable[[], Demonstrator],
     layouts: Sequence[Layout],
-    declaration: Declaration,
+    declaration: EmbodimentSpec,
     source: Source,
     settings: DatasetSettings,
     out: Path,
@@ -107,7 +107,7 @@ class _Shards(Sequence):
 
 def _results(
     make_worker: Callable[[], ShardWorker], layouts: Sequence[Layout], episodes: int, spool: Path, compute: Compute
-) -> Generator[Result, None, None]:
+) -> Generator[AttemptResult, None, None]:
     done = 0
     while (file := spool / f"{done}.pickle").exists():
         yield from pickle.loads(file.read_bytes())
@@ -127,13 +127,13 @@ class _Tally:
         self._settings = settings
         self._spool = spool
         self.attempts: list[tuple[Attempt, int | None, int | None]] = []
-        self.failures: Counter[Failure | None] = Counter()
+        self.failures: Counter[ExpertFailure | None] = Counter()
         self.kept = 0
         self.cpu_seconds = 0.0
         self.waiting = 0.0
         """This process's CPU time in fetching results, which holds the workers' own if they run in it."""
 
-    def successes(self, results: Generator[Result, None, None]) -> Iterator[EncodedEpisode]:
+    def successes(self, results: Generator[AttemptResult, None, None]) -> Iterator[EncodedEpisode]:
         while self.kept < self._settings.episodes:
             started = time.process_time()
             result = next(results, None)

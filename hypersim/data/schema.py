@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hypersim.data.config import Source
-from hypersim.robot.declaration import Declaration
+from hypersim.robot.declaration import EmbodimentSpec
 from hypersim.settings import Settings
 from hypersim.sim.episode import Episode, Labels
 
@@ -25,7 +25,7 @@ Columns = dict[str, np.ndarray]
 class Description(Settings):
     """What LeRobot's metadata has no place for."""
 
-    declaration: Declaration
+    declaration: EmbodimentSpec
     source: Source
 
 
@@ -70,7 +70,7 @@ def pixel_format(width: int, height: int) -> str:
     return "yuv444p" if width < 200 or width % 2 or height % 2 else "yuv420p"
 
 
-def features(declaration: Declaration, columns: Columns) -> dict[str, dict[str, Any]]:
+def features(declaration: EmbodimentSpec, columns: Columns) -> dict[str, dict[str, Any]]:
     """The `features` of `meta/info.json`."""
     joints = [*declaration.joints, "gripper"]
     names = {

@@ -12,13 +12,13 @@ from hypersim.scene.layout import Layout
 from hypersim.sim.episode import Attempt, Episode
 
 if TYPE_CHECKING:
-    from hypersim.sim.cell import Cell
+    from hypersim.sim.task_setup import TaskSetup
 
 Demonstrator = Callable[[Layout], Attempt]
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class AttemptResult:
     """What a worker sends back for one layout."""
 
     attempt: Attempt
@@ -27,7 +27,7 @@ class Result:
     cpu_seconds: float
 
 
-def expert(cell: "Cell", adversarial: bool) -> Demonstrator:
+def expert(cell: "TaskSetup", adversarial: bool) -> Demonstrator:
     from hypersim.sim.demonstrate import demonstrate
     from hypersim.sim.simulation import Simulation
 
@@ -44,18 +44,18 @@ class ShardWorker:
         self._encode = functools.partial(encode_episode, rate=rate, settings=video)
         self._unbilled = time.process_time() - started
 
-    def __call__(self, layouts: Sequence[Layout]) -> list[Result]:
+    def __call__(self, layouts: Sequence[Layout]) -> list[AttemptResult]:
         return [self._attempt(layout) for layout in layouts]
 
-    def _attempt(self, layout: Layout) -> Result:
+    def _attempt(self, layout: Layout) -> AttemptResult:
         started, self._unbilled = time.process_time() - self._unbilled, 0.0
         attempt = self._demonstrate(layout)
         episode = None if attempt.episode is None else self._encode(attempt.episode)
         record = Attempt(attempt.layout, attempt.seed, attempt.perturbations, failure=attempt.failure)
-        return Result(record, episode, time.process_time() - started)
+        return AttemptResult(record, episode, time.process_time() - started)
 
 
-def replayer(cell: "Cell") -> Callable[[tuple[Layout, Episode]], bool]:
+def replayer(cell: "TaskSetup") -> Callable[[tuple[Layout, Episode]], bool]:
     from hypersim.sim.demonstrate import replay
     from hypersim.sim.simulation import Simulation
 

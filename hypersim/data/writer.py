@@ -12,13 +12,13 @@ import pyarrow.parquet as pq
 
 from hypersim.data.config import Source, VideoSettings
 from hypersim.data.encode import EncodedEpisode
-from hypersim.data.ledger import Entry, Ledger, write_json
+from hypersim.data.metadata_writer import EpisodeEntry, MetadataWriter, write_json
 from hypersim.data.parquet import to_numpy, write_columns, write_rows
 from hypersim.data.reader import Dataset
 from hypersim.data.schema import COLUMNS, FILES_A_CHUNK, Description
 from hypersim.data.video import join
 from hypersim.render.sheet import contact_sheet, save_png
-from hypersim.robot.declaration import Declaration
+from hypersim.robot.declaration import EmbodimentSpec
 from hypersim.stage import Metrics
 
 PREVIEW = "preview.png"
@@ -41,7 +41,7 @@ _TASKS_FOR_PANDAS = {
 
 def write_dataset(
     out: Path,
-    declaration: Declaration,
+    declaration: EmbodimentSpec,
     source: Source,
     episodes: Iterable[EncodedEpisode],
     video: VideoSettings = VideoSettings(),  # noqa: B008 (frozen)
@@ -49,7 +49,7 @@ def write_dataset(
     """Writes episodes as they arrive, holding one file's worth at a time, and a contact sheet of a few."""
     for leavings in ("data", "videos", "meta"):
         shutil.rmtree(out / leavings, ignore_errors=True)
-    ledger = Ledger(Description(declaration=declaration, source=source))
+    ledger = MetadataWriter(Description(declaration=declaration, source=source))
     for number, entries in enumerate(_by_file(map(ledger.enter, episodes), video.file_seconds * declaration.rate)):
         _write_files(out, number, entries, declaration.rate)
     sizes = {"data_files_size_in_mb": 100, "video_files_size_in_mb": _MAX_VIDEO_BYTES >> 20}
@@ -62,8 +62,8 @@ def write_dataset(
     return {"episodes": ledger.episodes, "frames": ledger.frames, "images": images, "source": source}
 
 
-def _by_file(entries: Iterable[Entry], max_frames: float) -> Iterator[list[Entry]]:
-    held: list[Entry] = []
+def _by_file(entries: Iterable[EpisodeEntry], max_frames: float) -> Iterator[list[EpisodeEntry]]:
+    held: list[EpisodeEntry] = []
     frames = size = 0
     for entry in entries:
         held.append(entry)
@@ -76,7 +76,7 @@ def _by_file(entries: Iterable[Entry], max_frames: float) -> Iterator[list[Entry
         yield held
 
 
-def _write_files(out: Path, number: int, entries: list[Entry], rate: int) -> None:
+def _write_files(out: Path, number: int, entries: list[EpisodeEntry], rate: int) -> None:
     place = dict(zip(("chunk_index", "file_index"), divmod(number, FILES_A_CHUNK), strict=True))
     write_columns(out / _DATA.format(**place), [entry.columns for entry in entries])
     for key in entries[0].episode.clips:
@@ -85,7 +85,7 @@ def _write_files(out: Path, number: int, entries: list[Entry], rate: int) -> Non
     write_rows(out / _EPISODES.format(**place), pa.Table.from_pylist(rows))
 
 
-def _episode_row(entry: Entry, offset: int, place: dict[str, int], rate: int) -> dict[str, Any]:
+def _episode_row(entry: EpisodeEntry, offset: int, place: dict[str, int], rate: int) -> dict[str, Any]:
     length = len(entry.episode)
     row = entry.summary() | {"dataset_from_index": entry.first_frame, "dataset_to_index": entry.first_frame + length}
     span = {"from_timestamp": offset / rate, "to_timestamp": (offset + length) / rate}
@@ -95,7 +95,7 @@ def _episode_row(entry: Entry, offset: int, place: dict[str, int], rate: int) ->
     return row | {f"{group}/{name}": value for group, values in groups.items() for name, value in values.items()}
 
 
-def _write_statistics(out: Path, ledger: Ledger) -> None:
+def _write_statistics(out: Path, ledger: MetadataWriter) -> None:
     """With the quantiles that some of LeRobot's policies normalise by, from evenly spaced frames of a large set."""
     statistics = {name: moments.as_lists() for name, moments in ledger.statistics.items()}
     step = 1 + ledger.frames // _QUANTILE_FRAMES

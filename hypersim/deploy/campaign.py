@@ -22,13 +22,13 @@ from hypersim.errors import HyperSimError, InputError
 from hypersim.evaluation.batch import tickets
 from hypersim.evaluation.clips import Clip
 from hypersim.evaluation.config import EvaluationSettings
-from hypersim.evaluation.entry import Entry
 from hypersim.evaluation.inbox import read_inbox, recorded
-from hypersim.evaluation.protocol import Entrant, Ticket, run_trial
+from hypersim.evaluation.policy_ref import PolicyRef
+from hypersim.evaluation.protocol import LoadedPolicy, TrialSpec, run_trial
 from hypersim.evaluation.records import Source, Trial, condition_name, setup_of, short_weights
 from hypersim.evaluation.sheets import write_sheet
 from hypersim.scene.layout import Layout
-from hypersim.sim.cell import Cell
+from hypersim.sim.task_setup import TaskSetup
 from hypersim.store.files import flush
 
 SETUPS = "setups"
@@ -43,9 +43,9 @@ class Progress:
 
 
 def run_campaign(
-    cell: Cell,
+    cell: TaskSetup,
     layouts: Sequence[Layout],
-    checkpoints: Mapping[str, Path | Entry],
+    checkpoints: Mapping[str, Path | PolicyRef],
     servers: Mapping[str, str],
     folder: Path,
     evaluation: EvaluationSettings,
@@ -64,7 +64,7 @@ def run_campaign(
     for entry in entries.values():
         entry.require(cell.robot.declaration())
     protocol = tickets(layouts, evaluation.physical_trials, cell.task)
-    entrants = {label: Entrant(entry.load(), entry.weights) for label, entry in entries.items()}
+    entrants = {label: LoadedPolicy(entry.load(), entry.weights) for label, entry in entries.items()}
     if not dry_run:
         console = console or Terminal()
     with ExitStack() as stack:
@@ -97,8 +97,12 @@ def run_campaign(
 
 
 def blind_order(
-    protocol: Sequence[Ticket], entrants: Sequence[Entrant], folder: Path, source: Source, rng: np.random.Generator
-) -> list[tuple[Ticket, Entrant]]:
+    protocol: Sequence[TrialSpec],
+    entrants: Sequence[LoadedPolicy],
+    folder: Path,
+    source: Source,
+    rng: np.random.Generator,
+) -> list[tuple[TrialSpec, LoadedPolicy]]:
     """The runs that have no record. On each set-up the policies take their turns in a new random order."""
     rows, unique = read_inbox(folder), list({entrant.weights: entrant for entrant in entrants}.values())
     done = {entrant.weights: recorded(rows, entrant.weights, source) for entrant in unique}
@@ -117,7 +121,12 @@ def blind_order(
 
 
 def _session(
-    runs: list[tuple[Ticket, Entrant]], arm: SafeArm, operator: Operator, source: Source, folder: Path, console: Console
+    runs: list[tuple[TrialSpec, LoadedPolicy]],
+    arm: SafeArm,
+    operator: Operator,
+    source: Source,
+    folder: Path,
+    console: Console,
 ) -> Progress:
     done = 0
     with suppress(Quit), console.listening():
@@ -155,11 +164,13 @@ def _record(folder: Path, trial: Trial, video: bytes) -> None:
 
 
 def _entries(
-    checkpoints: Mapping[str, Path | Entry], servers: Mapping[str, str], deploy: DeploySettings, key: str | None
-) -> dict[str, Entry]:
+    checkpoints: Mapping[str, Path | PolicyRef], servers: Mapping[str, str], deploy: DeploySettings, key: str | None
+) -> dict[str, PolicyRef]:
     if not (checkpoints or servers):
         raise InputError("name at least one checkpoint or server to try")
-    entries = {label: Entry.of(checkpoint, "auto") for label, checkpoint in checkpoints.items() if label not in servers}
+    entries = {
+        label: PolicyRef.of(checkpoint, "auto") for label, checkpoint in checkpoints.items() if label not in servers
+    }
     for label, url in servers.items():
         checkpoint = checkpoints.get(label)
         entries[label] = served_entry(url, checkpoint if isinstance(checkpoint, Path) else None, deploy.remote, key)

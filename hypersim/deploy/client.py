@@ -15,16 +15,16 @@ from websockets.sync.client import connect
 from hypersim.deploy import wire
 from hypersim.deploy.config import RemoteSettings
 from hypersim.errors import HyperSimError, InputError
-from hypersim.evaluation.entry import Entry
+from hypersim.evaluation.policy_ref import PolicyRef
 from hypersim.evaluation.records import short_weights
 from hypersim.policy.card import read_card
-from hypersim.robot.declaration import Declaration, Observation
+from hypersim.robot.declaration import EmbodimentSpec, Observation
 
-Identity = tuple[Declaration, str]
+Identity = tuple[EmbodimentSpec, str]
 """What a policy's actions mean, and the checksum of its weights."""
 
 
-def served_entry(url: str, checkpoint: Path | None, settings: RemoteSettings, key: str | None = None) -> Entry:
+def served_entry(url: str, checkpoint: Path | None, settings: RemoteSettings, key: str | None = None) -> PolicyRef:
     """The policy at `url`, as its registered checkpoint or else its server declares it."""
     registered = None
     if checkpoint is not None:
@@ -33,7 +33,7 @@ def served_entry(url: str, checkpoint: Path | None, settings: RemoteSettings, ke
     policy = RemotePolicy(url, registered, settings, key)
     policy.close()
     identity = policy.declaration, policy.weights
-    return Entry(policy.weights, policy.declaration, functools.partial(RemotePolicy, url, identity, settings, key))
+    return PolicyRef(policy.weights, policy.declaration, functools.partial(RemotePolicy, url, identity, settings, key))
 
 
 class RemotePolicy:
@@ -111,7 +111,7 @@ class RemotePolicy:
         try:
             if not re.fullmatch("[0-9a-f]{64}", fields["weights"]):
                 raise InputError(f"the `weights` that {self._url} declares are not a SHA-256 in hexadecimal")
-            return Declaration.model_validate(fields["declaration"]), fields["weights"]
+            return EmbodimentSpec.model_validate(fields["declaration"]), fields["weights"]
         except (KeyError, TypeError, IndexError, ValidationError) as error:
             raise InputError(f"the declaration from {self._url} cannot be read: {error}") from error
 

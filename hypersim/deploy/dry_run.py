@@ -11,20 +11,20 @@ from hypersim.deploy.config import SafetySettings
 from hypersim.deploy.robot import Robot
 from hypersim.deploy.safety import SafeArm
 from hypersim.errors import HyperSimError
-from hypersim.evaluation.protocol import Entrant, SafetyStop
+from hypersim.evaluation.protocol import LoadedPolicy, SafetyStop
 from hypersim.render.sheet import contact_sheet, save_png
 from hypersim.scene.layout import Layout
-from hypersim.sim.cell import Cell
 from hypersim.sim.simulation import Simulation
+from hypersim.sim.task_setup import TaskSetup
 
 FRAMES = 10
 
 
 def dry_run(
     robot: Robot,
-    cell: Cell,
+    cell: TaskSetup,
     layout: Layout,
-    entrants: Mapping[str, Entrant],
+    entrants: Mapping[str, LoadedPolicy],
     safety: SafetySettings,
     folder: Path,
     say: Callable[[str], None],
@@ -48,7 +48,7 @@ def dry_run(
         raise HyperSimError("From where the arm is now, the safety layer would have stopped " + "; ".join(stopped))
 
 
-def _try_policy(arm: SafeArm, entrant: Entrant, simulation: Simulation) -> str:
+def _try_policy(arm: SafeArm, entrant: LoadedPolicy, simulation: Simulation) -> str:
     policy, seconds, steps, obstacles = entrant.policy, [], [], set()
     policy.reset()
     arm.release(simulation.layout)

@@ -4,7 +4,7 @@ import numpy as np
 
 from hypersim.deploy.safety import SafeArm
 from hypersim.evaluation.protocol import SafetyStop
-from hypersim.robot.planning import plan, timed
+from hypersim.robot.planning import plan, time_parameterize
 
 AT_HOME = 0.05
 """Radians."""
@@ -29,7 +29,7 @@ def go_home(arm: SafeArm) -> None:
         arm.stop("there is no free way home")
         raise SafetyStop("there is no free way home; bring the arm nearer to it with the robot's own controls")
     pause = round(SETTLING_SECONDS * model.settings.rate)
-    path = timed(corners, PACE * arm.limiter.stride)
+    path = time_parameterize(corners, PACE * arm.limiter.stride)
     for joints in (*[corners[0]] * (pause if state[-1] < OPEN else 0), *path, *[corners[-1]] * pause):
         arm.act(np.append(joints, 1.0), "joint")
     arrived = is_home(arm)
@@ -45,12 +45,12 @@ def _way_home(arm: SafeArm, state: np.ndarray) -> np.ndarray | None:
         return arm.limiter.gap(np.append(joints, 1.0), MARGIN)
 
     corners = [state[:-1]]
-    raised = chain.tool_pose(state)
-    raised[2, 3] = max(raised[2, 3], chain.tool_pose(home)[2, 3])
-    steps = np.linspace(chain.tool_pose(state), raised, 5)[1:]
+    raised = chain.forward_kinematics(state)
+    raised[2, 3] = max(raised[2, 3], chain.forward_kinematics(home)[2, 3])
+    steps = np.linspace(chain.forward_kinematics(state), raised, 5)[1:]
     lifted = [corners[0]]
     for pose in steps:
-        lifted.append(chain.solve(pose, lifted[-1])[0])
+        lifted.append(chain.inverse_kinematics(pose, lifted[-1])[0])
     least = min(gap(corners[0]), 0) - 1e-3
     if all(gap(joints) >= least for joints in np.linspace(lifted[:-1], lifted[1:], 8).reshape(-1, len(home) - 1)):
         corners = lifted

@@ -10,7 +10,7 @@ from hypersim.robot.collision import Clearance
 from hypersim.scene.layout import Layout
 from hypersim.scene.rules import TABLE
 from hypersim.scene.surface import table_model
-from hypersim.sim.cell import Cell
+from hypersim.sim.task_setup import TaskSetup
 
 LEAST_STEP = 0.002
 """Along a path no point of the arm moves farther than its clearance between two checks, or else than this."""
@@ -24,7 +24,7 @@ _FLOOR = Solid((Convex.of_box((10, 10, 1), np.eye(4)),)), rigid(position=(0, 0, 
 class Limiter:
     """Knows the robot's own body, the floor, the scan, the table and a layout's fixed objects."""
 
-    def __init__(self, cell: Cell, settings: SafetySettings) -> None:
+    def __init__(self, cell: TaskSetup, settings: SafetySettings) -> None:
         model, room = cell.robot, cell.room
         self._cell, self._model, self._depth = cell, model, settings.contact_depth
         self._base_from_cell = cell.cell_from_base[:3, :3].T
@@ -69,10 +69,10 @@ class Limiter:
             if contact is None:
                 break
             self.obstacle, outward = contact
-            wanted = chain.tool_pose(target)
-            overshoot = (chain.tool_pose(reached)[:3, 3] - wanted[:3, 3]) @ outward
+            wanted = chain.forward_kinematics(target)
+            overshoot = (chain.forward_kinematics(reached)[:3, 3] - wanted[:3, 3]) @ outward
             wanted[:3, 3] += (max(overshoot, 0) + BACK_OFF) * outward
-            target, _ = chain.solve(wanted, target, steps=4)
+            target, _ = chain.inverse_kinematics(wanted, target, steps=4)
         return reached[:-1]
 
     def _advance(self, start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, tuple[str, np.ndarray] | None]:

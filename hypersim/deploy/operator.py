@@ -13,15 +13,15 @@ from hypersim.deploy.terminal import Console
 from hypersim.deploy.unattended import SimulatedRobot
 from hypersim.errors import InputError
 from hypersim.evaluation.protocol import SafetyStop, Stopped
-from hypersim.evaluation.records import Failure, Score
-from hypersim.evaluation.simulated import RefereeStage
+from hypersim.evaluation.records import Score, TrialFailure
+from hypersim.evaluation.simulated import SimulatedSupervisor
 from hypersim.scene.layout import Layout
-from hypersim.sim.cell import Cell
 from hypersim.sim.goals import at_bottleneck
-from hypersim.sim.referee import ATTEMPTS
 from hypersim.sim.simulation import Simulation
+from hypersim.sim.task_setup import TaskSetup
+from hypersim.sim.trial_scorer import ATTEMPTS
 
-STAGES = tuple(failure.value for failure in Failure if failure is not Failure.SAFETY_STOP)
+STAGES = tuple(failure.value for failure in TrialFailure if failure is not TrialFailure.SAFETY_STOP)
 
 
 class Quit(Exception):
@@ -35,7 +35,7 @@ class Void(Exception):
 class Operator:
     """For a perturbation the arm is held, so that no hand is near it while it moves. To the policy no time passes."""
 
-    def __init__(self, console: Console, arm: SafeArm, cell: Cell, attempt_seconds: float) -> None:
+    def __init__(self, console: Console, arm: SafeArm, cell: TaskSetup, attempt_seconds: float) -> None:
         self._console, self._arm, self._cell, self._plan = console, arm, cell, Simulation(cell)
         self._attempt_frames = round(attempt_seconds * cell.robot.settings.rate * len(cell.task.subtasks))
         self._standing: Layout | None = None
@@ -64,7 +64,7 @@ class Operator:
     def decided(self) -> bool:
         self._frames += 1
         state = self._arm.state()
-        tool = (self._cell.cell_from_base @ self._cell.robot.chain.tool_pose(state))[:3, 3]
+        tool = (self._cell.cell_from_base @ self._cell.robot.chain.forward_kinematics(state))[:3, 3]
         if self._move and self._arriving(self._move.subtask, tool):
             self._perturb(self._move)
         elif self._frames <= self._attempt_frames and not (self._move and self._move.subtask == 0):
@@ -87,7 +87,7 @@ class Operator:
             reached = attempt == "1" or self._ask_reached()
             failure = None
             if attempt == "none":
-                failure = Failure(self._choose("Which stage did it not get past?", STAGES[reached:]))
+                failure = TrialFailure(self._choose("Which stage did it not get past?", STAGES[reached:]))
             if self._choose("Record that?", ("yes", "no")) == "yes":
                 if self._move and not failure:
                     raise Void
@@ -157,10 +157,10 @@ class Rehearsal(Operator):
     """The same dialogue beside the stand-in, which sets its own scene and says what happened."""
 
     def __init__(
-        self, console: Console, arm: SafeArm, cell: Cell, attempt_seconds: float, robot: SimulatedRobot
+        self, console: Console, arm: SafeArm, cell: TaskSetup, attempt_seconds: float, robot: SimulatedRobot
     ) -> None:
         super().__init__(console, arm, cell, attempt_seconds)
-        self._referee = RefereeStage(robot.simulation, robot.reset, attempt_seconds)
+        self._referee = SimulatedSupervisor(robot.simulation, robot.reset, attempt_seconds)
 
     def decided(self) -> bool:
         return self._referee.decided()

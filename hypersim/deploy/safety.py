@@ -17,7 +17,7 @@ from hypersim.evaluation.protocol import SafetyStop, Stopped
 from hypersim.geometry.reframe import reframe
 from hypersim.robot.declaration import ActionType, Observation
 from hypersim.scene.layout import Layout
-from hypersim.sim.cell import Cell
+from hypersim.sim.task_setup import TaskSetup
 
 RANGE_SLACK = 0.1
 """A joint that reads this many radians outside its range has the wrong unit, order or zero."""
@@ -41,7 +41,7 @@ class SafeArm:
     def __init__(
         self,
         robot: Robot,
-        cell: Cell,
+        cell: TaskSetup,
         settings: SafetySettings,
         attendant: Attendant | None = None,
         slowdown: int = 1,

@@ -19,8 +19,8 @@ from websockets.sync.server import serve as listen
 
 from hypersim.deploy import wire
 from hypersim.errors import HyperSimError, InputError
-from hypersim.evaluation.entry import Entry
-from hypersim.evaluation.protocol import Entrant
+from hypersim.evaluation.policy_ref import PolicyRef
+from hypersim.evaluation.protocol import LoadedPolicy
 from hypersim.evaluation.records import short_weights
 from hypersim.geometry.transforms import to_vector
 from hypersim.robot.declaration import Observation
@@ -44,15 +44,15 @@ def serve(
 ) -> None:
     """Serves a checkpoint until interrupted. Given the robot's `chain`, requests need not hold the tool's pose."""
     _require_key(host, key)
-    entry = Entry.of(checkpoint, device)
-    entrant = Entrant(entry.load(), entry.weights)
+    entry = PolicyRef.of(checkpoint, device)
+    entrant = LoadedPolicy(entry.load(), entry.weights)
     with open_server(entrant, host, port, key, chain) as server, suppress(KeyboardInterrupt):
         announce(f"Serving weights {short_weights(entrant.weights)} on ws://{host}:{server.socket.getsockname()[1]}")
         server.serve_forever()
 
 
 def open_server(
-    entrant: Entrant, host: str = "127.0.0.1", port: int = 0, key: str | None = None, chain: Chain | None = None
+    entrant: LoadedPolicy, host: str = "127.0.0.1", port: int = 0, key: str | None = None, chain: Chain | None = None
 ) -> Server:
     """A server that listens, and answers once `serve_forever` is called."""
     _require_key(host, key)
@@ -85,7 +85,7 @@ def _require_key(host: str, key: str | None) -> None:
 
 
 class _Service:
-    def __init__(self, entrant: Entrant, authorization: str | None, chain: Chain | None) -> None:
+    def __init__(self, entrant: LoadedPolicy, authorization: str | None, chain: Chain | None) -> None:
         self._policy, self._authorization, self._chain = entrant.policy, authorization, chain
         declared = {"declaration": entrant.policy.declaration.model_dump(mode="json"), "weights": entrant.weights}
         self._metadata = wire.pack({wire.METADATA: declared})
@@ -145,7 +145,7 @@ class _Service:
         if self._chain is None or wire.TOOL in request:
             tool = _numbers(request, wire.TOOL, 9)
         else:
-            tool = to_vector(self._chain.tool_pose(state)).astype(np.float32)
+            tool = to_vector(self._chain.forward_kinematics(state)).astype(np.float32)
         images = {}
         for name, camera in declaration.cameras.items():
             image, shape = request.get(wire.image_key(name)), (camera.height, camera.width, 3)

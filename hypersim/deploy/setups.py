@@ -19,10 +19,10 @@ from hypersim.render.raster import RasterRenderer
 from hypersim.render.scene import Drawable, Lighting
 from hypersim.scene.layout import Layout
 from hypersim.sim.adversary import new_pose
-from hypersim.sim.cell import Cell
-from hypersim.sim.referee import ATTEMPTS
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.streams import Stream
+from hypersim.sim.task_setup import TaskSetup
+from hypersim.sim.trial_scorer import ATTEMPTS
 from hypersim.stage import track
 from hypersim.store.files import write_atomically
 
@@ -75,7 +75,7 @@ def in_words(pose: np.ndarray) -> str:
     return f"{ahead:+5.1f} cm ahead, {left:+5.1f} cm left, turned {math.degrees(yaw_of(pose)):+4.0f}°"
 
 
-def rules(cell: Cell, attempt_seconds: float) -> list[str]:
+def rules(cell: TaskSetup, attempt_seconds: float) -> list[str]:
     """`attempt_seconds` is by the operator's clock."""
     return [
         f"An attempt ends when a grasp fails, the object is dropped, or {attempt_seconds:g} s have passed. "
@@ -88,7 +88,7 @@ def rules(cell: Cell, attempt_seconds: float) -> list[str]:
     ]
 
 
-def write_booklet(cell: Cell, layouts: Sequence[Layout], attempt_seconds: float, folder: Path) -> Path:
+def write_booklet(cell: TaskSetup, layouts: Sequence[Layout], attempt_seconds: float, folder: Path) -> Path:
     """Writes `trial-NN.png` for each layout, and a page that shows them all under the rules."""
     simulation, renderer, sections = Simulation(cell), RasterRenderer(cell.render), []
     folder.mkdir(parents=True, exist_ok=True)

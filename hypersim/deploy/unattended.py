@@ -8,15 +8,15 @@ from typing import Protocol, runtime_checkable
 from hypersim.deploy.config import SafetySettings
 from hypersim.deploy.robot import Robot
 from hypersim.deploy.safety import SafeArm
-from hypersim.evaluation.batch import Bench, run_batch
+from hypersim.evaluation.batch import EvalBackend, run_batch
 from hypersim.evaluation.config import EvaluationSettings
-from hypersim.evaluation.entry import Entry
-from hypersim.evaluation.protocol import Arm, Stage
+from hypersim.evaluation.policy_ref import PolicyRef
+from hypersim.evaluation.protocol import TrialArm, TrialSupervisor
 from hypersim.evaluation.records import Source
-from hypersim.evaluation.simulated import RefereeStage
+from hypersim.evaluation.simulated import SimulatedSupervisor
 from hypersim.scene.layout import Layout
-from hypersim.sim.cell import Cell
 from hypersim.sim.simulation import Simulation
+from hypersim.sim.task_setup import TaskSetup
 from hypersim.stage import INLINE, Compute, Metrics
 
 
@@ -34,22 +34,24 @@ class SimulatedRobot(Robot, Protocol):
 
 def run_unattended(
     make_robot: Callable[[], SimulatedRobot],
-    cell: Cell,
+    cell: TaskSetup,
     layouts: Sequence[Layout],
-    checkpoint: Path | Entry,
+    checkpoint: Path | PolicyRef,
     settings: EvaluationSettings,
     safety: SafetySettings,
     out: Path,
     compute: Compute = INLINE,
 ) -> Metrics:
     """Runs the stand-in's trials. The safety layer knows only `cell`, as it would beside a physical robot."""
-    bench = Bench(Source.STAND_IN, cell, functools.partial(_build, make_robot, cell, safety, settings.attempt_seconds))
-    return run_batch(bench, Entry.of(checkpoint), layouts, settings, out, compute)
+    bench = EvalBackend(
+        Source.STAND_IN, cell, functools.partial(_build, make_robot, cell, safety, settings.attempt_seconds)
+    )
+    return run_batch(bench, PolicyRef.of(checkpoint), layouts, settings, out, compute)
 
 
 def _build(
-    make_robot: Callable[[], SimulatedRobot], cell: Cell, safety: SafetySettings, attempt_seconds: float
-) -> tuple[Arm, Stage]:
+    make_robot: Callable[[], SimulatedRobot], cell: TaskSetup, safety: SafetySettings, attempt_seconds: float
+) -> tuple[TrialArm, TrialSupervisor]:
     robot = make_robot()
     arm = SafeArm(robot, cell, safety)
 
@@ -57,4 +59,4 @@ def _build(
         robot.reset(layout)
         arm.release(layout)
 
-    return arm, RefereeStage(robot.simulation, reset, attempt_seconds)
+    return arm, SimulatedSupervisor(robot.simulation, reset, attempt_seconds)

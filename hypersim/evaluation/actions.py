@@ -3,7 +3,7 @@
 import numpy as np
 
 from hypersim.evaluation.protocol import SafetyStop
-from hypersim.robot.controller import Controller
+from hypersim.robot.action_decoder import ActionDecoder
 from hypersim.robot.declaration import ActionType
 from hypersim.robot.model import RobotModel
 
@@ -19,4 +19,4 @@ def joint_target(robot: RobotModel, action: np.ndarray, kind: ActionType, state:
         x, y = action[3:6], action[6:9]
         if (x @ x) * (y @ y) - (x @ y) ** 2 < 1e-6:
             raise SafetyStop("the action's axes do not make a rotation")
-    return Controller(robot, kind).joint_action(action, state)
+    return ActionDecoder(robot, kind).joint_action(action, state)

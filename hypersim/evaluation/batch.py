@@ -12,39 +12,44 @@ from pydantic import TypeAdapter, ValidationError
 from hypersim.errors import InputError
 from hypersim.evaluation.clips import Clip
 from hypersim.evaluation.config import EvaluationSettings
-from hypersim.evaluation.entry import Entry
 from hypersim.evaluation.metrics import summarise
-from hypersim.evaluation.protocol import Arm, Entrant, Stage, Ticket, run_trial
+from hypersim.evaluation.policy_ref import PolicyRef
+from hypersim.evaluation.protocol import LoadedPolicy, TrialArm, TrialSpec, TrialSupervisor, run_trial
 from hypersim.evaluation.records import Source, Trial
 from hypersim.evaluation.table import save_clip, write_trials
 from hypersim.scene.layout import Layout
-from hypersim.sim.cell import Cell
 from hypersim.sim.config import TaskSettings
+from hypersim.sim.task_setup import TaskSetup
 from hypersim.stage import Compute, Metrics, scratch, track
 
 _TRIAL = TypeAdapter(Trial)
 
 
 @dataclass(frozen=True)
-class Bench:
+class EvalBackend:
     """Where unattended trials run. It is pickled for the workers."""
 
     source: Source
-    cell: Cell
-    build: Callable[[], tuple[Arm, Stage]]
+    cell: TaskSetup
+    build: Callable[[], tuple[TrialArm, TrialSupervisor]]
 
 
-def tickets(layouts: Sequence[Layout], count: int, task: TaskSettings) -> list[Ticket]:
+def tickets(layouts: Sequence[Layout], count: int, task: TaskSettings) -> list[TrialSpec]:
     """The first `count` layouts static, then the same ones perturbed, if the task has a target that may be moved."""
     if len(layouts) < count:
         raise InputError(f"{count} trials are asked for, but there are only {len(layouts)} evaluation layouts")
     chosen = [layouts[index] for index in range(count)]
     conditions = (False, True) if any(subtask.moved_within for subtask in task.subtasks) else (False,)
-    return [Ticket(number, layout, moved) for moved in conditions for number, layout in enumerate(chosen, 1)]
+    return [TrialSpec(number, layout, moved) for moved in conditions for number, layout in enumerate(chosen, 1)]
 
 
 def run_batch(
-    bench: Bench, entry: Entry, layouts: Sequence[Layout], settings: EvaluationSettings, out: Path, compute: Compute
+    bench: EvalBackend,
+    entry: PolicyRef,
+    layouts: Sequence[Layout],
+    settings: EvaluationSettings,
+    out: Path,
+    compute: Compute,
 ) -> Metrics:
     """Fills `out` with the table of trials and the clips. A killed call loses only the trials under way."""
     entry.require(bench.cell.robot.declaration())
@@ -52,7 +57,7 @@ def run_batch(
     trials = _journalled(journal)
     protocol = tickets(layouts, settings.trials, bench.cell.task)
     left = [ticket for ticket in protocol if (ticket.number, ticket.perturbed) not in trials]
-    results = compute.map(functools.partial(_Worker, bench, entry, settings.clips), left)
+    results = compute.map(functools.partial(_TrialWorker, bench, entry, settings.clips), left)
     cpu_seconds = 0.0
     with journal.open("ab", buffering=0) as file:
         for trial, video, seconds in track(results, f"Trials ({bench.source})", len(protocol), len(trials)):
@@ -75,13 +80,13 @@ def _journalled(journal: Path) -> dict[tuple[int, bool], Trial]:
     return trials
 
 
-class _Worker:
-    def __init__(self, bench: Bench, entry: Entry, clips: int) -> None:
+class _TrialWorker:
+    def __init__(self, bench: EvalBackend, entry: PolicyRef, clips: int) -> None:
         self._source, self._clips = bench.source, clips
-        self._entrant = Entrant(entry.load(), entry.weights)
+        self._entrant = LoadedPolicy(entry.load(), entry.weights)
         self._arm, self._stage = bench.build()
 
-    def __call__(self, ticket: Ticket) -> tuple[Trial, bytes, float]:
+    def __call__(self, ticket: TrialSpec) -> tuple[Trial, bytes, float]:
         start = time.process_time()
         clip = Clip(self._entrant.policy.declaration.rate) if ticket.number <= self._clips else None
         trial = run_trial(ticket, self._entrant, self._arm, self._stage, self._source, clip)

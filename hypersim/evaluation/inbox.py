@@ -11,7 +11,7 @@ from typing import Any
 
 from hypersim.errors import InputError
 from hypersim.evaluation.records import Score, Source, Trial, condition_name, in_order, short_weights
-from hypersim.evaluation.sheets import Row, read_sheet
+from hypersim.evaluation.sheets import SheetRow, read_sheet
 from hypersim.store.checksums import files_under, value_checksum
 
 _SHEETS = {".csv", ".tsv"}
@@ -34,14 +34,14 @@ class Finished:
         return value_checksum([astuple(trial) for trial in self.trials])
 
 
-def read_inbox(folder: Path) -> list[Row]:
+def read_inbox(folder: Path) -> list[SheetRow]:
     """The rows of every sheet under a folder. One unreadable sheet refuses all, since it may be about any policy."""
     return [row for path in _files(folder, _SHEETS) for row in read_sheet(path)]
 
 
-def recorded(rows: Iterable[Row], weights: str, source: Source) -> dict[tuple[int, bool], Row]:
+def recorded(rows: Iterable[SheetRow], weights: str, source: Source) -> dict[tuple[int, bool], SheetRow]:
     """One row for each trial of these weights, by number and condition."""
-    found: dict[tuple[int, bool], Row] = {}
+    found: dict[tuple[int, bool], SheetRow] = {}
     for row in rows:
         if row.trial.source is source and weights.startswith(row.trial.weights):
             key, named = (
@@ -83,13 +83,13 @@ def _files(folder: Path, suffixes: set[str]) -> list[Path]:
     ]
 
 
-def _video(row: Row) -> Path | None:
+def _video(row: SheetRow) -> Path | None:
     """`hypersim robot` keeps each trial's video beside its record."""
     video = row.path.with_suffix(".mp4")
     return video if row.path.stem == row.trial.name and video.is_file() else None
 
 
-def _merged(first: Row, second: Row) -> Row:
+def _merged(first: SheetRow, second: SheetRow) -> SheetRow:
     """Two accounts of a trial agree if they differ only where one of them is silent."""
     facts: dict[str, Any] = {}
     for name, one, other in [
@@ -126,7 +126,7 @@ def _some(numbers: list[int]) -> str:
     return ", ".join(map(str, numbers[:5])) + (", ..." if len(numbers) > 5 else "")
 
 
-def _hints(folder: Path, rows: list[Row], weights: str) -> str:
+def _hints(folder: Path, rows: list[SheetRow], weights: str) -> str:
     """Names what a user may have expected to count."""
     hints = ""
     if rehearsed := sum(row.trial.source is Source.STAND_IN and weights.startswith(row.trial.weights) for row in rows):

@@ -9,7 +9,7 @@ from typing import Literal
 
 from scipy.special import bdtr
 
-from hypersim.evaluation.records import Failure, Trial
+from hypersim.evaluation.records import Trial, TrialFailure
 from hypersim.stage import Metrics
 
 Measure = Literal["tar", "sr1", "sr3"]
@@ -83,7 +83,7 @@ def paired(first: Sequence[Trial], second: Sequence[Trial], measure: Measure, pe
     return Paired(outcomes.total(), outcomes[True, False], outcomes[False, True]) if outcomes else None
 
 
-def failures(trials: Sequence[Trial], perturbed: bool = False) -> Counter[Failure | None]:
+def failures(trials: Sequence[Trial], perturbed: bool = False) -> Counter[TrialFailure | None]:
     """Failed trials by stage; None counts those whose stage was not recorded."""
     scores = (trial.score for trial in _condition(trials, perturbed))
     return Counter(score.failure for score in scores if not (score.sr1 or score.sr3))
@@ -97,7 +97,7 @@ def summarise(trials: Sequence[Trial]) -> Metrics:
         for measure in MEASURES:
             found = rate(trials, measure, perturbed)
             metrics[prefix + measure] = found.value if found else None
-    metrics["safety_stops"] = sum(trial.score.failure is Failure.SAFETY_STOP for trial in trials)
+    metrics["safety_stops"] = sum(trial.score.failure is TrialFailure.SAFETY_STOP for trial in trials)
     return metrics
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from hypersim.errors import HyperSimError
 from hypersim.evaluation.clips import Clip
-from hypersim.evaluation.records import Failure, Score, Source, Trial, setup_of
+from hypersim.evaluation.records import Score, Source, Trial, TrialFailure, setup_of
 from hypersim.policy.interface import Policy
 from hypersim.robot.declaration import ActionType, Observation
 from hypersim.scene.layout import Layout
@@ -21,7 +21,7 @@ class SafetyStop(Stopped):
     """It was stopped because something was wrong."""
 
 
-class Arm(Protocol):
+class TrialArm(Protocol):
     """What a policy drives. Either method may raise `Stopped`."""
 
     def observe(self, images: bool) -> Observation:
@@ -33,7 +33,7 @@ class Arm(Protocol):
         ...
 
 
-class Stage(Protocol):
+class TrialSupervisor(Protocol):
     """Sets a trial up, moves its target and scores it: an operator, or a simulator's referee."""
 
     def set_up(self, layout: Layout, perturbed: bool) -> tuple[int, str]:
@@ -50,7 +50,7 @@ class Stage(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Ticket:
+class TrialSpec:
     """A trial that is yet to run."""
 
     number: int
@@ -59,14 +59,16 @@ class Ticket:
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
+class LoadedPolicy:
     """A policy, and the checksum of its weights."""
 
     policy: Policy
     weights: str
 
 
-def run_trial(ticket: Ticket, entrant: Entrant, arm: Arm, stage: Stage, source: Source, clip: Clip | None) -> Trial:
+def run_trial(
+    ticket: TrialSpec, entrant: LoadedPolicy, arm: TrialArm, stage: TrialSupervisor, source: Source, clip: Clip | None
+) -> Trial:
     """Runs until the stage has decided. A safety stop is a failure, whatever had been achieved."""
     policy, frames, stop = entrant.policy, 0, None
     policy.reset()
@@ -84,6 +86,6 @@ def run_trial(ticket: Ticket, entrant: Entrant, arm: Arm, stage: Stage, source: 
         pass
     score = stage.score(stop)
     if stop:
-        score = Score(score.tar, sr1=False, sr3=False, failure=Failure.SAFETY_STOP)
+        score = Score(score.tar, sr1=False, sr3=False, failure=TrialFailure.SAFETY_STOP)
     setup, note = setup_of(ticket.layout), str(stop or "")
     return Trial(entrant.weights, source, ticket.number, ticket.perturbed, score, setup, frames, note)

@@ -18,7 +18,7 @@ class Source(StrEnum):
     PHYSICAL = "physical"
 
 
-class Failure(StrEnum):
+class TrialFailure(StrEnum):
     """The stage that a failed trial did not get past."""
 
     APPROACH = "approach"
@@ -37,7 +37,7 @@ class Score:
     sr1: bool
     sr3: bool | None
     """None for a perturbed trial that a lab ended after its first attempt, as the paper does."""
-    failure: Failure | None = None
+    failure: TrialFailure | None = None
 
 
 @dataclass(frozen=True)

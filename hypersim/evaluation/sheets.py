@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from hypersim.errors import InputError
-from hypersim.evaluation.records import Failure, Score, Source, Trial, condition_name, short_weights
+from hypersim.evaluation.records import Score, Source, Trial, TrialFailure, condition_name, short_weights
 from hypersim.store.files import write_atomically
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ _NOTHING = {"", "-", "–", "—", "n/a", "na", "none", "#n/a", "null"}
 
 
 @dataclass(frozen=True)
-class Row:
+class SheetRow:
     """A trial as a file gives it; its `weights` may be only the start of a checksum."""
 
     trial: Trial
@@ -47,7 +47,7 @@ class Row:
         return f"{self.path}, line {self.line}"
 
 
-def read_sheet(path: Path) -> list[Row]:
+def read_sheet(path: Path) -> list[SheetRow]:
     """The trials in a file. Titles, totals, empty rows and rows with no outcome yet are passed over."""
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -66,7 +66,7 @@ def read_sheet(path: Path) -> list[Row]:
     try:
         for cells in reader:
             if trial := _parse_row(header, cells):
-                rows.append(Row(trial, path, start + reader.line_num))
+                rows.append(SheetRow(trial, path, start + reader.line_num))
     except csv.Error as error:
         raise InputError(f"{path}, line {start + reader.line_num}: {error}. Is a quotation mark left open?") from error
     except InputError as error:
@@ -150,12 +150,12 @@ def _score(row: Mapping[str, str], perturbed: bool) -> Score:
     sr3 = (sr1 or None) if implied else _required(row, "sr3", _answer, "yes or no")
     failure = None
     if not _blank(row.get("failure", "")):
-        failure = _required(row, "failure", _failure, f"empty, or one of {', '.join(Failure)}")
+        failure = _required(row, "failure", _failure, f"empty, or one of {', '.join(TrialFailure)}")
     if sr1 and not sr3:
         raise InputError("sr1 is yes and sr3 is no, but a success in the first attempt is one within three")
     if sr1 and not tar:
         raise InputError("sr1 is yes and tar is no, but the target cannot be picked up without reaching it")
-    if sr3 and failure is Failure.SAFETY_STOP:
+    if sr3 and failure is TrialFailure.SAFETY_STOP:
         raise InputError("the trial is marked as a success, but a safety stop is a failure")
     return Score(tar, sr1, sr3, None if sr3 else failure)
 
@@ -206,8 +206,8 @@ def _source(cell: str) -> Source | None:
     return {"physical": Source.PHYSICAL, "standin": Source.STAND_IN}.get(_word(cell))
 
 
-def _failure(cell: str) -> Failure | None:
-    return next((failure for failure in Failure if _word(failure) == _word(cell)), None)
+def _failure(cell: str) -> TrialFailure | None:
+    return next((failure for failure in TrialFailure if _word(failure) == _word(cell)), None)
 
 
 def _setup(cell: str) -> str | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from hypersim.evaluation.records import Failure, Score, Source, Trial, in_order
+from hypersim.evaluation.records import Score, Source, Trial, TrialFailure, in_order
 from hypersim.store.tables import read_table, write_table
 
 TABLE = "trials"
@@ -43,7 +43,9 @@ def read_trials(folder: Path) -> list[Trial]:
     """The trials of a `sim_eval`, `trials` or `robot_eval` artifact."""
     rows = read_table(folder / TABLE).select(_SCHEMA.names()).iter_rows()
     return in_order(
-        Trial(weights, Source(source), number, perturbed, Score(tar, sr1, sr3, failure and Failure(failure)), *rest)
+        Trial(
+            weights, Source(source), number, perturbed, Score(tar, sr1, sr3, failure and TrialFailure(failure)), *rest
+        )
         for weights, source, number, perturbed, tar, sr1, sr3, failure, *rest in rows
     )
 

@@ -11,7 +11,7 @@ from hypersim.geometry.camera import View
 from hypersim.mesh.agreement import Surface
 from hypersim.mesh.config import MeshSettings
 from hypersim.mesh.fusion import Sight, fuse
-from hypersim.mesh.tidying import lightened, without_specks
+from hypersim.mesh.tidying import decimate, without_specks
 from hypersim.mesh.viewpoints import find_views
 from hypersim.scan.capture import Capture, Frame
 from hypersim.splat.gaussians import Gaussians
@@ -34,7 +34,7 @@ def build_mesh(gaussians: Gaussians, capture: Capture, settings: MeshSettings, o
     if "indices" not in mesh.triangle or not len(mesh.triangle.indices):
         raise InputError("the splats' surfaces are too small or too scattered to give a mesh")
     mesh = without_specks(mesh)
-    light = lightened(mesh, voxel, settings.collision_faces)
+    light = decimate(mesh, voxel, settings.collision_faces)
     out.mkdir(parents=True, exist_ok=True)
     _write(out / MESH_FILE, mesh)
     _write(out / COLLISION_FILE, light)

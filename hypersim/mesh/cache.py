@@ -9,7 +9,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from hypersim.geometry.mesh import Mesh
-from hypersim.mesh.companions import with_companions
+from hypersim.mesh.sidecar_files import with_companions
 from hypersim.store.checksums import file_checksum, value_checksum
 from hypersim.store.files import write_atomically
 

@@ -26,7 +26,7 @@ def without_specks(mesh: o3d.t.geometry.TriangleMesh) -> o3d.t.geometry.Triangle
     return kept
 
 
-def lightened(mesh: o3d.t.geometry.TriangleMesh, voxel: float, most_faces: int) -> o3d.t.geometry.TriangleMesh:
+def decimate(mesh: o3d.t.geometry.TriangleMesh, voxel: float, most_faces: int) -> o3d.t.geometry.TriangleMesh:
     """The collision mesh of one that was fused in voxels of this size."""
     vertices, faces = mesh.vertex.positions.numpy().astype(float), mesh.triangle.indices.numpy()
     cell = voxel * np.sqrt(len(faces) / (_HEADROOM * most_faces))

@@ -28,7 +28,7 @@ _BOUNDS = np.r_[np.eye(3) - 30, np.eye(3) + 30]
 _FLAGS = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_IGNORE_VISUAL_SHAPES | bullet.URDF_MAINTAIN_LINK_ORDER
 
 
-class Triangles:
+class CollisionMesh:
     """A surface of any shape, or an empty one. Make it once: pybullet never frees the lists that it is given.
 
     A body whose bounds overlap others' changes the order in which their contacts are solved. Every surface is
@@ -90,7 +90,7 @@ class World:
         """Adds the plane z = 0."""
         return self._add_static(self.call("createCollisionShape", bullet.GEOM_PLANE))
 
-    def add_triangles(self, triangles: Triangles) -> int:
+    def add_triangles(self, triangles: CollisionMesh) -> int:
         """Adds a fixed surface."""
         lists = {"vertices": triangles.points, "indices": triangles.indices}
         return self._add_static(self.call("createCollisionShape", bullet.GEOM_MESH, **lists))

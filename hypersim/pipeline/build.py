@@ -8,14 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hypersim.errors import HyperSimError
+from hypersim.pipeline.context import Log, StageContext
 from hypersim.pipeline.node import Stage
 from hypersim.pipeline.plan import Plan, Status
 from hypersim.pipeline.stages import learning, scan, trials
-from hypersim.pipeline.work import Log, Work
 from hypersim.stage import INLINE, Compute, Metrics
 from hypersim.store.manifest import Artifact
 
-STAGES: dict[Stage, Callable[[Work, Path], Metrics]] = {
+STAGES: dict[Stage, Callable[[StageContext, Path], Metrics]] = {
     Stage.CAPTURE: scan.capture,
     Stage.GAUSSIANS: scan.gaussians,
     Stage.MESH: scan.mesh,
@@ -39,7 +39,7 @@ def build(plan: Plan, status: Status, compute: Compute = INLINE, log: Log | None
     if status.state in ("fresh", "waiting"):
         return status.fresh(), False
     project = plan.project
-    stage = functools.partial(STAGES[status.node.stage], Work(project, status, compute, log))
+    stage = functools.partial(STAGES[status.node.stage], StageContext(project, status, compute, log))
     with explaining_full_disk(project.root):
         return project.store.build(plan.recipe(status), stage)
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
+from hypersim.pipeline.context import StageContext
 from hypersim.pipeline.node import Node, Stage
 from hypersim.pipeline.plan import Plan, Status
 from hypersim.pipeline.versions import version_of
-from hypersim.pipeline.work import Work
 from hypersim.stage import INLINE, Compute, Metrics
 from hypersim.store.files import write_atomically
 
@@ -22,7 +22,7 @@ MAX_MESH_MM = 25.0
 MIN_COVERAGE = 0.7
 
 
-class Outcome(BaseModel):
+class CheckOutcome(BaseModel):
     passed: bool
     message: str
     metrics: Metrics = {}
@@ -30,7 +30,7 @@ class Outcome(BaseModel):
 
 @dataclass(frozen=True)
 class Subject:
-    work: Work
+    work: StageContext
     other: Path
     """The dataset that the check compares with, if it names one."""
     picture: Path
@@ -49,45 +49,45 @@ class Subject:
 class Check:
     name: str
     description: str
-    run: Callable[[Subject], "Outcome | Verdict"]
+    run: Callable[[Subject], "CheckOutcome | Verdict"]
     against: str | None = None
     """Another dataset of the task, without which the check does not run."""
     needs: str | None = None
     """A metric without which it does not run, as for splats that came with no photographs."""
 
 
-def _consistent_frames(subject: Subject) -> Outcome:
+def _consistent_frames(subject: Subject) -> CheckOutcome:
     metrics = subject.metrics("frames", "dropped", "reprojection_mm", "colour_agreement")
     compared = metrics["reprojection_mm"] is not None or metrics["colour_agreement"] is not None
     frames, dropped = int(metrics["frames"] or 0), int(metrics["dropped"] or 0)
     message = f"{frames} frames are used and {dropped} were dropped."
     if frames and not compared:
         message += " They were not held against each other, so wrong axes or units would go unnoticed."
-    return Outcome(passed=not frames or (compared and dropped <= frames), message=message, metrics=metrics)
+    return CheckOutcome(passed=not frames or (compared and dropped <= frames), message=message, metrics=metrics)
 
 
-def _withheld_frames(subject: Subject) -> Outcome:
+def _withheld_frames(subject: Subject) -> CheckOutcome:
     metrics = subject.metrics("psnr", "ssim")
     psnr = float(metrics["psnr"] or 0)
-    return Outcome(passed=psnr >= MIN_PSNR, message=f"PSNR is {psnr:.1f} dB on withheld frames.", metrics=metrics)
+    return CheckOutcome(passed=psnr >= MIN_PSNR, message=f"PSNR is {psnr:.1f} dB on withheld frames.", metrics=metrics)
 
 
 def _mesh_distance(name: str, to: str) -> Check:
-    def run(subject: Subject) -> Outcome:
+    def run(subject: Subject) -> CheckOutcome:
         metrics = subject.metrics(name)
         distance = float(metrics[name] or 0)
-        return Outcome(
+        return CheckOutcome(
             passed=distance <= MAX_MESH_MM, message=f"It is {distance:.1f} mm from the {to}.", metrics=metrics
         )
 
     return Check(f"near_{to}", f"The mesh is within a median {MAX_MESH_MM:g} mm of the {to}.", run, needs=name)
 
 
-def _camera_coverage(subject: Subject) -> Outcome:
+def _camera_coverage(subject: Subject) -> CheckOutcome:
     metrics = subject.metrics("coverage", "residual_mm")
     coverage = float(metrics["coverage"] or 0)
     message = f"The scan covers {coverage:.0%} of what the robot's cameras see beyond the workcell."
-    return Outcome(passed=coverage >= MIN_COVERAGE, message=message, metrics=metrics)
+    return CheckOutcome(passed=coverage >= MIN_COVERAGE, message=message, metrics=metrics)
 
 
 def _replays(subject: Subject) -> "Verdict":
@@ -103,13 +103,13 @@ def _same_actions(subject: Subject) -> "Verdict":
     return same_actions(subject.other, subject.folder)
 
 
-def _wider_poses(subject: Subject) -> Outcome:
+def _wider_poses(subject: Subject) -> CheckOutcome:
     from hypersim.report.figures import target_poses
 
     metrics = target_poses({"BaseSim": subject.other, "ADSim": subject.folder}, subject.picture)
     base, adversarial = (float(metrics[label] or 0) for label in ("BaseSim", "ADSim"))
     message = f"ADSim's targets reach {adversarial:.1%} of the cells of position and yaw, and BaseSim's {base:.1%}."
-    return Outcome(passed=adversarial > base, message=message, metrics=metrics)
+    return CheckOutcome(passed=adversarial > base, message=message, metrics=metrics)
 
 
 def _actions_in_range(subject: Subject) -> "Verdict":
@@ -150,7 +150,7 @@ def checks_of(node: Node) -> list[Check]:
     return [] if node.cell or node.stage is Stage.REPORT else _CHECKS.get(node.key.rpartition("/")[2], [])
 
 
-def run_check(plan: Plan, status: Status, check: Check, compute: Compute = INLINE) -> tuple[Outcome, Path] | None:
+def run_check(plan: Plan, status: Status, check: Check, compute: Compute = INLINE) -> tuple[CheckOutcome, Path] | None:
     """The outcome and where its picture would be, or None if it cannot run. The same bytes are checked only once."""
     other = plan.status(f"{status.node.task}/dataset/{check.against}", None) if check.against else status
     if status.state != "fresh" or other.state != "fresh":
@@ -162,6 +162,6 @@ def run_check(plan: Plan, status: Status, check: Check, compute: Compute = INLIN
     picture = record.with_suffix(".png")
     if not record.exists():
         record.parent.mkdir(parents=True, exist_ok=True)
-        verdict = check.run(Subject(Work(plan.project, status, compute), other.fresh().folder, picture))
-        write_atomically(record, Outcome.model_validate(verdict, from_attributes=True).model_dump_json())
-    return Outcome.model_validate_json(record.read_bytes()), picture
+        verdict = check.run(Subject(StageContext(plan.project, status, compute), other.fresh().folder, picture))
+        write_atomically(record, CheckOutcome.model_validate(verdict, from_attributes=True).model_dump_json())
+    return CheckOutcome.model_validate_json(record.read_bytes()), picture

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hypersim.errors import InputError
-from hypersim.pipeline.intake import add_scan
 from hypersim.pipeline.project import Project
+from hypersim.pipeline.register import add_scan
 from hypersim.pipeline.versions import version_of
 from hypersim.store.checksums import LITTER, files_under
 from hypersim.store.files import write_atomically

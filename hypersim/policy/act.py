@@ -9,7 +9,7 @@ from hypersim.errors import InputError
 from hypersim.policy.augmentation import network_input
 from hypersim.policy.backbone import CompactBackbone
 from hypersim.policy.encoding import POSE, Encoding
-from hypersim.policy.model import Blueprint, Model
+from hypersim.policy.model import Model, ModelConfig
 from hypersim.policy.resnet import ResNet18, ResNetBackbone
 from hypersim.policy.transformer import Stack
 from hypersim.policy.weights import download
@@ -20,7 +20,7 @@ _MIN_CROP = 8
 class Act(Model):
     """The observation's tokens are the body (state, goal and style in one) and each camera's."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: ModelConfig) -> None:
         super().__init__()
         self.settings = settings = blueprint.settings.act
         declaration, chunk, width = blueprint.declaration, blueprint.settings.chunk, settings.width

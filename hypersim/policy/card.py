@@ -7,18 +7,18 @@ from pydantic import ValidationError
 
 from hypersim.errors import InputError
 from hypersim.policy.config import PolicySettings
-from hypersim.robot.declaration import Declaration
+from hypersim.robot.declaration import EmbodimentSpec
 from hypersim.settings import Settings
 
 CARD = "policy.json"
 WEIGHTS = "model.safetensors"
 
 
-class Card(Settings):
+class ModelCard(Settings):
     """The file `policy.json`."""
 
     format: Literal[1] = 1
-    declaration: Declaration
+    declaration: EmbodimentSpec
     checksum: str
     """The SHA-256 of the weights, which trials name."""
     settings: PolicySettings | None = None
@@ -36,10 +36,10 @@ class Card(Settings):
         (folder / CARD).write_text(self.model_dump_json(indent=2) + "\n", "utf-8")
 
 
-def read_card(folder: Path) -> Card:
+def read_card(folder: Path) -> ModelCard:
     """A checkpoint's card."""
     try:
-        return Card.model_validate_json((folder / CARD).read_bytes())
+        return ModelCard.model_validate_json((folder / CARD).read_bytes())
     except OSError as error:
         raise InputError(f"{folder} is not a checkpoint: {CARD}: {error.strerror}") from error
     except ValidationError as error:

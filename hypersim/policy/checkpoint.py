@@ -9,17 +9,17 @@ import torch
 from hypersim.data.config import Source
 from hypersim.errors import InputError
 from hypersim.policy.act import Act
-from hypersim.policy.actor import Actor
-from hypersim.policy.card import WEIGHTS, Card, read_card
+from hypersim.policy.card import WEIGHTS, ModelCard, read_card
+from hypersim.policy.chunked_policy import ChunkedPolicy
 from hypersim.policy.config import PolicySettings
 from hypersim.policy.device import pick_device
 from hypersim.policy.interface import Policy
-from hypersim.policy.model import Blueprint, Model
+from hypersim.policy.model import Model, ModelConfig
 from hypersim.policy.weights import load_weights, save_weights
 from hypersim.store.checksums import file_checksum
 
 
-def build_model(blueprint: Blueprint) -> Model:
+def build_model(blueprint: ModelConfig) -> Model:
     """An untrained network."""
     if blueprint.settings.lerobot is None:
         return Act(blueprint)
@@ -28,10 +28,10 @@ def build_model(blueprint: Blueprint) -> Model:
     return LeRobotModel(blueprint)
 
 
-def save_checkpoint(model: Model, blueprint: Blueprint, demos_source: Source | None, out: Path) -> Card:
+def save_checkpoint(model: Model, blueprint: ModelConfig, demos_source: Source | None, out: Path) -> ModelCard:
     """Writes the weights and their card."""
     save_weights(model, out / WEIGHTS)
-    card = Card(
+    card = ModelCard(
         declaration=blueprint.declaration,
         checksum=file_checksum(out / WEIGHTS),
         settings=_without_folders(blueprint.settings),
@@ -53,20 +53,20 @@ def pack_policy(folder: Path, device: str = "cpu") -> Callable[[], Policy]:
     return functools.partial(_actor, blueprint, weights.read_bytes(), device)
 
 
-def _verified(folder: Path) -> tuple[Blueprint, Path]:
+def _verified(folder: Path) -> tuple[ModelConfig, Path]:
     card, weights = read_card(folder), folder / WEIGHTS
     if card.settings is None:
         raise InputError(f"{folder} registers weights that were trained elsewhere: reach them through their server")
     if not weights.is_file() or file_checksum(weights) != card.checksum:
         raise InputError(f"{weights} is absent, or is not the file that was trained (SHA-256 {card.checksum})")
-    return Blueprint(card.declaration, card.settings, card.goals), weights
+    return ModelConfig(card.declaration, card.settings, card.goals), weights
 
 
-def _actor(blueprint: Blueprint, weights: Path | bytes, device: str) -> Policy:
+def _actor(blueprint: ModelConfig, weights: Path | bytes, device: str) -> Policy:
     with torch.random.fork_rng(devices=[]):
         model = build_model(blueprint)
     load_weights(model, weights)
-    return Actor(model.to(pick_device(device)), blueprint)
+    return ChunkedPolicy(model.to(pick_device(device)), blueprint)
 
 
 def _without_folders(settings: PolicySettings) -> PolicySettings:

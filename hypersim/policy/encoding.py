@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from hypersim.policy.normaliser import Normaliser
-from hypersim.robot.declaration import Declaration
+from hypersim.robot.declaration import EmbodimentSpec
 
 POSE = 9
 
@@ -12,7 +12,7 @@ POSE = 9
 class Encoding(nn.Module):
     """Converts between the robot's units and the network's. `state` is (B, J + 1) and `tool` is (B, 9)."""
 
-    def __init__(self, declaration: Declaration, chunk: int) -> None:
+    def __init__(self, declaration: EmbodimentSpec, chunk: int) -> None:
         super().__init__()
         self.in_joints = declaration.action == "joint"
         self.body_size = len(declaration.joints) + 1 + POSE

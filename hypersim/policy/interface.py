@@ -4,14 +4,14 @@ from typing import Protocol
 
 import numpy as np
 
-from hypersim.robot.declaration import Declaration, Observation
+from hypersim.robot.declaration import EmbodimentSpec, Observation
 
 
 class Policy(Protocol):
     """Acts once a frame."""
 
     @property
-    def declaration(self) -> Declaration: ...
+    def declaration(self) -> EmbodimentSpec: ...
 
     @property
     def wants_images(self) -> bool:

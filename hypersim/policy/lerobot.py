@@ -17,7 +17,7 @@ from hypersim.data.schema import image_key
 from hypersim.errors import HyperSimError, InputError, unknown_name
 from hypersim.policy.card import WEIGHTS
 from hypersim.policy.config import LeRobotSettings
-from hypersim.policy.model import Blueprint, Model
+from hypersim.policy.model import Model, ModelConfig
 from hypersim.policy.weights import download, fill, read_weights
 
 try:
@@ -55,7 +55,7 @@ class _Statistics(nn.Module):
 class LeRobotModel(Model):
     """The prompt is the task's instruction. Actions are displacements from the current state, as openpi makes them."""
 
-    def __init__(self, blueprint: Blueprint) -> None:
+    def __init__(self, blueprint: ModelConfig) -> None:
         super().__init__()
         declaration, settings = blueprint.declaration, blueprint.settings.lerobot
         assert settings is not None

@@ -9,14 +9,14 @@ from torch import Tensor, nn
 
 from hypersim.data.sampler import Batch, Inputs
 from hypersim.policy.config import PolicySettings
-from hypersim.robot.declaration import Declaration
+from hypersim.robot.declaration import EmbodimentSpec
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class ModelConfig:
     """All that decides a network's shape."""
 
-    declaration: Declaration
+    declaration: EmbodimentSpec
     settings: PolicySettings
     goals: int
 

@@ -4,15 +4,15 @@ from pathlib import Path
 
 from hypersim.data.config import Source
 from hypersim.errors import InputError
-from hypersim.policy.card import Card
-from hypersim.robot.declaration import Declaration
+from hypersim.policy.card import ModelCard
+from hypersim.robot.declaration import EmbodimentSpec
 from hypersim.stage import Metrics
 from hypersim.store.checksums import file_checksum, files_under, listing, value_checksum
 
 LISTING = "weights.sha256"
 
 
-def register_weights(weights: Path, declaration: Declaration, demos_source: Source | None, out: Path) -> Metrics:
+def register_weights(weights: Path, declaration: EmbodimentSpec, demos_source: Source | None, out: Path) -> Metrics:
     """Writes a checkpoint that names a file, or a folder's files, by checksum; `sha256sum --check` reads its list."""
     try:
         files = files_under(weights) if weights.is_dir() else {weights.name: weights}
@@ -26,5 +26,5 @@ def register_weights(weights: Path, declaration: Declaration, demos_source: Sour
     checksum = value_checksum(lines) if weights.is_dir() else checksums[weights]
     out.mkdir(parents=True, exist_ok=True)
     (out / LISTING).write_text(lines, "utf-8")
-    Card(declaration=declaration, checksum=checksum, demos_source=demos_source).write(out)
+    ModelCard(declaration=declaration, checksum=checksum, demos_source=demos_source).write(out)
     return {"checksum": checksum, "files": len(files), "bytes": size, "demos_source": demos_source}

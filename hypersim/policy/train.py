@@ -18,8 +18,8 @@ from hypersim.errors import HyperSimError
 from hypersim.policy.checkpoint import build_model, save_checkpoint
 from hypersim.policy.config import PolicySettings
 from hypersim.policy.device import mixed_precision, pick_device
-from hypersim.policy.model import Blueprint, Model
-from hypersim.policy.trainer import Trainer
+from hypersim.policy.model import Model, ModelConfig
+from hypersim.policy.trainer import PolicyTrainer
 from hypersim.stage import Metrics, scratch, track
 
 Log = Callable[[int, dict[str, float]], None]
@@ -55,9 +55,9 @@ def train_policy(
     sampler = Sampler(domains, settings.action, settings.chunk, scratch(out) / "frames", torch.get_num_threads())
     with contextlib.closing(sampler), torch.random.fork_rng(devices=[place] if place.type == "cuda" else []):
         torch.manual_seed(seed)
-        blueprint = Blueprint(declaration, settings, sampler.goals)
+        blueprint = ModelConfig(declaration, settings, sampler.goals)
         model = build_model(blueprint).to(place)
-        trainer, saved = Trainer(model, settings, place), scratch(out) / "trainer.pt"
+        trainer, saved = PolicyTrainer(model, settings, place), scratch(out) / "trainer.pt"
         if saved.exists():
             trainer.restore(saved)
         else:
@@ -78,7 +78,7 @@ def train_policy(
 
 
 def _run(
-    trainer: Trainer, sampler: Sampler, settings: PolicySettings, seed: int, saved: Path, log: Log
+    trainer: PolicyTrainer, sampler: Sampler, settings: PolicySettings, seed: int, saved: Path, log: Log
 ) -> dict[str, float]:
     steps = range(trainer.step, settings.steps)
     interval = math.ceil(settings.steps / CURVE_POINTS)

@@ -15,7 +15,7 @@ from hypersim.store.files import flush
 MAX_GRADIENT_NORM = 1.0
 
 
-class Trainer:
+class PolicyTrainer:
     """A network, its optimiser and the moving average of its weights."""
 
     def __init__(self, model: Model, settings: PolicySettings, device: torch.device) -> None:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from hypersim.geometry.camera import Camera, View
-from hypersim.geometry.lanes import kernel, step
 from hypersim.render.coverage import PER_PIXEL
-from hypersim.render.picture import Picture
+from hypersim.render.framebuffer import Framebuffer
+from hypersim.simd.lanes import inline, kernel
 from hypersim.splat.gaussians import Layer
 from hypersim.splat.viewer import SplatViewer
 
@@ -36,7 +36,7 @@ class Compositor:
         self._veil_far, self._room_far = np.empty(shape, np.float32), np.empty(shape, np.float32)
         self._whole_room: Layer | None = None
 
-    def composite(self, picture: Picture, view: View, still: bool) -> np.ndarray:
+    def composite(self, picture: Framebuffer, view: View, still: bool) -> np.ndarray:
         """The RGB image, from a picture on black and the view in the scan's frame."""
         if not still:
             self._whole_room = None
@@ -52,7 +52,9 @@ class Compositor:
 
 
 @kernel
-def _limit_layers(picture: Picture, known: np.ndarray, veil_far: np.ndarray, room_far: np.ndarray) -> tuple[int, int]:
+def _limit_layers(
+    picture: Framebuffer, known: np.ndarray, veil_far: np.ndarray, room_far: np.ndarray
+) -> tuple[int, int]:
     """Sets how far to draw each layer at each pixel, and counts the pixels that need each."""
     veiled = open_ = 0
     for y in range(known.shape[0]):
@@ -67,7 +69,7 @@ def _limit_layers(picture: Picture, known: np.ndarray, veil_far: np.ndarray, roo
 
 @kernel
 def _blend_layers(
-    image: np.ndarray, picture: Picture, veil: _Veil, fresh: Layer, room: Layer, background: np.ndarray
+    image: np.ndarray, picture: Framebuffer, veil: _Veil, fresh: Layer, room: Layer, background: np.ndarray
 ) -> None:
     for y in range(image.shape[0]):
         for x in range(image.shape[1]):
@@ -80,14 +82,14 @@ def _blend_layers(
                 _blend_pixel(image, y, x, packed, veil, room, background)
 
 
-@step
+@inline
 def _keep(veil: _Veil, fresh: Layer, y: int, x: int, depth: float) -> None:
     veil.depths[y, x], veil.transmittance[y, x] = depth, fresh[1][y, x]
     for channel in range(3):
         veil.color[y, x, channel] = fresh[0][y, x, channel]
 
 
-@step
+@inline
 def _blend_pixel(
     image: np.ndarray, y: int, x: int, packed: int, veil: _Veil, room: Layer, background: np.ndarray
 ) -> None:

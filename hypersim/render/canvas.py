@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hypersim.geometry.lanes import Lanes, aligned, bits, floats, kernel, lane_numbers, step
 from hypersim.render.packing import WORD, Bodies
+from hypersim.simd.lanes import Lanes, aligned, bits, floats, inline, kernel, lane_numbers
 
 TILE = 16
 """Pixels a side. A tile is 4 × 4 blocks, and a block is 4 × 4 pixels: one to a lane."""
@@ -67,7 +67,7 @@ def project(canvas: Canvas, bodies: Bodies, screen_from_bodies: np.ndarray, move
                 _spoil_tiles(canvas, first_word, last_word)
 
 
-@step
+@inline
 def _spoil_tiles(canvas: Canvas, first_word: int, last_word: int) -> None:
     for row in range(len(canvas.rows)):
         for word in range(first_word, last_word):
@@ -77,20 +77,20 @@ def _spoil_tiles(canvas: Canvas, first_word: int, last_word: int) -> None:
                     canvas.stale[row, column] |= (faces & canvas.columns[column, word]) != 0
 
 
-@step
+@inline
 def _empty(sets: np.ndarray, first_word: int, last_word: int) -> None:
     for line in range(len(sets)):
         for word in range(first_word, last_word):
             sets[line, word] = 0
 
 
-@step
+@inline
 def transformed(matrix: np.ndarray, row: int, x: float, y: float, z: float) -> float:
     """One coordinate of a point under a 4 × 4 matrix."""
     return matrix[row, 0] * x + matrix[row, 1] * y + matrix[row, 2] * z + matrix[row, 3]
 
 
-@step
+@inline
 def _project_points(
     canvas: Canvas, vertices: np.ndarray, start: int, stop: int, matrix: np.ndarray, near: float
 ) -> bool:
@@ -107,7 +107,7 @@ def _project_points(
     return beyond == 0
 
 
-@step
+@inline
 def _add_triangle(canvas: Canvas, faces: np.ndarray, face: int, near: float) -> None:
     a, b, c = canvas.points[faces[face, 0]], canvas.points[faces[face, 1]], canvas.points[faces[face, 2]]
     e0 = _edge(c, b)
@@ -127,13 +127,13 @@ def _add_triangle(canvas: Canvas, faces: np.ndarray, face: int, near: float) -> 
     _enter(canvas.rows, face, top, bottom)
 
 
-@step
+@inline
 def _edge(p: np.ndarray, q: np.ndarray) -> tuple[float, float, float]:
     """p × q. Two triangles get exactly opposite functions for the edge they share, so no crack opens."""
     return p[1] * q[2] - p[2] * q[1], p[2] * q[0] - p[0] * q[2], p[0] * q[1] - p[1] * q[0]
 
 
-@step
+@inline
 def _pixel_range(a: np.ndarray, b: np.ndarray, c: np.ndarray, axis: int, near: float, size: int) -> tuple[int, int]:
     """The first and last pixel along an axis in which the triangle can cover a sample."""
     if min(a[2], b[2], c[2]) >= near:
@@ -149,37 +149,37 @@ def _pixel_range(a: np.ndarray, b: np.ndarray, c: np.ndarray, axis: int, near: f
     return int(min(max(0.0, low + MARGIN), size)), int(min(max(0.0, high - MARGIN + 1), size)) - 1
 
 
-@step
+@inline
 def _enter(sets: np.ndarray, face: int, first_pixel: int, last_pixel: int) -> None:
     for line in range(first_pixel // TILE, last_pixel // TILE + 1):
         sets[line, face // WORD] |= 1 << (face % WORD)
 
 
-@step
+@inline
 def grid(left: float, top: float, spacing: int) -> tuple[Lanes, Lanes]:
     """x and y of 4 × 4 points, row by row."""
     return floats(lane_numbers() & 3) * spacing + left, floats(lane_numbers() >> 2) * spacing + top
 
 
-@step
+@inline
 def block_corner(row: int, column: int, block: int) -> tuple[int, int]:
     """The left and top pixel of a tile's block."""
     return column * TILE + (block & 3) * 4, row * TILE + (block >> 2) * 4
 
 
-@step
+@inline
 def plane(triangle: np.ndarray, first: int, x: Lanes, y: Lanes) -> Lanes:
     """One of the triangle's four functions at these points."""
     return x * triangle[first] + (y * triangle[first + 1] + triangle[first + 2])
 
 
-@step
+@inline
 def peak(triangle: np.ndarray, first: int, left: Lanes, top: Lanes) -> Lanes:
     """The most that a function reaches in the blocks with these corners."""
     return plane(triangle, first, left + 4 * (triangle[first] > 0), top + 4 * (triangle[first + 1] > 0))
 
 
-@step
+@inline
 def touches(triangle: np.ndarray, x: Lanes, y: Lanes) -> int:
     """A bit for each of the blocks with these corners that the triangle may reach."""
     in_box = (
@@ -190,7 +190,7 @@ def touches(triangle: np.ndarray, x: Lanes, y: Lanes) -> int:
     )
 
 
-@step
+@inline
 def inside(triangle: np.ndarray, x: Lanes, y: Lanes) -> Lanes:
     """Which points the triangle covers."""
     return (plane(triangle, 0, x, y) >= 0) & (plane(triangle, 3, x, y) >= 0) & (plane(triangle, 6, x, y) >= 0)

@@ -8,22 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hypersim.geometry.lanes import (
+from hypersim.render.canvas import NEARNESS, SAMPLES, TILE, Canvas, block_corner, grid, inside, peak, plane, touches
+from hypersim.render.packing import WORD
+from hypersim.simd.lanes import (
     WIDTH,
     Lanes,
     aligned,
     bits,
     floats,
+    inline,
     ints,
     load,
     lowest_bit,
     maximum,
-    step,
     store,
     where,
 )
-from hypersim.render.canvas import NEARNESS, SAMPLES, TILE, Canvas, block_corner, grid, inside, peak, plane, touches
-from hypersim.render.packing import WORD
 
 PER_PIXEL = len(SAMPLES)
 PER_BLOCK = PER_PIXEL * WIDTH
@@ -49,7 +49,7 @@ def blank_coverage(canvas: Canvas) -> Coverage:
     return Coverage(rivals, aligned(WIDTH, dtype=np.int32), aligned(samples), aligned(samples, dtype=np.int32))
 
 
-@step
+@inline
 def cover_tile(coverage: Coverage, canvas: Canvas, row: int, column: int, nearest: float) -> int:
     """Returns a bit for each contested block; the others show their holder. Nothing is nearer than `nearest`."""
     x, y = grid(column * TILE, row * TILE, 4)
@@ -70,13 +70,13 @@ def cover_tile(coverage: Coverage, canvas: Canvas, row: int, column: int, neares
     return contested
 
 
-@step
+@inline
 def _trough(triangle: np.ndarray, first: int, left: Lanes, top: Lanes) -> Lanes:
     """The least that a function reaches in the blocks with these corners."""
     return plane(triangle, first, left + 4 * (triangle[first] < 0), top + 4 * (triangle[first + 1] < 0))
 
 
-@step
+@inline
 def _find_holders(
     coverage: Coverage, canvas: Canvas, row: int, column: int, corners: tuple[Lanes, Lanes], nearest: float
 ) -> tuple[int, Lanes]:
@@ -100,7 +100,7 @@ def _find_holders(
     return count, held
 
 
-@step
+@inline
 def _clear(coverage: Coverage, blocks: int) -> None:
     while blocks:
         for index in range(PER_PIXEL):
@@ -109,7 +109,7 @@ def _clear(coverage: Coverage, blocks: int) -> None:
         blocks &= blocks - 1
 
 
-@step
+@inline
 def _contest(
     coverage: Coverage, triangle: np.ndarray, face: int, block: int, pixels: tuple[Lanes, Lanes], nearest: float
 ) -> None:
@@ -121,7 +121,7 @@ def _contest(
         store(coverage.owners, start, where(wins, face, load(coverage.owners, start)))
 
 
-@step
+@inline
 def next_face(coverage: Coverage, block: int, contested: bool, done: int) -> tuple[int, Lanes, int]:
     """A face of the block that is not among the `done` samples, its share of each pixel, and a bit for each sample."""
     if not contested:
@@ -134,7 +134,7 @@ def next_face(coverage: Coverage, block: int, contested: bool, done: int) -> tup
     return face, share, samples
 
 
-@step
+@inline
 def least_depth(coverage: Coverage, canvas: Canvas, block: int, contested: bool, pixels: tuple[Lanes, Lanes]) -> Lanes:
     """The depth of each pixel's nearest sample, or 0 where none is covered."""
     most = floats(0)

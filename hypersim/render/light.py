@@ -5,23 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hypersim.geometry.lanes import (
-    WIDTH,
-    Lanes,
-    clamp,
-    floats,
-    gather_pairs,
-    ints,
-    kernel,
-    load,
-    lowest_bit,
-    maximum,
-    minimum,
-    step,
-    store,
-    store_square,
-    where,
-)
 from hypersim.geometry.transforms import invert, look_at
 from hypersim.render.canvas import (
     NEARNESS,
@@ -37,6 +20,23 @@ from hypersim.render.canvas import (
 from hypersim.render.config import RenderSettings
 from hypersim.render.packing import WORD, Bodies
 from hypersim.render.scene import Lighting
+from hypersim.simd.lanes import (
+    WIDTH,
+    Lanes,
+    clamp,
+    floats,
+    gather_pairs,
+    inline,
+    ints,
+    kernel,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    store,
+    store_square,
+    where,
+)
 
 CENTRE = np.array([0, 0, 0.75])
 """The middle of the shadow map: about the middle of the work surface, in the cell frame."""
@@ -120,7 +120,7 @@ def draw_shadow_map(canvas: Canvas, heights: np.ndarray, tile: np.ndarray) -> No
                     store_square(heights, top * len(heights) + left, len(heights), steps)
 
 
-@step
+@inline
 def _raise_heights(tile: np.ndarray, triangle: np.ndarray, row: int, column: int) -> None:
     lefts, tops = grid(column * TILE, row * TILE, 4)
     blocks = touches(triangle, lefts, tops)
@@ -133,7 +133,7 @@ def _raise_heights(tile: np.ndarray, triangle: np.ndarray, row: int, column: int
         store(tile, block * WIDTH, maximum(height, load(tile, block * WIDTH)))
 
 
-@step
+@inline
 def _spline(position: Lanes, side: int) -> tuple[Lanes, tuple[Lanes, Lanes, Lanes]]:
     """The first of the three texels around a position, and their weights under a quadratic B-spline."""
     first = ints(clamp(position - 1, 0, side - 4))
@@ -142,7 +142,7 @@ def _spline(position: Lanes, side: int) -> tuple[Lanes, tuple[Lanes, Lanes, Lane
     return first, (before, 1 - before - after, after)
 
 
-@step
+@inline
 def _blocked(heights: np.ndarray, index: Lanes, height: Lanes, weights: tuple[Lanes, Lanes, Lanes]) -> Lanes:
     """The weight of those of three texels in a row that are above `height`."""
     first_two, last_two = gather_pairs(heights, index)
@@ -153,7 +153,7 @@ def _blocked(heights: np.ndarray, index: Lanes, height: Lanes, weights: tuple[La
     )
 
 
-@step
+@inline
 def sunlit(heights: np.ndarray, x: Lanes, y: Lanes, height: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """The share of the light that reaches points, from the 3 × 3 texels around each, and the first such texel."""
     side = len(heights)

@@ -8,7 +8,7 @@ around any point are two pairs of neighbours.
 import cv2
 import numpy as np
 
-from hypersim.geometry.lanes import Lanes, blend, clamp, float_bits, floats, floor, gather_pairs, ints, step
+from hypersim.simd.lanes import Lanes, blend, clamp, float_bits, floats, floor, gather_pairs, inline, ints
 
 
 def levels(texture: np.ndarray, largest: int) -> list[np.ndarray]:
@@ -32,13 +32,13 @@ def stack_levels(texture: np.ndarray, largest: int) -> np.ndarray:
     return stack.view(np.int32)[..., 0]
 
 
-@step
+@inline
 def _level(footprint: Lanes, last: int) -> Lanes:
     """The nearest whole number to log2 of a pixel's width in texels, read off the exponent of its square."""
     return clamp(((float_bits(footprint) >> 23) - 126) >> 1, 0, last)
 
 
-@step
+@inline
 def _cell(coordinate: Lanes, side: Lanes) -> tuple[Lanes, Lanes]:
     """The texel before a point of a repeating texture, and how far the point is towards the next."""
     position = clamp(coordinate - floor(coordinate), 0, 1) * floats(side) - 0.5
@@ -46,14 +46,14 @@ def _cell(coordinate: Lanes, side: Lanes) -> tuple[Lanes, Lanes]:
     return ints(before) & (side - 1), position - before
 
 
-@step
+@inline
 def _channel(texels: tuple[Lanes, ...], shift: int, across: Lanes, down: Lanes) -> Lanes:
     top = blend(floats((texels[0] >> shift) & 255), floats((texels[1] >> shift) & 255), across)
     bottom = blend(floats((texels[2] >> shift) & 255), floats((texels[3] >> shift) & 255), across)
     return blend(top, bottom, down)
 
 
-@step
+@inline
 def sample(texels: np.ndarray, start: int, last: int, u: Lanes, v: Lanes, footprint: Lanes) -> tuple[Lanes, ...]:
     """Red, green and blue from 0 to 255, interpolated in the level whose texels are nearest a pixel in size.
 

@@ -8,16 +8,16 @@ import numpy as np
 
 from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera, View
-from hypersim.geometry.lanes import aligned
 from hypersim.geometry.transforms import invert
 from hypersim.render.backdrop import Compositor
 from hypersim.render.canvas import TILE, Canvas, blank_canvas, project
 from hypersim.render.config import RenderSettings
 from hypersim.render.coverage import Coverage, blank_coverage
+from hypersim.render.framebuffer import Framebuffer, Shading, blank_picture, draw_picture
 from hypersim.render.light import LIFT, Light, draw_shadow_map, light_corners, map_from_world, map_side
 from hypersim.render.packing import Packer
-from hypersim.render.picture import Picture, Shading, blank_picture, draw_picture
 from hypersim.render.scene import Backdrop, Drawable, Lighting
+from hypersim.simd.lanes import aligned
 from hypersim.splat.viewer import SplatViewer
 
 
@@ -35,7 +35,7 @@ class _Screen:
     camera: Camera
     canvas: Canvas
     coverage: Coverage
-    picture: Picture
+    picture: Framebuffer
     compositor: Compositor | None
     pose: bytes = b""
     screen_from_world: np.ndarray = field(default_factory=lambda: np.eye(4))

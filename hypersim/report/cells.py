@@ -7,7 +7,7 @@ from functools import cached_property
 from hypersim.data.config import PAPER_MIXTURES, MixtureSettings
 from hypersim.errors import HyperSimError
 from hypersim.evaluation.records import Source, Trial
-from hypersim.policy.card import CARD, Card, read_card
+from hypersim.policy.card import CARD, ModelCard, read_card
 from hypersim.report.lineage import Lineage, Resolve, trace
 from hypersim.store.manifest import Artifact
 
@@ -26,7 +26,7 @@ class ReportCell:
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class EvalResult:
     """One evaluation."""
 
     policy: str
@@ -48,7 +48,7 @@ class Result:
         return next((node for node in self.lineage.walk() if node.kind == "checkpoint"), None)
 
     @cached_property
-    def card(self) -> Card | None:
+    def card(self) -> ModelCard | None:
         artifact = self.checkpoint and self.checkpoint.artifact
         return read_card(artifact.folder) if artifact and (artifact.folder / CARD).is_file() else None
 
@@ -70,7 +70,7 @@ class Venue:
     source: Source
     scan: str | None
     """None where the report has only one."""
-    results: dict[tuple[str, str], Result]
+    results: dict[tuple[str, str], EvalResult]
     """By policy and mixture."""
 
     @property
@@ -91,7 +91,7 @@ def data_label(mixture: str, data: MixtureSettings | None, demos_source: str | N
     return label if mixture in PAPER_MIXTURES else f"{mixture} ({label})"
 
 
-def load_results(cells: Iterable[ReportCell], resolve: Resolve) -> list[Result]:
+def load_results(cells: Iterable[ReportCell], resolve: Resolve) -> list[EvalResult]:
     """Reads each evaluation's trials, refusing one whose files are not those that were published."""
     from hypersim.evaluation.table import read_trials  # Imports Polars.
 
@@ -103,11 +103,11 @@ def load_results(cells: Iterable[ReportCell], resolve: Resolve) -> list[Result]:
                     f"{artifact.folder} cannot be reported: {'; '.join(faults)}. Delete it, and run again."
                 )
             lineage = trace(artifact, resolve, verify=False)
-            results.append(Result(cell.policy, cell.mixture, read_trials(artifact.folder), lineage))
+            results.append(EvalResult(cell.policy, cell.mixture, read_trials(artifact.folder), lineage))
     return results
 
 
-def venues_of(results: Sequence[Result]) -> list[Venue]:
+def venues_of(results: Sequence[EvalResult]) -> list[Venue]:
     """Physical trials first. A result that belongs to no scan stands in every scan's table."""
     scans = sorted({result.scan for result in results if result.scan})
     venues = []

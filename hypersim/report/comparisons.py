@@ -7,7 +7,7 @@ from typing import Any
 
 from hypersim.data.config import PAPER_MIXTURES
 from hypersim.evaluation.metrics import Measure, Paired, paired
-from hypersim.report.cells import Result, Venue
+from hypersim.report.cells import EvalResult, Venue
 from hypersim.report.lineage import Lineage
 from hypersim.report.paper import LAYOUTS
 
@@ -25,11 +25,11 @@ _LIBRARIES = ("hypersim", "torch", "pybullet", "lerobot")
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class ResultComparison:
     """From `first` to `second`."""
 
-    first: Result
-    second: Result
+    first: EvalResult
+    second: EvalResult
     ablated: tuple[str, ...]
     confounds: list[str]
     """What else differs, or cannot be checked."""
@@ -48,7 +48,7 @@ class Comparison:
         return f"{self.title} ablates {' and '.join(self.ablated)}, but also differs in: {', '.join(self.confounds)}."
 
 
-def compare(venue: Venue) -> list[Comparison]:
+def compare(venue: Venue) -> list[ResultComparison]:
     """The paper's ablations, the user's own mixtures against those one factor away, and policy against policy."""
     facts = {result: _facts(result) for result in venue.results.values()}
     comparisons = []
@@ -58,11 +58,11 @@ def compare(venue: Venue) -> list[Comparison]:
             confounds = [name for name in different if name.partition(":")[0] not in ablated]
             confounds += dict.fromkeys([*_unchecked(first), *_unchecked(second)])
             tests = [paired(first.trials, second.trials, *compared) for compared in COMPARED]
-            comparisons.append(Comparison(first, second, ablated, confounds + _unshared(first, second), tests))
+            comparisons.append(ResultComparison(first, second, ablated, confounds + _unshared(first, second), tests))
     return comparisons
 
 
-def _ablated(first: Result, second: Result, different: list[str], results: list[Result]) -> tuple[str, ...]:
+def _ablated(first: EvalResult, second: EvalResult, different: list[str], results: list[EvalResult]) -> tuple[str, ...]:
     """Empty for a pair that is not worth comparing."""
     if first.policy != second.policy:
         leader = next(result for result in results if result.mixture == first.mixture)
@@ -76,7 +76,7 @@ def _ablated(first: Result, second: Result, different: list[str], results: list[
     return factors if len(factors) == 1 and results.index(first) < results.index(second) else ()
 
 
-def _facts(result: Result) -> dict[str, Any]:
+def _facts(result: EvalResult) -> dict[str, Any]:
     """All that could make two results differ, by name. Two results are held together only on names that both have."""
     facts: dict[str, Any] = {}
     if data := result.data:
@@ -115,7 +115,7 @@ def _flat(settings: Mapping[str, Any], prefix: str, depth: int = 2) -> Iterator[
             yield prefix + name, value
 
 
-def _unchecked(result: Result) -> list[str]:
+def _unchecked(result: EvalResult) -> list[str]:
     gone = [node.label for node in result.lineage.walk() if node.artifact is None]
     elsewhere = result.card is not None and result.card.settings is None
     return [f"possibly {label}, which is no longer stored" for label in gone] + [
@@ -123,7 +123,7 @@ def _unchecked(result: Result) -> list[str]:
     ] * elsewhere
 
 
-def _unshared(first: Result, second: Result) -> list[str]:
+def _unshared(first: EvalResult, second: EvalResult) -> list[str]:
     setups = {(trial.number, trial.perturbed): trial.setup for trial in first.trials if trial.setup}
     moved = any(
         setups.get((trial.number, trial.perturbed), trial.setup) != trial.setup

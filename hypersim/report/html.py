@@ -6,9 +6,9 @@ from pathlib import Path
 import jinja2
 
 from hypersim.evaluation.metrics import failures, rate
-from hypersim.evaluation.records import Failure, Source, short_weights
+from hypersim.evaluation.records import Source, TrialFailure, short_weights
 from hypersim.report import media
-from hypersim.report.cells import SOURCE_NAMES, ReportCell, Result, Venue, load_results, venues_of
+from hypersim.report.cells import SOURCE_NAMES, EvalResult, ReportCell, Venue, load_results, venues_of
 from hypersim.report.comparisons import COMPARED, compare
 from hypersim.report.lineage import Resolve
 from hypersim.report.tables import PAPER_NOTE, comparisons_csv, paper_tables, percent, results_csv
@@ -71,8 +71,8 @@ def build_report(
     }
 
 
-def _by_cell(results: Sequence[Result]) -> list[list[Result]]:
-    grouped: dict[tuple[str, str], list[Result]] = {}
+def _by_cell(results: Sequence[EvalResult]) -> list[list[EvalResult]]:
+    grouped: dict[tuple[str, str], list[EvalResult]] = {}
     for result in results:
         grouped.setdefault((result.policy, result.mixture), []).append(result)
     return list(grouped.values())
@@ -87,6 +87,6 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": percent, "short_weights": short_weights}
-    environment.globals |= {"rate": rate, "failures": failures, "stages": [*Failure, None]}
+    environment.globals |= {"rate": rate, "failures": failures, "stages": [*TrialFailure, None]}
     environment.globals |= {"COMPARED": COMPARED, "SOURCE_NAMES": SOURCE_NAMES, "PAPER_NOTE": PAPER_NOTE}
     return environment.get_template(REPORT)

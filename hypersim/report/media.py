@@ -11,7 +11,7 @@ from PIL import Image
 from hypersim.data.reader import Dataset
 from hypersim.evaluation.records import Trial
 from hypersim.evaluation.table import clip_path
-from hypersim.report.cells import DATASET_NAMES, Result
+from hypersim.report.cells import DATASET_NAMES, EvalResult
 from hypersim.report.figures import episode_frames, target_poses
 from hypersim.store.manifest import Artifact
 
@@ -60,9 +60,9 @@ def figure_7(shown: Sequence[Gallery]) -> bytes:
     return png.getvalue()
 
 
-def clips(results: Sequence[Result]) -> dict[Result, list[tuple[Trial, str]]]:
+def clips(results: Sequence[EvalResult]) -> dict[EvalResult, list[tuple[Trial, str]]]:
     """Each result's first filmed trial in either condition, however it went, while there is room."""
-    found: dict[Result, list[tuple[Trial, str]]] = {}
+    found: dict[EvalResult, list[tuple[Trial, str]]] = {}
     room, count = CLIP_BYTES, 0
     for perturbed in (False, True):
         for result in results:

@@ -9,15 +9,15 @@ from hypersim.evaluation.metrics import MEASURES, Measure, Rate, rate
 from hypersim.evaluation.records import condition_name
 from hypersim.evaluation.sheets import csv_text
 from hypersim.report import paper
-from hypersim.report.cells import ReportCell, Result, Venue, data_label
-from hypersim.report.comparisons import COMPARED, Comparison
+from hypersim.report.cells import EvalResult, ReportCell, Venue, data_label
+from hypersim.report.comparisons import COMPARED, ResultComparison
 
 POLICY_NAMES = {"act": "ACT", "pi0": "π0"}
 PAPER_NOTE = f"The paper's figures are its authors' own, on a physical Galaxea R1, with {paper.TRIALS} trials each."
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     policy: str
     mixture: str
     label: str
@@ -34,7 +34,7 @@ class Table:
     number: str
     layout: paper.PaperTable
     venue: Venue
-    rows: list[Row]
+    rows: list[TableRow]
 
     @property
     def name(self) -> str:
@@ -92,7 +92,7 @@ class Table:
         return "\n".join(lines) + "\n"
 
 
-def paper_tables(cells: Sequence[ReportCell], venue: Venue, results: Sequence[Result]) -> list[Table]:
+def paper_tables(cells: Sequence[ReportCell], venue: Venue, results: Sequence[EvalResult]) -> list[Table]:
     """Rows for each enabled policy. `results`, of all venues, say what the policies and demonstrations are."""
     sources = {result.card.demos_source for result in results if result.card and result.card.demos_source}
     demos_source = sources.pop() if len(sources) == 1 else None
@@ -108,12 +108,14 @@ def paper_tables(cells: Sequence[ReportCell], venue: Venue, results: Sequence[Re
                 trials = result.trials if result else []
                 rates = [rate(trials, measure, layout.perturbed) for measure in _measures(layout)]
                 published = paper.published(theirs, mixture, layout.perturbed) or ()
-                rows.append(Row(policy, mixture, label, rates, POLICY_NAMES[theirs] if published else "", published))
+                rows.append(
+                    TableRow(policy, mixture, label, rates, POLICY_NAMES[theirs] if published else "", published)
+                )
         tables.append(Table(number, layout, venue, rows))
     return tables
 
 
-def results_csv(results: Sequence[Result]) -> str:
+def results_csv(results: Sequence[EvalResult]) -> str:
     """Every rate of every evaluation, a row for each condition."""
     header = ["policy", "mixture", "training_data", "source", "scan", "weights", "condition"]
     rows = [
@@ -128,7 +130,7 @@ def results_csv(results: Sequence[Result]) -> str:
     return csv_text([header + [name for measure in MEASURES for name in _rate_columns(measure)], *rows])
 
 
-def comparisons_csv(compared: Sequence[tuple[Venue, list[Comparison]]]) -> str:
+def comparisons_csv(compared: Sequence[tuple[Venue, list[ResultComparison]]]) -> str:
     header = ["source", "scan", "first", "second", "ablated", "also_differs", "condition", "measure"]
     header += ["trials", "only_first", "only_second", "difference", "p_value", "within_noise"]
     rows = [
@@ -164,7 +166,7 @@ def _measures(layout: paper.PaperTable) -> tuple[Measure, ...]:
     return MEASURES[:2] if layout.perturbed else MEASURES
 
 
-def _family(policy: str, results: Sequence[Result]) -> str:
+def _family(policy: str, results: Sequence[EvalResult]) -> str:
     """Which of the paper's policies this is: by its checkpoints, or by its name where they do not say."""
     kinds = (result.card.kind for result in results if result.policy == policy and result.card and result.card.settings)
     return re.split("[-_]", next(kinds, policy).removeprefix("lerobot/"))[0]

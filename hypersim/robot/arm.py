@@ -17,7 +17,7 @@ its last pass pushes the fingers into a light object. So a squeeze has its speed
 """
 
 
-class Arm:
+class ArticulatedRobot:
     """Position-controlled motors of limited effort. The fingers hold by contact and friction alone."""
 
     def __init__(self, world: World, robot: RobotModel, world_from_base: np.ndarray) -> None:

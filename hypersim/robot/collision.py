@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from hypersim.physics.solid import Solid
-from hypersim.physics.world import Triangles, World
-from hypersim.robot.arm import Arm
+from hypersim.physics.world import CollisionMesh, World
+from hypersim.robot.arm import ArticulatedRobot
 from hypersim.robot.model import RobotModel
 
 BODY, ROOM = "the robot's body", "the scan"
@@ -21,10 +21,10 @@ class Clearance:
     ) -> None:
         """`room` is a mesh's vertices and faces."""
         self.robot, self.world = robot, World()
-        self._arm = Arm(self.world, robot, world_from_base)
+        self._arm = ArticulatedRobot(self.world, robot, world_from_base)
         self._lasting = {BODY: self.world.add(robot.body, world_from_base, fixed=True)}
         if room is not None and len(room[1]):
-            self._lasting[ROOM] = self.world.add_triangles(Triangles(*room))
+            self._lasting[ROOM] = self.world.add_triangles(CollisionMesh(*room))
         self._obstacles: dict[str, tuple[Solid, int]] = {}
         self._arm.place(robot.home)
         near = self.world.call("getClosestPoints", self._arm.body, self._lasting[BODY], 0.02)

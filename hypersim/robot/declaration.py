@@ -12,7 +12,7 @@ from hypersim.settings import Settings
 ActionType = Literal["joint", "tool"]
 
 
-class Declaration(Settings):
+class EmbodimentSpec(Settings):
     """Carried by every dataset, checkpoint and policy server."""
 
     robot: str
@@ -33,7 +33,7 @@ class Declaration(Settings):
     def action_size(self) -> int:
         return (len(self.joints) if self.action == "joint" else 9) + 1
 
-    def require(self, other: "Declaration", subject: str) -> None:
+    def require(self, other: "EmbodimentSpec", subject: str) -> None:
         """Refuses `other`, the declaration of `subject`, if it differs in more than its choice of action type."""
         differences = [
             f"{name} is {theirs!r}, not {getattr(self, name)!r}"

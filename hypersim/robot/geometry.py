@@ -11,7 +11,7 @@ from hypersim.geometry import shapes
 from hypersim.geometry.mesh import Mesh
 from hypersim.geometry.transforms import apply, from_rpy
 from hypersim.mesh.cache import cached_meshes
-from hypersim.mesh.companions import with_companions
+from hypersim.mesh.sidecar_files import with_companions
 from hypersim.physics.solid import Convex
 from hypersim.robot.urdf import Shape
 

@@ -43,11 +43,13 @@ class Chain:
         _forward(self._tree, np.array(positions, float), poses)
         return poses
 
-    def tool_pose(self, joints: np.ndarray) -> np.ndarray:
+    def forward_kinematics(self, joints: np.ndarray) -> np.ndarray:
         """`base_from_tool`. Values after the arm's joints, such as a gripper's, are ignored."""
         return self.link_poses(joints[: len(self.speed)])[-1] @ self.wrist_from_tool
 
-    def solve(self, base_from_tool: np.ndarray, seed: np.ndarray, steps: int = 30) -> tuple[np.ndarray, float]:
+    def inverse_kinematics(
+        self, base_from_tool: np.ndarray, seed: np.ndarray, steps: int = 30
+    ) -> tuple[np.ndarray, float]:
         """The joints within limits, reached from `seed`, that bring the tool nearest a pose, and the error in metres.
 
         Each step minimises |J dq - e|² + damping |dq|² within the limits.

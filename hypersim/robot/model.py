@@ -17,7 +17,7 @@ from hypersim.physics.solid import Convex, Link, Solid
 from hypersim.render.scene import Drawable
 from hypersim.robot.calibration import cropped, mount_of, sensor_of
 from hypersim.robot.config import RobotSettings
-from hypersim.robot.declaration import ActionType, Declaration, Observation
+from hypersim.robot.declaration import ActionType, EmbodimentSpec, Observation
 from hypersim.robot.geometry import convex_parts, meshes_of
 from hypersim.robot.kinematics import Chain
 from hypersim.robot.urdf import Urdf, UrdfJoint, read_urdf
@@ -67,11 +67,11 @@ class RobotModel:
     @cached_property
     def home_pointing(self) -> np.ndarray:
         """The tool's rotation at home, in the base's frame and in the cell's, whose axes are the same."""
-        return self.chain.tool_pose(self.home)[:3, :3]
+        return self.chain.forward_kinematics(self.home)[:3, :3]
 
-    def declaration(self, action: ActionType = "joint") -> Declaration:
+    def declaration(self, action: ActionType = "joint") -> EmbodimentSpec:
         settings, cameras = self.settings, {name: mounted.camera for name, mounted in self.cameras.items()}
-        return Declaration(
+        return EmbodimentSpec(
             robot=settings.name, joints=settings.joints, rate=settings.rate, cameras=cameras, action=action
         )
 
@@ -104,7 +104,7 @@ class RobotModel:
         self, images: dict[str, np.ndarray], state: np.ndarray, goal: int = 0, instruction: str = ""
     ) -> Observation:
         """What a policy is given, from what the sensors read."""
-        tool = to_vector(self.chain.tool_pose(state))
+        tool = to_vector(self.chain.forward_kinematics(state))
         return Observation(images, state.astype(np.float32), tool.astype(np.float32), goal, instruction)
 
 

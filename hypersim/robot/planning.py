@@ -36,7 +36,7 @@ def plan(
     return np.array(path)
 
 
-def timed(corners: np.ndarray, most: np.ndarray) -> np.ndarray:
+def time_parameterize(corners: np.ndarray, most: np.ndarray) -> np.ndarray:
     """A target for each frame along a path, easing in and out of each corner; no joint moves more than `most`."""
     targets = []
     for start, end in itertools.pairwise(corners):

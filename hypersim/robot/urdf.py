@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from hypersim.errors import InputError, unknown_name
-from hypersim.mesh.companions import with_companions
+from hypersim.mesh.sidecar_files import with_companions
 
 MAX_BYTES = 20_000_000
 Vector = tuple[float, ...]

@@ -48,7 +48,7 @@ class Lens(BaseModel):
         return name.strip().upper() if isinstance(name, str) else name
 
 
-class Entry(Lens):
+class FrameEntry(Lens):
     """One of `frames`."""
 
     file_path: str = Field(min_length=1, max_length=1024)
@@ -69,13 +69,13 @@ class Entry(Lens):
 class Transforms(Lens):
     """The whole file."""
 
-    frames: list[Entry]
+    frames: list[FrameEntry]
     depth_unit_scale_factor: FiniteFloat | None = Field(None, gt=0)
     integer_depth_scale: FiniteFloat | None = Field(None, gt=0)
     """Instant-NGP's name for the same."""
     ply_file_path: str | None = None
 
-    def camera(self, entry: Entry, path: Path, size: Callable[[], tuple[int, int]] | None = None) -> Camera:
+    def camera(self, entry: FrameEntry, path: Path, size: Callable[[], tuple[int, int]] | None = None) -> Camera:
         """A frame's camera. `size` measures its image, for a file that states no width and height."""
         lens = Lens.model_construct(
             **{name: getattr(entry if name in entry.model_fields_set else self, name) for name in Lens.model_fields}

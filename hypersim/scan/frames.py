@@ -11,7 +11,7 @@ from hypersim.geometry.transforms import apply, invert
 from hypersim.scan.config import ScanSettings
 from hypersim.scan.normalise import ideal_color, ideal_depth
 from hypersim.scan.probe import Probe
-from hypersim.scan.raw import Convention, RawScan, Shot, UnusableFrame
+from hypersim.scan.raw import Convention, RawFrame, RawScan, UnusableFrame
 from hypersim.stage import track
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Frames:
     def __init__(self, scan: RawScan, settings: ScanSettings) -> None:
         self.scan, self.settings = scan, settings
 
-    def load(self, shot: Shot, convention: Convention, max_size: int) -> Loaded:
+    def load(self, shot: RawFrame, convention: Convention, max_size: int) -> Loaded:
         """One frame, or `UnusableFrame`."""
         camera, color = ideal_color(shot, max_size)
         if color.max() < 8:
@@ -84,7 +84,7 @@ class Frames:
         return Surfels.seen_from(self.scan.cloud, eyes)
 
 
-def _measured(depth: np.ndarray, shot: Shot, otherwise: str) -> np.ndarray:
+def _measured(depth: np.ndarray, shot: RawFrame, otherwise: str) -> np.ndarray:
     if np.count_nonzero(depth) < 0.005 * depth.size:
         raise UnusableFrame("no_depth", f"{shot.name}: {otherwise}")
     return depth

@@ -7,13 +7,13 @@ from hypersim.geometry.camera import Camera
 from hypersim.geometry.reframe import reframe
 from hypersim.scan.files import same_shape
 from hypersim.scan.lens import ideal_camera
-from hypersim.scan.raw import Shot, UnusableFrame
+from hypersim.scan.raw import RawFrame, UnusableFrame
 
 _SMOOTH = 0.06
 """The relative spread of depth in three by three pixels, above which they span an edge."""
 
 
-def ideal_color(shot: Shot, max_size: int) -> tuple[Camera, np.ndarray]:
+def ideal_color(shot: RawFrame, max_size: int) -> tuple[Camera, np.ndarray]:
     """The shot's ideal camera, and what it sees."""
     color = shot.color()
     source = _camera_of(color, shot, "colour")
@@ -21,7 +21,7 @@ def ideal_color(shot: Shot, max_size: int) -> tuple[Camera, np.ndarray]:
     return target, reframe(color, source, target)
 
 
-def ideal_depth(shot: Shot, target: Camera) -> np.ndarray:
+def ideal_depth(shot: RawFrame, target: Camera) -> np.ndarray:
     """The shot's depth on the target's pixels, in the file's units. It is never interpolated across an edge."""
     if shot.depth is None:
         raise UnusableFrame("no_depth", f"{shot.name}: it has no depth image")
@@ -36,7 +36,7 @@ def ideal_depth(shot: Shot, target: Camera) -> np.ndarray:
     return np.where(reframe(smooth, source, target, nearest=True), reframe(depth, source, target), nearest)
 
 
-def _camera_of(image: np.ndarray, shot: Shot, kind: str) -> Camera:
+def _camera_of(image: np.ndarray, shot: RawFrame, kind: str) -> Camera:
     size, camera = (image.shape[1], image.shape[0]), shot.camera
     if not same_shape(size, camera):
         raise UnusableFrame(

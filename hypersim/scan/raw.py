@@ -64,7 +64,7 @@ class Convention:
 
 
 @dataclass(frozen=True, eq=False)
-class Shot:
+class RawFrame:
     """One photograph. Its loaders raise `UnusableFrame`."""
 
     name: str
@@ -82,7 +82,7 @@ class RawScan:
     """What every reader returns."""
 
     path: Path
-    shots: list[Shot]
+    shots: list[RawFrame]
     convention: Convention
     """With the settings applied."""
     dropped: Dropped = field(default_factory=Dropped)

@@ -6,14 +6,14 @@ import numpy as np
 from scipy.spatial import Delaunay, QhullError
 
 from hypersim.geometry.camera import Camera
-from hypersim.scan.raw import Shot, UnusableFrame
+from hypersim.scan.raw import RawFrame, UnusableFrame
 
 _WIDTH = 320
 _SPREAD = 1.25
 """A triangle whose corners' depths differ by a larger ratio is taken to bridge two surfaces."""
 
 
-def depth_ratios(shot: Shot, features: np.ndarray) -> np.ndarray:
+def depth_ratios(shot: RawFrame, features: np.ndarray) -> np.ndarray:
     """The shot's measured depth over each feature's, where it has one."""
     try:
         depth = shot.depth() if shot.depth else np.zeros((1, 1))

@@ -16,7 +16,7 @@ INDEX = "transforms.json"
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 97, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
 
 
-class _Stored(Transforms):
+class _StoredTransforms(Transforms):
     up: tuple[float, float, float] | None = None
     splats_path: str | None = None
     splats_scale: float = 1.0
@@ -24,7 +24,7 @@ class _Stored(Transforms):
 
 def open_capture(folder: Path) -> Capture:
     """The capture that `ingest` wrote to `folder`."""
-    stored = read_json(folder / INDEX, _Stored)
+    stored = read_json(folder / INDEX, _StoredTransforms)
     frames = tuple(
         Frame(view, inside(folder, name), inside(folder, entry.depth_file_path or ""))
         for entry, (name, view) in zip(stored.frames, views_of(stored, folder / INDEX), strict=True)

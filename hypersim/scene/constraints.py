@@ -24,7 +24,7 @@ LEFT, RIGHT, FRONT, BACK = (0, 1), (0, -1), (-1, 0), (1, 0)
 
 
 @dataclass(frozen=True, eq=False)
-class Body:
+class PosedObject:
     """An object at a pose, with what constraints ask of it."""
 
     placement: Placement
@@ -62,29 +62,29 @@ class Body:
         return support_region(self.model, self.pose)
 
 
-Bodies = Mapping[str, Body]
+Bodies = Mapping[str, PosedObject]
 
 
-def inside(body: Body, holder: Body, margin: float = 0.0) -> np.ndarray:
+def inside(body: PosedObject, holder: PosedObject, margin: float = 0.0) -> np.ndarray:
     """The positions that keep the whole outline `margin` inside the holder's region."""
     normals, offsets = holder.region.edges
     return np.column_stack([normals, offsets - margin - (body.shape @ normals.T).max(axis=0)])
 
 
-def _anywhere(arguments: object, body: Body, others: Bodies) -> np.ndarray:
+def _anywhere(arguments: object, body: PosedObject, others: Bodies) -> np.ndarray:
     return EVERYWHERE
 
 
-def _posed(arguments: Pose2D, body: Body, others: Bodies) -> np.ndarray:
+def _posed(arguments: Pose2D, body: PosedObject, others: Bodies) -> np.ndarray:
     spans = zip(np.eye(2), (arguments.x, arguments.y), others[arguments.reference].centre, strict=True)
     return np.concatenate([EVERYWHERE, *(band(axis, at + span[0], at + span[1]) for axis, span, at in spans if span)])
 
 
-def _within(arguments: Within, body: Body, others: Bodies) -> np.ndarray:
+def _within(arguments: Within, body: PosedObject, others: Bodies) -> np.ndarray:
     return inside(body, others[arguments.reference], arguments.margin)
 
 
-def _on_surface(arguments: OnSurface, body: Body, others: Bodies) -> np.ndarray:
+def _on_surface(arguments: OnSurface, body: PosedObject, others: Bodies) -> np.ndarray:
     holder, planes = others[arguments.reference], _within(arguments, body, others)
     if holder.model.interior is not None or len(halfplanes.corners(inside(body, holder))):
         return planes
@@ -92,7 +92,7 @@ def _on_surface(arguments: OnSurface, body: Body, others: Bodies) -> np.ndarray:
     return np.concatenate([band(BACK, x, x), band(LEFT, y, y)])
 
 
-def _at_edge(side: Direction, arguments: AtEdge, body: Body, others: Bodies) -> np.ndarray:
+def _at_edge(side: Direction, arguments: AtEdge, body: PosedObject, others: Bodies) -> np.ndarray:
     """The edge of a turned reference is the one that faces most nearly that way."""
     holder = others[arguments.reference]
     skew = (yaw_of(holder.pose) + np.pi / 4) % (np.pi / 2) - np.pi / 4
@@ -102,13 +102,13 @@ def _at_edge(side: Direction, arguments: AtEdge, body: Body, others: Bodies) -> 
     return np.concatenate([_within(arguments, body, others), near])
 
 
-def _past(sides: tuple[Direction, ...], arguments: Diagonal, body: Body, others: Bodies) -> np.ndarray:
+def _past(sides: tuple[Direction, ...], arguments: Diagonal, body: PosedObject, others: Bodies) -> np.ndarray:
     neighbour, (low, high) = others[arguments.reference], arguments.gap
     touching = [(neighbour.points[:, :2] @ side).max() - (body.shape @ side).min() for side in sides]
     return np.concatenate([band(side, at + low, at + high) for side, at in zip(sides, touching, strict=True)])
 
 
-def _beside(side: Direction, arguments: Beside, body: Body, others: Bodies) -> np.ndarray:
+def _beside(side: Direction, arguments: Beside, body: PosedObject, others: Bodies) -> np.ndarray:
     neighbour, along = others[arguments.reference], np.abs(side[::-1])
     extent = neighbour.shape @ along
     low, high = arguments.offset or ((0, 0) if body.placement.fixed else (extent.min(), extent.max()))
@@ -116,7 +116,7 @@ def _beside(side: Direction, arguments: Beside, body: Body, others: Bodies) -> n
     return np.concatenate([_past((side,), arguments, body, others), band(along, middle + low, middle + high)])
 
 
-def _among_obstacles(arguments: Obstacles, body: Body, others: Bodies) -> np.ndarray:
+def _among_obstacles(arguments: Obstacles, body: PosedObject, others: Bodies) -> np.ndarray:
     planes = _within(arguments, body, others)
     if arguments.within is None or group_of(body.placement.name) == arguments.object:
         return planes
@@ -126,7 +126,7 @@ def _among_obstacles(arguments: Obstacles, body: Body, others: Bodies) -> np.nda
     return np.concatenate([planes, np.column_stack([normals, offsets])])
 
 
-POSITIONS: dict[str, Callable[[Any, Body, Bodies], np.ndarray]] = {
+POSITIONS: dict[str, Callable[[Any, PosedObject, Bodies], np.ndarray]] = {
     "scale": _anywhere,
     "pose2D": _posed,
     "pose3D": _posed,
@@ -149,7 +149,7 @@ POSITIONS: dict[str, Callable[[Any, Body, Bodies], np.ndarray]] = {
 }
 
 
-def positions(rule: Rule, body: Body, others: Bodies) -> np.ndarray:
+def positions(rule: Rule, body: PosedObject, others: Bodies) -> np.ndarray:
     """Where the rule lets the body's centre be, at the body's present orientation and scale."""
     return POSITIONS[rule.name](rule.arguments, body, others)
 

@@ -68,7 +68,7 @@ def read_layouts(folder: Path, split: Split) -> Sequence[Layout]:
     """A split's layouts by index. Each becomes a `Layout` only when it is asked for."""
     if split not in SPLITS:
         raise ValueError(f"no split {split!r}; there are {SPLITS}")
-    return _Stored(read_table(folder / _TABLE).filter(split=split).sort("index"))
+    return _StoredLayouts(read_table(folder / _TABLE).filter(split=split).sort("index"))
 
 
 def _worker(
@@ -94,7 +94,7 @@ def _frame(split: Split, layouts: Sequence[Layout]) -> pl.DataFrame:
     return pl.DataFrame(rows, _SCHEMA, orient="row")
 
 
-class _Stored(Sequence[Layout]):
+class _StoredLayouts(Sequence[Layout]):
     def __init__(self, rows: pl.DataFrame) -> None:
         self._rows = rows
 
@@ -107,6 +107,6 @@ class _Stored(Sequence[Layout]):
     def __getitem__(self, which: slice) -> Sequence[Layout]: ...
     def __getitem__(self, which: int | slice) -> Layout | Sequence[Layout]:
         if isinstance(which, slice):
-            return _Stored(self._rows[which])
+            return _StoredLayouts(self._rows[which])
         _, index, seed, names, models, scales, fixed, poses = self._rows.row(range(len(self))[which])
         return Layout(index, seed, tuple(map(Placement, names, models, np.reshape(poses, (-1, 4, 4)), scales, fixed)))

@@ -16,8 +16,8 @@ from hypersim.scene.config import PlacementSettings, SurfaceSettings
 from hypersim.scene.room import Envelope
 from hypersim.scene.site import cut
 from hypersim.scene.site.board import locate_board
+from hypersim.scene.site.footprint import Caster, Footprint, Site
 from hypersim.scene.site.ground import find_ground
-from hypersim.scene.site.needs import Caster, Needs, Site
 from hypersim.scene.site.plan import plan_view
 from hypersim.scene.site.search import search
 from hypersim.scene.site.stated import check_pose
@@ -38,7 +38,7 @@ def place_workcell(
     fine, light = read_surface(mesh_folder / MESH_FILE), read_surface(mesh_folder / COLLISION_FILE)
     vertices = np.asarray(light.vertices)
     faces = without_specks(vertices, np.asarray(light.triangles))
-    needs, views = Needs(envelope, surface, settings.clearance), [frame.view for frame in capture.frames]
+    needs, views = Footprint(envelope, surface, settings.clearance), [frame.view for frame in capture.frames]
     survey = Survey.of_mesh(vertices, faces)
     if settings.base:
         site = check_pose(from_rpy(settings.base.rpy, settings.base.xyz), survey, needs, settings)
@@ -67,7 +67,7 @@ def place_workcell(
 
 
 def _at_board(
-    mesh: o3d.geometry.TriangleMesh, capture: Capture, survey: Survey, needs: Needs, settings: PlacementSettings
+    mesh: o3d.geometry.TriangleMesh, capture: Capture, survey: Survey, needs: Footprint, settings: PlacementSettings
 ) -> Site:
     """The residual is the greater of the board's own and that of the pose it gives."""
     assert settings.board

@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from hypersim.physics.world import World
 from hypersim.scene import halfplanes
-from hypersim.scene.constraints import Bodies, Body, group_of
-from hypersim.scene.demands import ANGLES, Demand, listing
+from hypersim.scene.constraints import Bodies, PosedObject, group_of
+from hypersim.scene.object_constraints import ANGLES, ObjectConstraints, listing
 from hypersim.scene.rules import TABLE
 
 TOLERANCE, ANGLE_TOLERANCE = 0.001, 0.02
@@ -23,7 +23,7 @@ _PERIOD, _MOST_PERIODS, _FINE_STEPS = 0.1, 40, 36
 _STILL, _STILL_ANGLE = 2e-4, 0.01
 
 
-def settle(world: World, bodies: Bodies) -> tuple[dict[str, Body], int, str | None]:
+def settle(world: World, bodies: Bodies) -> tuple[dict[str, PosedObject], int, str | None]:
     """The bodies after two still periods in a row, the periods that took, and what went wrong if anything did."""
     world.reset()
     ids = {name: world.add(body.model.solid, body.pose, body.placement.fixed) for name, body in bodies.items()}
@@ -42,7 +42,7 @@ def settle(world: World, bodies: Bodies) -> tuple[dict[str, Body], int, str | No
             return dict(bodies), periods, f"{group_of(loose[moving.argmax()])!r} does not come to rest"
     settled = dict(bodies)
     for name, pose in zip(loose, poses, strict=True):
-        settled[name] = Body(replace(bodies[name].placement, cell_from_object=pose), bodies[name].model)
+        settled[name] = PosedObject(replace(bodies[name].placement, cell_from_object=pose), bodies[name].model)
     for a, b in itertools.combinations(bodies, 2):
         if (a in loose or b in loose) and world.distance(ids[a], ids[b]) < -TOLERANCE:
             return settled, periods, f"{group_of(b)!r} sinks into {group_of(a)!r}"
@@ -57,7 +57,7 @@ def _creep(world: World, poses: Mapping[int, np.ndarray]) -> None:
         world.advance(_PERIOD / _FINE_STEPS)
 
 
-def violations(demands: Mapping[str, Demand], drawn: Bodies, settled: Bodies) -> Iterator[str]:
+def violations(demands: Mapping[str, ObjectConstraints], drawn: Bodies, settled: Bodies) -> Iterator[str]:
     """The constraints that held when the layout was drawn and no longer do."""
     for name, body in settled.items():
         if name == TABLE:
@@ -80,7 +80,7 @@ def violations(demands: Mapping[str, Demand], drawn: Bodies, settled: Bodies) ->
             yield f"the clearance between {first.name!r} and {second.name!r}"
 
 
-def in_the_way(first: Demand, a: Body, second: Demand, b: Body) -> bool:
+def in_the_way(first: ObjectConstraints, a: PosedObject, second: ObjectConstraints, b: PosedObject) -> bool:
     """Whether two objects' outlines must keep apart: neither holds the other, and one may be at the other's height."""
     if first.name in second.holders or second.name in first.holders:
         return False
@@ -89,7 +89,7 @@ def in_the_way(first: Demand, a: Body, second: Demand, b: Body) -> bool:
     return may_fall or upper.heights[0] < lower.heights[1]
 
 
-def _turned_as_asked(demand: Demand, drawn: np.ndarray, settled: np.ndarray) -> bool:
+def _turned_as_asked(demand: ObjectConstraints, drawn: np.ndarray, settled: np.ndarray) -> bool:
     if np.abs(drawn - settled)[:3, :3].max() < ANGLE_TOLERANCE / 2 or not demand.setting(*ANGLES):
         return True
     with warnings.catch_warnings():

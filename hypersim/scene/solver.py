@@ -19,10 +19,10 @@ from hypersim.geometry.transforms import from_rpy, rigid
 from hypersim.physics.world import World
 from hypersim.scene import halfplanes
 from hypersim.scene.config import SceneSettings, SurfaceSettings
-from hypersim.scene.constraints import Bodies, Body, group_of
-from hypersim.scene.demands import Demand, Span, gather, listing
+from hypersim.scene.constraints import Bodies, PosedObject, group_of
 from hypersim.scene.layout import Layout, Placement
 from hypersim.scene.model import ObjectModel
+from hypersim.scene.object_constraints import ObjectConstraints, Span, gather, listing
 from hypersim.scene.rules import TABLE
 from hypersim.scene.settle import in_the_way, settle, violations
 from hypersim.scene.surface import table_model
@@ -46,7 +46,7 @@ class LayoutSolver:
         self._demands = gather(scene, catalog)
         self._names = [member for name in scene.objects for member in self._demands[name].members]
         model, pose = table_model(surface)
-        self._table = Body(Placement(TABLE, TABLE, pose, fixed=True), model)
+        self._table = PosedObject(Placement(TABLE, TABLE, pose, fixed=True), model)
         self._spent = 0
 
     @cached_property
@@ -67,7 +67,7 @@ class LayoutSolver:
         reasons = "".join(f"\n  {reason} ({count} tries)" for reason, count in dead_ends.most_common(3))
         raise InputError(f"no layout found in {dead_ends.total()} tries:{reasons}")
 
-    def _drawn(self, rng: np.random.Generator) -> dict[str, Body]:
+    def _drawn(self, rng: np.random.Generator) -> dict[str, PosedObject]:
         bodies = {TABLE: self._table}
         for demand in self._demands.values():
             order = rng.permutation(len(demand.models))
@@ -75,7 +75,9 @@ class LayoutSolver:
                 bodies[name] = self._place(demand, name, demand.models[order[i % len(order)]], bodies, rng)
         return bodies
 
-    def _place(self, demand: Demand, name: str, key: str, others: Bodies, rng: np.random.Generator) -> Body:
+    def _place(
+        self, demand: ObjectConstraints, name: str, key: str, others: Bodies, rng: np.random.Generator
+    ) -> PosedObject:
         blockers = Counter[str]()
         for _ in range(_DRAWS):
             self._spent += 1 + len(others) // 12
@@ -93,18 +95,20 @@ class LayoutSolver:
             raise _DeadEnd(f"{demand.name!r} finds no room beside {listing(map(repr, sorted(blockers)))}{cause}")
         raise _DeadEnd(f"{demand.name!r} has no position that satisfies {listing(_least_conflict(planes))}")
 
-    def _oriented(self, demand: Demand, name: str, key: str, others: Bodies, rng: np.random.Generator) -> Body:
+    def _oriented(
+        self, demand: ObjectConstraints, name: str, key: str, others: Bodies, rng: np.random.Generator
+    ) -> PosedObject:
         """The object at its height, above the origin."""
         free: dict[str, Span] = {"range": (1, 1), "z": (0, 0), "roll": (0, 0), "pitch": (0, 0)}
         free["yaw"] = (0, 0) if demand.fixed else (-math.pi, math.pi)
         scale, lift, *rpy = (rng.uniform(*demand.spans.get(field, span)) for field, span in free.items())
         model, pose = self._catalog[key].scaled(scale), from_rpy(rpy)
         pose[2, 3] = others[demand.holders[0]].region.height + lift - (model.solid.points @ pose[2, :3]).min()
-        return Body(Placement(name, key, pose, scale, demand.fixed), model)
+        return PosedObject(Placement(name, key, pose, scale, demand.fixed), model)
 
     def _at_free_spot(
-        self, demand: Demand, body: Body, spots: np.ndarray, others: Bodies, blockers: Counter[str]
-    ) -> Body | None:
+        self, demand: ObjectConstraints, body: PosedObject, spots: np.ndarray, others: Bodies, blockers: Counter[str]
+    ) -> PosedObject | None:
         """The body at the first spot that is clear, above whatever it may be heaped on."""
         outlines, free, heap = shapely.polygons(body.shape + spots[:, None]), np.ones(len(spots), bool), []
         for name, other in others.items():
@@ -120,7 +124,7 @@ class LayoutSolver:
         first = free.argmax()
         tops = [other.heights[1] + 0.002 for other in heap if other.outline.dwithin(outlines[first], 0.002)]
         move = rigid(position=(*spots[first], max([body.heights[0], *tops]) - body.heights[0]))
-        return Body(replace(body.placement, cell_from_object=move @ body.pose), body.model)
+        return PosedObject(replace(body.placement, cell_from_object=move @ body.pose), body.model)
 
     def _settled(self, drawn: Bodies) -> Bodies:
         bodies, periods, fault = settle(self._world, drawn)

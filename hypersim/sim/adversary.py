@@ -7,7 +7,7 @@ import numpy as np
 from hypersim.geometry.transforms import from_yaw, rigid
 from hypersim.scene.footprint import hull, is_free
 from hypersim.scene.rules import TABLE
-from hypersim.sim.body import Place
+from hypersim.sim.scene_object import ObjectState
 
 if TYPE_CHECKING:
     from hypersim.sim.simulation import Simulation
@@ -31,7 +31,7 @@ def new_pose(simulation: "Simulation", subtask: int, rng: np.random.Generator) -
     clearance = simulation.clearance()
     for spot in spots[(spots @ normals.T < offsets).all(axis=1)]:
         pose = from_yaw(rng.uniform(-np.pi, np.pi), (*spot, height)) @ rigid(here.pose[:3, :3])
-        there = Place(here.model, pose)
+        there = ObjectState(here.model, pose)
         if is_free(hull(there.points), support.region, others, 0, settings.clearance) and _in_reach(simulation, there):
             clearance.move(name, pose)
             if name not in clearance.gaps(simulation.state, ARM_GAP):
@@ -39,8 +39,10 @@ def new_pose(simulation: "Simulation", subtask: int, rng: np.random.Generator) -
     return None
 
 
-def _in_reach(simulation: "Simulation", place: Place) -> bool:
+def _in_reach(simulation: "Simulation", place: ObjectState) -> bool:
     """Whether the tool, pointing as it does at home, can come to the object and just above it."""
     home, pointing = simulation.robot.home, simulation.robot.home_pointing
     heights = (place.position[2], place.top + 0.06)
-    return all(simulation.reach(rigid(pointing, (*place.position[:2], z)), home)[1] < 0.001 for z in heights)
+    return all(
+        simulation.inverse_kinematics(rigid(pointing, (*place.position[:2], z)), home)[1] < 0.001 for z in heights
+    )

@@ -4,7 +4,7 @@ import numpy as np
 
 from hypersim.geometry.transforms import to_vector, yaw_of
 from hypersim.scene.layout import Layout
-from hypersim.sim.episode import Attempt, Episode, Failure, Labels
+from hypersim.sim.episode import Attempt, Episode, ExpertFailure, Labels
 from hypersim.sim.expert import Expert
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.streams import Stream
@@ -35,8 +35,8 @@ def demonstrate(simulation: Simulation, layout: Layout, adversarial: bool, image
         rows.append((simulation.snapshot(), simulation.state, action, *label))
         simulation.step(action)
     else:
-        return Attempt(layout.index, layout.seed, struck, failure=Failure.TIMEOUT)
-    if failure := expert.failure or (Failure.NOT_PERTURBED if strikes and not struck else None):
+        return Attempt(layout.index, layout.seed, struck, failure=ExpertFailure.TIMEOUT)
+    if failure := expert.failure or (ExpertFailure.NOT_PERTURBED if strikes and not struck else None):
         return Attempt(layout.index, layout.seed, struck, failure=failure)
     return Attempt(layout.index, layout.seed, struck, _episode(simulation, rows, images))
 
@@ -62,7 +62,8 @@ def _episode(simulation: Simulation, rows: list[tuple], images: bool) -> Episode
     snapshots, states, actions, subtasks, phases, perturbed, targets, waypoints = map(np.array, zip(*rows, strict=True))
     frames = simulation.render_all(list(snapshots)) if images else [{}]
     tools, commanded = (
-        to_vector(np.array([simulation.robot.chain.tool_pose(row) for row in joints])) for joints in (states, actions)
+        to_vector(np.array([simulation.robot.chain.forward_kinematics(row) for row in joints]))
+        for joints in (states, actions)
     )
     waypoints = to_vector(simulation.base_from_cell @ waypoints)
     return Episode(

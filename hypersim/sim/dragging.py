@@ -15,9 +15,9 @@ from scipy.spatial import ConvexHull
 from hypersim.geometry.transforms import apply, rigid, yaw_of
 from hypersim.scene.footprint import top_of
 from hypersim.scene.grasps import crossings
-from hypersim.sim.body import Place
 from hypersim.sim.hand import TIP_GAP, angles, container_of
 from hypersim.sim.pressing import Presses
+from hypersim.sim.scene_object import ObjectState
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.waypoints import UP, Waypoint, best
 
@@ -62,7 +62,7 @@ def choose_drag(simulation: Simulation, subtask: int) -> Waypoint | None:
 def drag(simulation: Simulation, waypoint: Waypoint) -> Iterator[np.ndarray]:
     """The actions of a waypoint's stroke."""
     for offset in () if waypoint.stroke is None else waypoint.stroke:
-        joints, _ = simulation.reach(rigid(waypoint.pose[:3, :3], waypoint.pose[:3, 3] + offset))
+        joints, _ = simulation.inverse_kinematics(rigid(waypoint.pose[:3, :3], waypoint.pose[:3, 3] + offset))
         yield np.append(joints, waypoint.opening)
     for _ in range(simulation.robot.settings.rate):
         if all(simulation.world.at_rest(body.id) for body in simulation.bodies.values()):
@@ -73,7 +73,7 @@ def drag(simulation: Simulation, waypoint: Waypoint) -> Iterator[np.ndarray]:
 class _Rehearsal:
     """The scene as it is now, in a world of its own."""
 
-    def __init__(self, simulation: Simulation, item: str, container: Place) -> None:
+    def __init__(self, simulation: Simulation, item: str, container: ObjectState) -> None:
         self._real, self._item, self._container = simulation, item, container
         self._copy = Simulation(replace(simulation.cell, room=None))
         self._copy.reset(simulation.layout)
@@ -91,7 +91,7 @@ class _Rehearsal:
                 return -math.inf
         return self._freedom(item.place) - before
 
-    def _freedom(self, place: Place) -> float:
+    def _freedom(self, place: ObjectState) -> float:
         return float(np.minimum(self._container.edge_distances(place.position), CLEAR).sum())
 
 
@@ -106,7 +106,7 @@ def _stroke(direction: np.ndarray, sink: float, rate: int) -> np.ndarray:
     return np.array(offsets[1:])
 
 
-def _pulls(place: Place, container: Place, inward: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _pulls(place: ObjectState, container: ObjectState, inward: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Spots on an object's top, each with the directions in which to drag it from there, the likeliest first.
 
     The floor's friction acts an object's height below the finger, and so moves the centre of pressure ahead of the
@@ -125,7 +125,7 @@ def _pulls(place: Place, container: Place, inward: np.ndarray) -> Iterator[tuple
         yield spots[spot], directions[np.argsort(costs[spot], kind="stable")[:DIRECTIONS]]
 
 
-def _spots(place: Place) -> np.ndarray:
+def _spots(place: ObjectState) -> np.ndarray:
     """(N, 3): where a grid of vertical lines meets the object's upward faces, away from their edges."""
     offsets = np.arange(-GRID, GRID + 1) / GRID * np.ptp(place.points[:, :2], axis=0).max() / 2
     grid = place.position[:2] + np.array(list(itertools.product(offsets, offsets)))

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 from hypersim.scene.solver import LayoutSolver
-from hypersim.sim.cell import Cell
 from hypersim.sim.simulation import Simulation
+from hypersim.sim.task_setup import TaskSetup
 
 Observations = dict[str, Any]
 
@@ -21,7 +21,7 @@ class TaskEnv(gymnasium.Env[Observations, np.ndarray]):
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012
 
-    def __init__(self, cell: Cell, render_mode: str | None = None) -> None:
+    def __init__(self, cell: TaskSetup, render_mode: str | None = None) -> None:
         robot = cell.robot
         self.render_mode, self.metadata = render_mode, self.metadata | {"render_fps": robot.settings.rate}
         self.simulation, self._solver = Simulation(cell), LayoutSolver(cell.task, cell.catalog, cell.surface)

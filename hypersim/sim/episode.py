@@ -15,7 +15,7 @@ class Phase(IntEnum):
     """Approaching again, after a perturbation or a missed grasp."""
 
 
-class Failure(StrEnum):
+class ExpertFailure(StrEnum):
     """Why the expert did not finish."""
 
     NO_GRASP = "no_grasp"
@@ -75,4 +75,4 @@ class Attempt:
     seed: int
     perturbations: int
     episode: Episode | None = None
-    failure: Failure | None = None
+    failure: ExpertFailure | None = None

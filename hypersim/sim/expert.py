@@ -8,14 +8,14 @@ import numpy as np
 from hypersim.geometry.transforms import invert, rigid
 from hypersim.sim import servo
 from hypersim.sim.dragging import choose_drag, drag
-from hypersim.sim.episode import Failure, Phase
+from hypersim.sim.episode import ExpertFailure, Phase
+from hypersim.sim.motion_generator import MotionGenerator
 from hypersim.sim.picking import choose_grasp, fits_gripper
-from hypersim.sim.pilot import Pilot
 from hypersim.sim.placing import choose_release, is_dropped_in
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.waypoints import Waypoint
 
-Steps = Generator[np.ndarray, None, Failure | None]
+Steps = Generator[np.ndarray, None, ExpertFailure | None]
 """Yields an action a frame, and returns why it failed, if it did."""
 TRIES = 3
 """Of each pick and place."""
@@ -32,7 +32,7 @@ class Expert:
     def __init__(self, simulation: Simulation, rng: np.random.Generator) -> None:
         self._simulation, self._rng, self._rate = simulation, rng, simulation.robot.settings.rate
         self.subtask, self.phase, self.waypoint = 0, Phase.APPROACH, simulation.tool
-        self.failure: Failure | None = None
+        self.failure: ExpertFailure | None = None
         self._steps, self._velocity = self._task(), np.zeros(6)
 
     def act(self) -> np.ndarray | None:
@@ -57,11 +57,11 @@ class Expert:
             for _ in range(TRIES):
                 self.subtask, self.phase = pick, Phase.RECOVER if tried else Phase.APPROACH
                 failure = (yield from self._pick(tried)) or (yield from self._place())
-                if failure is None or failure == Failure.MISPLACED:
+                if failure is None or failure == ExpertFailure.MISPLACED:
                     break
             if failure:
                 return failure
-        return None if self._simulation.succeeded() else Failure.MISPLACED
+        return None if self._simulation.succeeded() else ExpertFailure.MISPLACED
 
     def _pick(self, tried: list[Waypoint]) -> Steps:
         simulation, item = self._simulation, self._simulation.target(self.subtask)
@@ -73,22 +73,22 @@ class Expert:
             yield from drag(simulation, replace(tried.pop(), pose=self.waypoint))
             self.phase, self._velocity = Phase.RECOVER, np.zeros(6)
         else:
-            return Failure.NO_GRASP
-        joints, _ = simulation.reach(self.waypoint)
+            return ExpertFailure.NO_GRASP
+        joints, _ = simulation.inverse_kinematics(self.waypoint)
         for _ in range(self._rate):
             if simulation.holds(item):
                 return None
             if simulation.state[-1] < 0.01:
                 break
             yield np.append(joints, CLOSED)
-        return Failure.GRASP_FAILED
+        return ExpertFailure.GRASP_FAILED
 
     def _place(self) -> Steps:
         self.subtask, self.phase, self._velocity = self.subtask + 1, Phase.APPROACH, np.zeros(6)
         simulation, item, tried = self._simulation, self._simulation.target(self.subtask - 1), list[Waypoint]()
         if failure := (yield from self._approach(tried)):
             return failure
-        pilot, (joints, _) = self._pilot(), simulation.reach(self.waypoint)
+        pilot, (joints, _) = self._pilot(), simulation.inverse_kinematics(self.waypoint)
         for _ in range(3 * self._rate):
             if simulation.completed(self.subtask - 1):
                 return None
@@ -96,14 +96,14 @@ class Expert:
                 height = simulation.tool[2, 3] - self.waypoint[2, 3]
                 joints = pilot.moving(np.append(simulation.tool[:3, 0] * -0.12 * (height < 0.06), np.zeros(3)))
             yield np.append(joints, tried[-1].opening)
-        return Failure.MISPLACED
+        return ExpertFailure.MISPLACED
 
     def _approach(self, tried: list[Waypoint]) -> Steps:
         """Goes to a waypoint, choosing another whenever the target is moved. The one reached is added to `tried`."""
         simulation, target, carrying = self._simulation, self._simulation.target(self.subtask), self.subtask % 2 == 1
         while True:
             chosen = choose_release(simulation, self.subtask) if carrying else self._choose_pick(tried)
-            if isinstance(chosen, Failure):
+            if isinstance(chosen, ExpertFailure):
                 return chosen
             seen = target.pose
             failure = yield from self._follow(chosen, carrying)
@@ -112,9 +112,9 @@ class Expert:
                 return failure
             self.phase = Phase.RECOVER
 
-    def _choose_pick(self, tried: list[Waypoint]) -> Waypoint | Failure:
+    def _choose_pick(self, tried: list[Waypoint]) -> Waypoint | ExpertFailure:
         chosen = choose_grasp(self._simulation, self.subtask, tried)
-        if isinstance(chosen, Failure) and fits_gripper(self._simulation, self.subtask):
+        if isinstance(chosen, ExpertFailure) and fits_gripper(self._simulation, self.subtask):
             return choose_drag(self._simulation, self.subtask) or chosen
         return chosen
 
@@ -135,7 +135,7 @@ class Expert:
             self.waypoint = rigid(chosen.pose[:3, :3], chosen.pose[:3, 3] + shift)
             lost = lost + 1 if carrying and not simulation.holds(item) else 0
             if lost > 0.2 * self._rate:
-                return Failure.DROPPED
+                return ExpertFailure.DROPPED
             narrow = 0.0 if carrying else max(chosen.opening - 0.1 - simulation.state[-1], 0) * stroke
             distance, angle = servo.errors(simulation.tool, self.waypoint)
             tolerance = (0.03 if loosely else 0.003 if carrying else 0.007) * (1 + frame / (3 * self._rate))
@@ -144,14 +144,16 @@ class Expert:
                 return None
             joints = pilot.towards(replace(chosen, pose=self.waypoint), funnel, narrow)
             if joints is None:
-                return Failure.NO_PATH
+                return ExpertFailure.NO_PATH
             self._velocity = pilot.velocity
             yield np.append(joints, CLOSED if carrying else chosen.opening)
-        return Failure.TIMEOUT
+        return ExpertFailure.TIMEOUT
 
-    def _pilot(self) -> Pilot:
+    def _pilot(self) -> MotionGenerator:
         carrying = self.subtask % 2 == 1
-        pilot = Pilot(self._simulation, self._rng, self._simulation.targets[self.subtask - carrying], carrying)
+        pilot = MotionGenerator(
+            self._simulation, self._rng, self._simulation.targets[self.subtask - carrying], carrying
+        )
         pilot.velocity = self._velocity
         return pilot
 

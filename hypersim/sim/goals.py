@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from hypersim.sim.body import Place
 from hypersim.sim.config import SubtaskSettings
+from hypersim.sim.scene_object import ObjectState
 
 RESTING_GAP = 0.006
 UPRIGHT = math.cos(math.radians(15))
@@ -16,7 +16,7 @@ def at_bottleneck(tool: np.ndarray, target: np.ndarray, radius: float) -> bool:
     return bool(tool[2] >= target[2] and math.dist(tool, target) <= radius)
 
 
-def is_placed(item: Place, goal: Place, subtask: SubtaskSettings) -> bool:
+def is_placed(item: ObjectState, goal: ObjectState, subtask: SubtaskSettings) -> bool:
     """The centre of mass is over the goal, and the item stands on it or, in a container, lies under the rim."""
     if subtask.upright and item.pose[2, 2] < UPRIGHT:
         return False

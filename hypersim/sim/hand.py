@@ -8,9 +8,9 @@ from scipy.spatial import ConvexHull
 
 from hypersim.geometry.transforms import invert
 from hypersim.robot.model import RobotModel
-from hypersim.sim.body import Place
-from hypersim.sim.cell import arm_points
+from hypersim.sim.scene_object import ObjectState
 from hypersim.sim.simulation import Simulation
+from hypersim.sim.task_setup import arm_points
 from hypersim.sim.waypoints import ROOMY
 
 TIP_GAP = 0.004
@@ -18,7 +18,7 @@ TIP_GAP = 0.004
 
 
 @dataclass(frozen=True, eq=False)
-class Hand:
+class GripperOutline:
     """The corners of the last link and the fingers, in the tool's frame."""
 
     closed: np.ndarray
@@ -26,7 +26,7 @@ class Hand:
     edges: np.ndarray
     """(2, E): the corners that each edge of a convex part joins."""
 
-    def wall_gaps(self, container: Place, poses: np.ndarray, openings: np.ndarray) -> np.ndarray:
+    def wall_gaps(self, container: ObjectState, poses: np.ndarray, openings: np.ndarray) -> np.ndarray:
         """For each pose, the least that a corner is inside the container's walls or above its rim."""
         normals, offsets = container.region.edges
         planes = np.c_[
@@ -40,17 +40,17 @@ class Hand:
 
 
 @functools.lru_cache(maxsize=4)
-def hand_of(robot: RobotModel) -> Hand:
-    tool_from_base, wrist = invert(robot.chain.tool_pose(robot.home)), len(robot.efforts) - 1
+def hand_of(robot: RobotModel) -> GripperOutline:
+    tool_from_base, wrist = invert(robot.chain.forward_kinematics(robot.home)), len(robot.efforts) - 1
     closed, opened = (arm_points(robot, tool_from_base, np.append(robot.home[:-1], end), wrist) for end in (0, 1))
     parts = [part.points for link in robot.chain.links[wrist:] for part in link.solid.parts]
     firsts = np.cumsum([0, *map(len, parts[:-1])])
     faces = np.concatenate([first + ConvexHull(part).simplices for first, part in zip(firsts, parts, strict=True)])
     edges = np.unique(np.sort(np.stack([faces, np.roll(faces, 1, axis=1)], axis=2).reshape(-1, 2)), axis=0)
-    return Hand(closed, opened, edges.T)
+    return GripperOutline(closed, opened, edges.T)
 
 
-def container_of(simulation: Simulation, place: Place) -> Place | None:
+def container_of(simulation: Simulation, place: ObjectState) -> ObjectState | None:
     """The container that an object is in, below the rim."""
     places = (body.place for body in simulation.bodies.values() if body.model.interior is not None)
     return next((c for c in places if c.top > place.top and c.edge_distances(place.position).min() > 0), None)

@@ -9,9 +9,9 @@ import numpy as np
 from hypersim.geometry.transforms import apply, from_vector
 from hypersim.physics.solid import Convex, Solid
 from hypersim.scene.grasps import Grasps, sample_grasps
-from hypersim.sim.body import Place
-from hypersim.sim.episode import Failure
+from hypersim.sim.episode import ExpertFailure
 from hypersim.sim.hand import TIP_GAP, angles, container_of, hand_of
+from hypersim.sim.scene_object import ObjectState
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.waypoints import ROOMY, UP, Candidates, Waypoint, best
 
@@ -44,7 +44,7 @@ SEARCHES = (
 )
 
 
-def choose_grasp(simulation: Simulation, subtask: int, avoid: list[Waypoint]) -> Waypoint | Failure:
+def choose_grasp(simulation: Simulation, subtask: int, avoid: list[Waypoint]) -> Waypoint | ExpertFailure:
     """The best grasp of the subtask's target; those like the ones to `avoid` come last."""
     found = []
     for search in SEARCHES:
@@ -91,7 +91,7 @@ def _candidates(simulation: Simulation, subtask: int, search: Search, avoid: lis
     return Candidates(poses, openings, costs, wall_gaps)
 
 
-def _approach(container: Place | None, place: Place) -> np.ndarray:
+def _approach(container: ObjectState | None, place: ObjectState) -> np.ndarray:
     if container is None:
         return -UP
     nearness = np.clip((LEAN_FROM - container.edge_distances(place.position)) / (LEAN_FROM - LEAN_FULLY), 0, 1)

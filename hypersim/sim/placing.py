@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from hypersim.geometry.transforms import apply, from_vector, invert
 from hypersim.sim.config import SubtaskSettings
-from hypersim.sim.episode import Failure
+from hypersim.sim.episode import ExpertFailure
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.waypoints import ROOMY, UP, Candidates, Waypoint, best
 
@@ -20,7 +20,7 @@ def is_dropped_in(subtask: SubtaskSettings) -> bool:
     return subtask.do == "place_in" and not subtask.upright
 
 
-def choose_release(simulation: Simulation, subtask: int) -> Waypoint | Failure:
+def choose_release(simulation: Simulation, subtask: int) -> Waypoint | ExpertFailure:
     """The best tool pose that has the held object over the middle of the subtask's target."""
     held, goal = simulation.target(subtask - 1).place, simulation.target(subtask).place
     settings, robot = simulation.cell.task.subtasks[subtask], simulation.robot

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 
 from hypersim.geometry.transforms import from_vector
-from hypersim.sim.body import Place
-from hypersim.sim.hand import TIP_GAP, Hand, angles, hand_of
+from hypersim.sim.hand import TIP_GAP, GripperOutline, angles, hand_of
+from hypersim.sim.scene_object import ObjectState
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.waypoints import UP, Candidates
 
@@ -24,7 +24,7 @@ STEP = 0.002
 class Presses:
     """Every lean, turn and opening of the hand, about a fingertip at the origin."""
 
-    def __init__(self, simulation: Simulation, container: Place, inward: np.ndarray) -> None:
+    def __init__(self, simulation: Simulation, container: ObjectState, inward: np.ndarray) -> None:
         self._hand, self._container = (hand := hand_of(simulation.robot)), container
         options = itertools.product(HEADINGS, np.tan(ROLLS), np.tan(PITCHES), (1, -1), (0, 1))
         heading, roll, pitch, side, opening = np.array([o for o in options if o[0] * o[2] <= 0]).T[..., None]
@@ -56,7 +56,7 @@ class Presses:
         return Candidates(poses, self._openings[kept], self._costs[kept], gaps)
 
 
-def _reaches(hand: Hand, corners: np.ndarray, container: Place, height: float) -> np.ndarray:
+def _reaches(hand: GripperOutline, corners: np.ndarray, container: ObjectState, height: float) -> np.ndarray:
     """(poses, walls): how far the part of the hand that is under the rim extends towards each wall.
 
     A steeply leaning hand comes nearest where its edges cross the rim, so these are cut there.

@@ -9,47 +9,47 @@ import numpy as np
 
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import invert
-from hypersim.physics.world import Triangles, World
+from hypersim.physics.world import CollisionMesh, World
 from hypersim.render.scene import Renderer
-from hypersim.robot.arm import Arm
+from hypersim.robot.arm import ArticulatedRobot
 from hypersim.robot.collision import Clearance
 from hypersim.robot.declaration import Observation
 from hypersim.scene.layout import Layout
 from hypersim.scene.rules import TABLE
 from hypersim.scene.surface import table_model
 from hypersim.sim.adversary import new_pose
-from hypersim.sim.body import Body
-from hypersim.sim.cell import Cell
+from hypersim.sim.appearance import Appearance, sample_appearance
 from hypersim.sim.disturbance import Disturbance
 from hypersim.sim.goals import at_bottleneck, is_placed
-from hypersim.sim.looks import Looks, draw_looks
+from hypersim.sim.scene_object import SceneObject
 from hypersim.sim.streams import Stream
+from hypersim.sim.task_setup import TaskSetup
 
 
 class Simulation:
     """What happens after `reset` depends on the layout and the actions alone. Poses are in the cell frame."""
 
-    def __init__(self, cell: Cell, renderer: Renderer | None = None) -> None:
+    def __init__(self, cell: TaskSetup, renderer: Renderer | None = None) -> None:
         self.cell, self.robot, self.world = cell, cell.robot, World()
         self.cell_from_base = cell.cell_from_base
         self.base_from_cell = invert(self.cell_from_base)
         self._renderer, self._table = renderer, table_model(cell.surface)
-        self._room = Triangles(cell.room.vertices, cell.room.faces) if cell.room else Triangles()
-        self._looks: Looks | None = None
+        self._room = CollisionMesh(cell.room.vertices, cell.room.faces) if cell.room else CollisionMesh()
+        self._looks: Appearance | None = None
 
     def reset(self, layout: Layout, disturbed: bool = False) -> None:
         """Starts an episode. Demonstrations are `disturbed` by the study's pushes and fumbles; trials are not."""
         cell, spread, rng = self.cell, self.cell.randomisation, Stream.DYNAMICS.of(layout)
         self.world.reset()
-        self.arm = Arm(self.world, self.robot, self.cell_from_base)
+        self.arm = ArticulatedRobot(self.world, self.robot, self.cell_from_base)
         self.arm.place(self.robot.home)
-        self.bodies = {TABLE: Body(self.world, *self._table, fixed=True)}
+        self.bodies = {TABLE: SceneObject(self.world, *self._table, fixed=True)}
         for placement in layout.placements:
             model = cell.catalog[placement.model].scaled(placement.scale)
             heavier, rougher = 1 + rng.uniform(-1, 1, 2) * (spread.mass, spread.friction)
             solid = replace(model.solid.weighing(model.solid.mass * heavier), friction=model.solid.friction * rougher)
             model = replace(model, solid=solid)
-            self.bodies[placement.name] = Body(self.world, model, placement.cell_from_object, placement.fixed)
+            self.bodies[placement.name] = SceneObject(self.world, model, placement.cell_from_object, placement.fixed)
         self.world.add_floor()
         self.world.add_triangles(self._room)
 
@@ -80,7 +80,7 @@ class Simulation:
 
     def _read_arm(self) -> None:
         self.state = self.arm.state()
-        self.tool = self.cell_from_base @ self.robot.chain.tool_pose(self.state)
+        self.tool = self.cell_from_base @ self.robot.chain.forward_kinematics(self.state)
 
     def observe(self, images: bool = True) -> Observation:
         """What a policy is given now."""
@@ -103,7 +103,7 @@ class Simulation:
         if self._renderer is None:
             self._renderer = RasterRenderer(self.cell.render, self.cell.room.backdrop if self.cell.room else None)
         if self._looks is None:
-            self._looks = draw_looks(self.cell, self.bodies, Stream.LOOKS.of(self.layout))
+            self._looks = sample_appearance(self.cell, self.bodies, Stream.LOOKS.of(self.layout))
             self._renderer.set_scene(self._looks.drawables, self._looks.lighting)
         views = [self._views(snapshot, self._looks) for snapshot in snapshots]
         if isinstance(self._renderer, RasterRenderer):
@@ -111,15 +111,15 @@ class Simulation:
         images = map(self._renderer.render, snapshots, views)
         return [dict(zip(self.robot.cameras, frame, strict=True)) for frame in images]
 
-    def _views(self, snapshot: np.ndarray, looks: Looks) -> list[View]:
+    def _views(self, snapshot: np.ndarray, looks: Appearance) -> list[View]:
         pairs = zip(self.robot.views(snapshot).values(), looks.camera_errors, strict=True)
         return [View(view.camera, view.world_from_camera @ error) for view, error in pairs]
 
-    def target(self, subtask: int) -> Body:
+    def target(self, subtask: int) -> SceneObject:
         """The object that a subtask is about."""
         return self.bodies[self.targets[subtask]]
 
-    def holds(self, body: Body) -> bool:
+    def holds(self, body: SceneObject) -> bool:
         """Whether both fingers press on a body."""
         pressing = self.world.touching(self.arm.body, body.id).intersection(self.arm.fingers)
         return len(pressing) >= min(2, len(self.arm.fingers))
@@ -165,6 +165,10 @@ class Simulation:
         self._clearance.set_obstacles({name: (body.model.solid, body.pose) for name, body in self.bodies.items()})
         return self._clearance
 
-    def reach(self, cell_from_tool: np.ndarray, seed: np.ndarray | None = None) -> tuple[np.ndarray, float]:
+    def inverse_kinematics(
+        self, cell_from_tool: np.ndarray, seed: np.ndarray | None = None
+    ) -> tuple[np.ndarray, float]:
         """The joints nearest a tool pose, from `seed` or else from where they are, and how far off they leave it."""
-        return self.robot.chain.solve(self.base_from_cell @ cell_from_tool, self.state if seed is None else seed)
+        return self.robot.chain.inverse_kinematics(
+            self.base_from_cell @ cell_from_tool, self.state if seed is None else seed
+        )

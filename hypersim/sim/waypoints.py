@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hypersim.geometry.transforms import rigid
-from hypersim.sim.episode import Failure
+from hypersim.sim.episode import ExpertFailure
 from hypersim.sim.simulation import Simulation
 
 UP = np.array([0.0, 0.0, 1.0])
@@ -46,7 +46,7 @@ class Candidates:
 
 def best(
     simulation: Simulation, candidates: Candidates, item: str, tool_from_held: np.ndarray | None = None
-) -> Waypoint | Failure:
+) -> Waypoint | ExpertFailure:
     """The cheapest candidate that is within reach and free. `item` is what is grasped, or held."""
     clearance, chain = simulation.clearance(), simulation.robot.chain
     bounds = candidates.costs + crowding(candidates.wall_gaps)
@@ -57,7 +57,7 @@ def best(
             break
         pose, opening = candidates.poses[index], candidates.openings[index]
         # Clearance is judged a little higher up, where what the object stands on does not count.
-        raised, error = simulation.reach(rigid(pose[:3, :3], pose[:3, 3] + ROOMY * UP))
+        raised, error = simulation.inverse_kinematics(rigid(pose[:3, :3], pose[:3, 3] + ROOMY * UP))
         if error > NEAR_ENOUGH or np.abs(raised - simulation.state[:-1]).max() > FARTHEST_TURN:
             continue
         reached, gaps = True, clearance.gaps(np.append(raised, opening), ROOMY, ignoring=(item,))
@@ -70,7 +70,7 @@ def best(
         )
         if cost >= least or blockers(simulation, gaps):
             continue
-        joints, error = simulation.reach(pose, raised)
+        joints, error = simulation.inverse_kinematics(pose, raised)
         if tool_from_held is None:
             free = not blockers(simulation, clearance.gaps(np.append(joints, opening)))
         else:
@@ -78,8 +78,8 @@ def best(
         if free and error < NEAR_ENOUGH:
             chosen = Waypoint(pose, opening, joints, cost)
     if chosen is None and np.isfinite(bounds).any() and not reached:
-        return Failure.UNREACHABLE
-    return chosen or (Failure.NO_GRASP if tool_from_held is None else Failure.NO_PATH)
+        return ExpertFailure.UNREACHABLE
+    return chosen or (ExpertFailure.NO_GRASP if tool_from_held is None else ExpertFailure.NO_PATH)
 
 
 def crowding(gaps: np.ndarray) -> np.ndarray:

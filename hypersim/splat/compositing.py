@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from hypersim.geometry.lanes import WIDTH, Lanes, bits, floats, lowest_bit, maximum, step, where
+from hypersim.simd.lanes import WIDTH, Lanes, bits, floats, inline, lowest_bit, maximum, where
+from hypersim.simd.math import allocating_kernel, bit_column, read, read_square, rough_exp2, write, write_square
 from hypersim.splat.culling import TILE
 from hypersim.splat.projection import (
     BLUE,
@@ -29,10 +30,9 @@ from hypersim.splat.tiles import (
     sample,
     take_batch,
 )
-from hypersim.splat.vectors import allocating_kernel, bit_column, read, read_square, rough_exp2, write, write_square
 
 
-@step
+@inline
 def _blend(
     near: np.ndarray, todo: int, x: int, y: int, far: Lanes, dark: float, state: np.ndarray, block: int
 ) -> Lanes:
@@ -56,7 +56,7 @@ def _blend(
     return light
 
 
-@step
+@inline
 def _blend_quickly(
     near: np.ndarray, todo: int, x: int, y: int, far: Lanes, dark: float, state: np.ndarray, block: int, test: bool
 ) -> Lanes:

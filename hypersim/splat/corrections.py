@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import invert, rigid
-from hypersim.splat.step import Outcome
+from hypersim.splat.step import StepResult
 from hypersim.splat.targets import Target, places_of
 
 GAIN, OFFSET, TURN, SHIFT = (slice(start, start + 3) for start in range(0, 12, 3))
@@ -50,7 +50,7 @@ class Corrections:
         )
         return replace(target, view=View(target.view.camera, target.view.world_from_camera @ invert(moved)))
 
-    def learn(self, frame: int, outcome: Outcome, pace: float) -> None:
+    def learn(self, frame: int, outcome: StepResult, pace: float) -> None:
         """Adam's step, at `pace` times the full rates."""
         values, first, second, age = self.state[frame]
         gradient = np.concatenate([outcome.exposure[0] * np.exp(values[GAIN]), outcome.exposure[1], outcome.pose])

@@ -4,15 +4,15 @@ import functools
 
 import numpy as np
 
-from hypersim.geometry.lanes import WIDTH, aligned
+from hypersim.simd.lanes import WIDTH, aligned
 from hypersim.splat.gradients import add_moments, descend
 from hypersim.splat.losses import color_loss, geometry_loss, workspace
 from hypersim.splat.raster import Drawing, Rasteriser
-from hypersim.splat.step import Model, Outcome, Weights
+from hypersim.splat.rasterize_backward import unblend_strip
+from hypersim.splat.step import GaussianModel, StepResult, Weights
 from hypersim.splat.table import pack, unpack
 from hypersim.splat.targets import Target
 from hypersim.splat.threads import parts, share
-from hypersim.splat.unblending import unblend_strip
 
 _CHUNKS_AT_ONCE = 512
 
@@ -20,19 +20,19 @@ _CHUNKS_AT_ONCE = 512
 class CpuStepper:
     """A `Stepper`. It is quickest for a model in `spatial_order`."""
 
-    def __init__(self, model: Model, weights: Weights, threads: int = 1) -> None:
+    def __init__(self, model: GaussianModel, weights: Weights, threads: int = 1) -> None:
         self._count, self._weights, self._threads = len(model.rows), weights, threads
         self._rasteriser, self._memory = Rasteriser(pack(model.rows), threads), pack(model.memory)
         self._moments = aligned(*self._rasteriser.splats.shape)
         self._buffers = functools.lru_cache(maxsize=2)(_loss_buffers)
 
-    def step(self, target: Target, exposure: np.ndarray, rates: np.ndarray) -> Outcome:
+    def step(self, target: Target, exposure: np.ndarray, rates: np.ndarray) -> StepResult:
         drawing = self._rasteriser.draw(target.view)
         loss, d_image, d_exposure = self._compare(drawing.image, target, exposure)
-        return Outcome(loss, d_exposure, self._descend(drawing, d_image, rates))
+        return StepResult(loss, d_exposure, self._descend(drawing, d_image, rates))
 
-    def model(self) -> Model:
-        return Model(unpack(self._rasteriser.table)[: self._count], unpack(self._memory)[: self._count])
+    def model(self) -> GaussianModel:
+        return GaussianModel(unpack(self._rasteriser.table)[: self._count], unpack(self._memory)[: self._count])
 
     def _compare(self, image: np.ndarray, target: Target, exposure: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         d_image, photo, works = self._buffers(*target.depth.shape)

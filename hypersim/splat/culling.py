@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from hypersim.geometry.lanes import WIDTH, Lanes, bits, lowest_bit, maximum, step
+from hypersim.simd.lanes import WIDTH, Lanes, bits, inline, lowest_bit, maximum
+from hypersim.simd.math import allocating_kernel, largest, read, read_square
 from hypersim.splat.projection import COLUMNS, CX, FX, HALF_HEIGHT, HALF_WIDTH, NEAR, X, Y, Z, to_camera
-from hypersim.splat.vectors import allocating_kernel, largest, read, read_square
 
 TILE, BLOCK = 16, 4
 
@@ -32,7 +32,7 @@ def farthest(far: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return tiles, blocks
 
 
-@step
+@inline
 def _outside(offset: Lanes, z: Lanes, lens: np.ndarray, axis: int) -> Lanes:
     """The distance beyond the frustum's two sides along one axis."""
     low = (-_MARGIN - lens[CX + axis]) / lens[FX + axis]
@@ -40,7 +40,7 @@ def _outside(offset: Lanes, z: Lanes, lens: np.ndarray, axis: int) -> Lanes:
     return maximum((low * z - offset) / math.sqrt(1 + low * low), (offset - high * z) / math.sqrt(1 + high * high))
 
 
-@step
+@inline
 def _tile_range(offset: float, z: float, radius: float, lens: np.ndarray, axis: int) -> tuple[int, int]:
     """The tiles along one axis that a sphere in front of the camera may cover."""
     low = (offset - radius) / (z - radius if offset < radius else z + radius)
@@ -50,7 +50,7 @@ def _tile_range(offset: float, z: float, radius: float, lens: np.ndarray, axis: 
     return int(first) // TILE, int(last) // TILE + 1
 
 
-@step
+@inline
 def _is_hidden(spheres: np.ndarray, chunk: int, lens: np.ndarray, tile_far: np.ndarray) -> bool:
     x, y, z = to_camera(lens, (spheres[0, chunk], spheres[1, chunk], spheres[2, chunk]))
     radius = spheres[3, chunk]
@@ -84,7 +84,7 @@ def visible_chunks(spheres: np.ndarray, lens: np.ndarray, tile_far: np.ndarray) 
     return chunks[:count]
 
 
-@step
+@inline
 def _collect(splats: np.ndarray, spans: np.ndarray, top: np.float32, members: np.ndarray) -> np.int64:
     """Lists the splats that reach a strip's pixel centres."""
     count, half = np.uint64(0), np.float32((TILE - 1) / 2)
@@ -98,7 +98,7 @@ def _collect(splats: np.ndarray, spans: np.ndarray, top: np.float32, members: np
     return np.int64(count)
 
 
-@step
+@inline
 def _accumulate(counts: np.ndarray) -> None:
     """Turns counts into the places where each group starts."""
     start = 0
@@ -106,7 +106,7 @@ def _accumulate(counts: np.ndarray) -> None:
         counts[group], start = start, start + counts[group]
 
 
-@step
+@inline
 def _sort(keys: np.ndarray, low: int, high: int, work: np.ndarray, counts: np.ndarray) -> None:
     """A radix sort that leaves the order in `work[1]`.
 
@@ -132,7 +132,7 @@ def _sort(keys: np.ndarray, low: int, high: int, work: np.ndarray, counts: np.nd
         counts[1, group] += 1
 
 
-@step
+@inline
 def _deal(order: np.ndarray, ranges: np.ndarray, ends: np.ndarray, entries: np.ndarray) -> None:
     """Appends each member to its tiles' lists. Most have one or two tiles, and take no branch."""
     for member in order:

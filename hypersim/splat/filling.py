@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 
 from hypersim.geometry.camera import View
+from hypersim.splat.consistency import MultiViewConsistency
 from hypersim.splat.culling import TILE
 from hypersim.splat.discs import Discs, completed_depth, inpaint
 from hypersim.splat.raster import Rasteriser
 from hypersim.splat.render import Render
 from hypersim.splat.table import COLOR, pack, spatial_order
 from hypersim.splat.targets import Target
-from hypersim.splat.witnesses import Witnesses
 
 SHELL = 500
 """The Gaussians in the shell."""
@@ -34,7 +34,9 @@ _WIDEN = 2.0
 """How many times the frames' width and height the scene is continued to."""
 
 
-def fill_holes(rows: np.ndarray, targets: Sequence[Target], witnesses: Witnesses, spacing: float) -> np.ndarray:
+def fill_holes(
+    rows: np.ndarray, targets: Sequence[Target], witnesses: MultiViewConsistency, spacing: float
+) -> np.ndarray:
     """New rows for what `targets` show and `rows` lack, at the measured depth or else at a guessed one."""
     drawing, stride = _Growing(rows), int(np.clip(round(spacing), 2, TILE))
     grid = np.s_[stride // 2 :: stride, stride // 2 :: stride]
@@ -47,7 +49,7 @@ def fill_holes(rows: np.ndarray, targets: Sequence[Target], witnesses: Witnesses
     return drawing.added
 
 
-def fill_unseen(rows: np.ndarray, targets: Sequence[Target], witnesses: Witnesses) -> np.ndarray:
+def fill_unseen(rows: np.ndarray, targets: Sequence[Target], witnesses: MultiViewConsistency) -> np.ndarray:
     """New rows that continue the scene's surfaces and colours a little way into what no frame showed."""
     drawing, stride = _Growing(rows), 4
     for target in targets[:: len(targets) // 100 + 1]:
@@ -62,7 +64,7 @@ def fill_unseen(rows: np.ndarray, targets: Sequence[Target], witnesses: Witnesse
     return drawing.added
 
 
-def _guess(discs: Discs, wanted: np.ndarray, present: np.ndarray, view: View, witnesses: Witnesses) -> Discs:
+def _guess(discs: Discs, wanted: np.ndarray, present: np.ndarray, view: View, witnesses: MultiViewConsistency) -> Discs:
     """The `wanted` of a grid of discs, each moved along its ray to where the other frames agree best.
 
     A place that a sensor looked through is refused: a guess that is too far is merely out of place, but one that is

@@ -14,10 +14,10 @@ from hypersim.splat.device import choose_device
 from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians, write_gaussians
 from hypersim.splat.quality import compare, save_column
 from hypersim.splat.render import render_views
-from hypersim.splat.step import Model
+from hypersim.splat.step import GaussianModel
 from hypersim.splat.table import from_rows
 from hypersim.splat.targets import Target, spread_out
-from hypersim.splat.trainer import Trainer
+from hypersim.splat.trainer import SplatTrainer
 from hypersim.stage import SCRATCH, Metrics, scratch, track
 
 _ROUNDS = 12
@@ -40,7 +40,7 @@ def fit_gaussians(capture: Capture, settings: FitSettings, out: Path, device: st
         raise InputError("the scan has no depth to start the Gaussians from")
     device = choose_device(device)
     withheld = _withheld(targets)
-    trainer = Trainer(targets, np.setdiff1d(np.arange(len(targets)), withheld), settings, device)
+    trainer = SplatTrainer(targets, np.setdiff1d(np.arange(len(targets)), withheld), settings, device)
     total = min(settings.passes * len(targets), settings.max_steps)
     count = int(np.clip(total // len(targets), 2, _ROUNDS))
     ends = [total * index // count for index in range(count + 1)]
@@ -82,7 +82,7 @@ def _withheld(targets: list[Target]) -> np.ndarray:
     return frames if others_have_depth else frames[:0]
 
 
-def _score(trainer: Trainer, targets: list[Target], out: Path) -> np.ndarray:
+def _score(trainer: SplatTrainer, targets: list[Target], out: Path) -> np.ndarray:
     """Mean PSNR and SSIM, at the scanner's own poses."""
     renders = render_views(from_rows(trainer.finished_rows()), [target.view for target in targets])
     results = [compare(render.color, target.photo()) for render, target in zip(renders, targets, strict=True)]
@@ -90,18 +90,18 @@ def _score(trainer: Trainer, targets: list[Target], out: Path) -> np.ndarray:
     return np.mean([(result.psnr, result.ssim) for result in results], axis=0)
 
 
-def _save(trainer: Trainer, done: int, scores: np.ndarray, out: Path) -> None:
+def _save(trainer: SplatTrainer, done: int, scores: np.ndarray, out: Path) -> None:
     path, state = scratch(out) / "saving.npz", trainer.corrections.state
     np.savez(path, done=done, scores=scores, frames=trainer.frames, corrections=state, **vars(trainer.model))
     path.replace(path.with_name("fit.npz"))
 
 
-def _resume(trainer: Trainer, out: Path) -> tuple[int, np.ndarray]:
+def _resume(trainer: SplatTrainer, out: Path) -> tuple[int, np.ndarray]:
     """Puts the trainer where a killed fit last saved it; returns the rounds done and the scores so far."""
     path = out / SCRATCH / "fit.npz"
     if not path.exists():
         return 0, np.zeros(0)
     with np.load(path) as saved:
-        trainer.model, trainer.frames = Model(saved["rows"], saved["memory"]), saved["frames"]
+        trainer.model, trainer.frames = GaussianModel(saved["rows"], saved["memory"]), saved["frames"]
         trainer.corrections.state = saved["corrections"]
         return int(saved["done"]), saved["scores"]

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from hypersim.geometry.lanes import WIDTH, Lanes, Vector, bits, dot, floats, kernel, maximum, step, times, where
+from hypersim.simd.lanes import WIDTH, Lanes, Vector, bits, dot, floats, inline, kernel, maximum, times, where
+from hypersim.simd.math import allocating_kernel, exp, read, sqrt, sums, transposed, write
 from hypersim.splat.projection import (
     BLUR,
     FX,
@@ -22,9 +23,8 @@ from hypersim.splat.projection import (
     to_camera,
     unit_quaternion,
 )
-from hypersim.splat.step import AGE, AREA, BETAS, BLAME, EPSILON, TALLIES, VIEWS
+from hypersim.splat.step import ACCUMULATED_ERROR, AGE, AREA, BETAS, EPSILON, TALLIES, VIEWS
 from hypersim.splat.table import COLOR, MEAN, OPACITY, QUAT, SCALE, enclose, size_of, triple
-from hypersim.splat.vectors import allocating_kernel, exp, read, sqrt, sums, transposed, write
 
 _G_X, _G_Y, _G_XX, _G_XY, _G_YY, _G, _D_COLOR = range(7)
 _H, _H_X, _H_Y, _ERROR, _WEIGHT = range(9, 14)
@@ -38,12 +38,12 @@ def add_moments(members: np.ndarray, moments: np.ndarray, totals: np.ndarray) ->
         write(totals, members[i], read(totals, members[i]) + read(moments, i))
 
 
-@step
+@inline
 def _four(rows: np.ndarray, first: int) -> tuple[Lanes, ...]:
     return read(rows, first), read(rows, first + 1), read(rows, first + 2), read(rows, first + 3)
 
 
-@step
+@inline
 def _take_moments(totals: np.ndarray, slot: int) -> tuple[Lanes, ...]:
     """A chunk's moments, a `Lanes` for each kind. Their place is left at zero for the next step."""
     at = slot * WIDTH
@@ -53,12 +53,12 @@ def _take_moments(totals: np.ndarray, slot: int) -> tuple[Lanes, ...]:
     return transposed(rows)
 
 
-@step
+@inline
 def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@step
+@inline
 def _to_world(lens: np.ndarray, a: Vector) -> Vector:
     return (
         lens[0] * a[0] + lens[4] * a[1] + lens[8] * a[2],
@@ -67,13 +67,13 @@ def _to_world(lens: np.ndarray, a: Vector) -> Vector:
     )
 
 
-@step
+@inline
 def _put(gradient: np.ndarray, field: int, values: Vector) -> None:
     for axis in range(3):
         write(gradient, field + axis, values[axis])
 
 
-@step
+@inline
 def _through_splat(
     u: Vector, v: Vector, w: Vector, moments: tuple[Lanes, ...]
 ) -> tuple[Vector, Vector, Vector, Vector]:
@@ -95,7 +95,7 @@ def _through_splat(
     return d_u, d_v, combine(u, tilt_x, v, tilt_y), d_centre
 
 
-@step
+@inline
 def _shape_gradient(
     table: np.ndarray, chunk: int, lens: np.ndarray, moments: tuple[Lanes, ...], gradient: np.ndarray
 ) -> Lanes:
@@ -128,7 +128,7 @@ def _shape_gradient(
     return sums((*combine(_cross(point, force), 1.0, torque, 1.0), *force))
 
 
-@step
+@inline
 def _look_gradient(
     table: np.ndarray, chunk: int, lens: np.ndarray, moments: tuple[Lanes, ...], gradient: np.ndarray
 ) -> None:
@@ -141,7 +141,7 @@ def _look_gradient(
             write(gradient, COLOR + 3 * term + channel, d_color * basis[term])
 
 
-@step
+@inline
 def _adam(
     table: np.ndarray, memory: np.ndarray, chunk: int, seen: Lanes, gradient: np.ndarray, rates: np.ndarray
 ) -> None:
@@ -180,7 +180,12 @@ def descend(
             write(pose, 0, read(pose, 0) + _shape_gradient(table, chunk, lens, moments, gradient))
             _look_gradient(table, chunk, lens, moments, gradient)
             once = where(seen, 1.0, 0.0)
-            for tally, amount in ((AGE, once), (VIEWS, once), (BLAME, moments[_ERROR]), (AREA, moments[_WEIGHT])):
+            for tally, amount in (
+                (AGE, once),
+                (VIEWS, once),
+                (ACCUMULATED_ERROR, moments[_ERROR]),
+                (AREA, moments[_WEIGHT]),
+            ):
                 write(memory, (chunk, tally), read(memory, (chunk, tally)) + amount)
             _adam(table, memory, chunk, seen, gradient, rates)
             enclose(table, chunk, spheres)

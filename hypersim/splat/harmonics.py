@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from hypersim.geometry.lanes import step
+from hypersim.simd.lanes import inline
 from hypersim.splat.gaussians import SH_CONSTANT
 
 
-@step
+@inline
 def harmonics(x: Any, y: Any, z: Any) -> tuple[Any, ...]:
     """The sixteen harmonics of degrees 0 to 3 at a unit vector, whose parts are `Lanes`, arrays or tensors."""
     xx, yy, zz = x * x, y * y, z * z

@@ -10,10 +10,10 @@ import math
 
 import numpy as np
 
-from hypersim.geometry.lanes import WIDTH, Lanes, aligned, floats, kernel, maximum, step, where
+from hypersim.simd.lanes import WIDTH, Lanes, aligned, floats, inline, kernel, maximum, where
+from hypersim.simd.math import absolute, log2, read, sign, sqrt, sums, write
 from hypersim.splat.step import Weights
 from hypersim.splat.tiles import ALPHA, DEPTH, ERROR
-from hypersim.splat.vectors import absolute, log2, read, sign, sqrt, sums, write
 
 RADIUS = 5
 WINDOW = np.exp(-0.5 * (np.arange(-RADIUS, RADIUS + 1, dtype=np.float32) / 1.5) ** 2)
@@ -31,13 +31,13 @@ def workspace(height: int, width: int) -> np.ndarray:
     return aligned(2 * _TERMS, height + 2 * RADIUS, width + 2 * WIDTH)
 
 
-@step
+@inline
 def _at(plane: int, y: int, x: int) -> tuple[int, int, int]:
     """Where a pixel is in the workspace."""
     return plane, y + RADIUS, x + WIDTH
 
 
-@step
+@inline
 def _blur_row(work: np.ndarray, planes: int, y: int, width: int) -> None:
     """Blurs a row of the first planes along x, into the planes after `_TERMS`."""
     for plane in range(planes):
@@ -50,7 +50,7 @@ def _blur_row(work: np.ndarray, planes: int, y: int, width: int) -> None:
             write(work, _at(_TERMS + plane, y, x), total)
 
 
-@step
+@inline
 def _blurred(work: np.ndarray, plane: int, y: int, x: int) -> Lanes:
     """Finishes `_blur_row`'s work along y."""
     plane += _TERMS
@@ -60,7 +60,7 @@ def _blurred(work: np.ndarray, plane: int, y: int, x: int) -> Lanes:
     return total
 
 
-@step
+@inline
 def _similarity(mine: Lanes, theirs: Lanes, squares: Lanes, product: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """SSIM from the local means of x, y, x² + y² and x y, then its derivatives by the first, third and fourth."""
     both, each = mine * theirs, mine * mine + theirs * theirs
@@ -118,14 +118,14 @@ def color_loss(
     write(totals, 0, sums((errors * (3 * share), similarities * (3 * share), d_gain, d_offset)))
 
 
-@step
+@inline
 def _robust(error: Lanes, knee: float) -> tuple[Lanes, Lanes]:
     """k log(1 + |e| / k) and its derivative."""
     inside = 1 + absolute(error) * (1 / knee)
     return log2(inside) * (knee * math.log(2)), sign(error) / inside
 
 
-@step
+@inline
 def _slope_loss(work: np.ndarray, y: int, x: int, down: int, right: int) -> Lanes:
     """The loss between pixels and their neighbours. Its derivative is left in plane 2 or 3."""
     loss, derivative = _robust(read(work, _at(0, y, x)) - read(work, _at(0, y + down, x + right)), SLOPE_KNEE)

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from hypersim.geometry.camera import View
-from hypersim.geometry.lanes import WIDTH, Lanes, Vector, bits, clamp, dot, floats, kernel, maximum, step, times, where
 from hypersim.geometry.transforms import invert
+from hypersim.simd.lanes import WIDTH, Lanes, Vector, bits, clamp, dot, floats, inline, kernel, maximum, times, where
+from hypersim.simd.math import exp, largest, log2, read, sqrt, transposed, write
 from hypersim.splat.gaussians import SH_CONSTANT
 from hypersim.splat.harmonics import harmonics
 from hypersim.splat.table import COLOR, MEAN, OPACITY, QUAT, SCALE, triple
-from hypersim.splat.vectors import exp, largest, log2, read, sqrt, transposed, write
 
 NEAR = 0.01
 BLUR = 0.3
@@ -39,13 +39,13 @@ def lens_of(view: View) -> np.ndarray:
     return np.array([*invert(pose)[:3].flat, *pose[:3, 3], c.fx, c.fy, c.cx, c.cy, c.width, c.height], np.float32)
 
 
-@step
+@inline
 def combine(a: Vector, s: Lanes, b: Vector, t: Lanes) -> Vector:
     """s a + t b."""
     return a[0] * s + b[0] * t, a[1] * s + b[1] * t, a[2] * s + b[2] * t
 
 
-@step
+@inline
 def to_camera(lens: np.ndarray, p: Vector) -> Vector:
     return (
         lens[0] * p[0] + lens[1] * p[1] + lens[2] * p[2] + lens[3],
@@ -54,7 +54,7 @@ def to_camera(lens: np.ndarray, p: Vector) -> Vector:
     )
 
 
-@step
+@inline
 def unit_quaternion(table: np.ndarray, chunk: int) -> tuple[Lanes, Vector, Lanes]:
     """The scalar part, the vector part and the factor that normalised them."""
     scalar, vector = read(table, (chunk, QUAT)), triple(table, chunk, QUAT + 1)
@@ -62,13 +62,13 @@ def unit_quaternion(table: np.ndarray, chunk: int) -> tuple[Lanes, Vector, Lanes
     return scalar * factor, times(vector, factor), factor
 
 
-@step
+@inline
 def _row(lens: np.ndarray, start: int, axes: tuple[Vector, Vector, Vector]) -> Vector:
     direction = floats(lens[start]), floats(lens[start + 1]), floats(lens[start + 2])
     return dot(direction, axes[0]), dot(direction, axes[1]), dot(direction, axes[2])
 
 
-@step
+@inline
 def shape_in_camera(table: np.ndarray, chunk: int, lens: np.ndarray) -> tuple[Vector, Vector, Vector]:
     """The rows of W R S."""
     w, (x, y, z), _ = unit_quaternion(table, chunk)
@@ -81,14 +81,14 @@ def shape_in_camera(table: np.ndarray, chunk: int, lens: np.ndarray) -> tuple[Ve
     return _row(lens, 0, axes), _row(lens, 4, axes), _row(lens, 8, axes)
 
 
-@step
+@inline
 def held_tangent(tangent: Lanes, lens: np.ndarray, axis: int) -> Lanes:
     """x / z or y / z for the Jacobian, which stops changing a little way outside the image."""
     focal, centre, size = lens[FX + axis], lens[CX + axis], lens[COLUMNS + axis]
     return clamp(tangent, (-0.15 * size - centre) / focal, (1.15 * size - centre) / focal)
 
 
-@step
+@inline
 def perspective(
     point: Vector, across: Vector, down: Vector, w: Vector, lens: np.ndarray
 ) -> tuple[Lanes, Lanes, Lanes, Vector, Vector]:
@@ -100,25 +100,25 @@ def perspective(
     return closeness, tx, ty, u, v
 
 
-@step
+@inline
 def inverse(a: Lanes, b: Lanes, c: Lanes, blur: float) -> Vector:
     """The inverse of [[a + blur, b], [b, c + blur]], in the same form."""
     factor = 1 / (maximum(a * c - b * b, 0.0) + blur * (a + c + blur))
     return (c + blur) * factor, 0 - b * factor, (a + blur) * factor
 
 
-@step
+@inline
 def apply(matrix: Vector, x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
     """A symmetric 2 × 2 matrix times (x, y)."""
     return matrix[0] * x + matrix[1] * y, matrix[1] * x + matrix[2] * y
 
 
-@step
+@inline
 def opacity_of(table: np.ndarray, chunk: int) -> Lanes:
     return 1 / (1 + exp(0 - read(table, (chunk, OPACITY))))
 
 
-@step
+@inline
 def basis_of(table: np.ndarray, chunk: int, lens: np.ndarray) -> Any:
     """The harmonics of the direction in which the camera sees each Gaussian."""
     mean = triple(table, chunk, MEAN)
@@ -127,7 +127,7 @@ def basis_of(table: np.ndarray, chunk: int, lens: np.ndarray) -> Any:
     return harmonics(x, y, z)
 
 
-@step
+@inline
 def color_of(table: np.ndarray, chunk: int, lens: np.ndarray) -> Vector:
     """Before negative values are cut off."""
     half = floats(0.5)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from hypersim.geometry.lanes import WIDTH
+from hypersim.simd.lanes import WIDTH
 from hypersim.splat.losses import color_loss, workspace
 from hypersim.splat.step import Weights
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hypersim.geometry.camera import View
-from hypersim.geometry.lanes import WIDTH, aligned
+from hypersim.simd.lanes import WIDTH, aligned
 from hypersim.splat.compositing import blend_strip
 from hypersim.splat.culling import TILE, farthest, list_strip, visible_chunks
 from hypersim.splat.gaussians import Gaussians

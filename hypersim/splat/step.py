@@ -10,7 +10,7 @@ from hypersim.splat.targets import Target
 BETAS = 0.9, 0.99
 EPSILON = 1e-15
 
-AGE, VIEWS, BLAME, AREA = range(4)
+AGE, VIEWS, ACCUMULATED_ERROR, AREA = range(4)
 TALLIES = 4
 """What is counted for each Gaussian: all its updates; and since the last reshaping, its updates, the colour error of
 its pixels, and its pixels. Pixels count by the Gaussian's weight in them."""
@@ -28,7 +28,7 @@ class Weights(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class GaussianModel:
     """Gaussians being fitted, a row each."""
 
     rows: np.ndarray
@@ -37,17 +37,17 @@ class Model:
     """(N, TALLIES + 2 × fields): the tallies, then Adam's first and second moments."""
 
     @classmethod
-    def new(cls, rows: np.ndarray) -> "Model":
+    def new(cls, rows: np.ndarray) -> "GaussianModel":
         return cls(rows, np.zeros((len(rows), TALLIES + 2 * rows.shape[1]), np.float32))
 
-    def select(self, indices: np.ndarray) -> "Model":
-        return Model(self.rows.take(indices, axis=0), self.memory.take(indices, axis=0))
+    def select(self, indices: np.ndarray) -> "GaussianModel":
+        return GaussianModel(self.rows.take(indices, axis=0), self.memory.take(indices, axis=0))
 
-    def joined(self, other: "Model") -> "Model":
-        return Model(np.concatenate([self.rows, other.rows]), np.concatenate([self.memory, other.memory]))
+    def joined(self, other: "GaussianModel") -> "GaussianModel":
+        return GaussianModel(np.concatenate([self.rows, other.rows]), np.concatenate([self.memory, other.memory]))
 
 
-class Outcome(NamedTuple):
+class StepResult(NamedTuple):
     """A step's loss, and its gradient at what belongs to the frame."""
 
     loss: float
@@ -60,13 +60,13 @@ class Outcome(NamedTuple):
 class Stepper(Protocol):
     """Holds a model on a device and improves it, a frame at a time."""
 
-    def step(self, target: Target, exposure: np.ndarray, rates: np.ndarray) -> Outcome:
+    def step(self, target: Target, exposure: np.ndarray, rates: np.ndarray) -> StepResult:
         """Renders, compares, and gives Adam's step to the Gaussians that showed.
 
         `rates` has one for each field; those of the mean are multiplied by each Gaussian's largest deviation.
         """
         ...
 
-    def model(self) -> Model:
+    def model(self) -> GaussianModel:
         """The model as it is now."""
         ...

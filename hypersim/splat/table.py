@@ -5,9 +5,9 @@ A table is a float32 array (chunks, fields, 16). A chunk that a camera cannot se
 
 import numpy as np
 
-from hypersim.geometry.lanes import WIDTH, Lanes, aligned, kernel, maximum, step
+from hypersim.simd.lanes import WIDTH, Lanes, aligned, inline, kernel, maximum
+from hypersim.simd.math import exp, largest, read, sqrt
 from hypersim.splat.gaussians import Gaussians
-from hypersim.splat.vectors import exp, largest, read, sqrt
 
 MEAN, SCALE, QUAT, OPACITY, COLOR = 0, 3, 6, 10, 11
 """The first field of each parameter."""
@@ -69,20 +69,20 @@ def bounding_spheres(table: np.ndarray) -> np.ndarray:
     return spheres
 
 
-@step
+@inline
 def triple(table: np.ndarray, chunk: int, field: int) -> tuple[Lanes, Lanes, Lanes]:
     """Three fields that follow each other."""
     return read(table, (chunk, field)), read(table, (chunk, field + 1)), read(table, (chunk, field + 2))
 
 
-@step
+@inline
 def size_of(table: np.ndarray, chunk: int) -> Lanes:
     """The largest standard deviation."""
     x, y, z = triple(table, chunk, SCALE)
     return exp(maximum(x, maximum(y, z)))
 
 
-@step
+@inline
 def enclose(table: np.ndarray, chunk: int, spheres: np.ndarray) -> None:
     """Brings one chunk's sphere up to date."""
     squared = 0 * read(table, (chunk, MEAN))

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from hypersim.geometry.lanes import WIDTH, Lanes, bits, clamp, maximum, minimum, step, where
+from hypersim.simd.lanes import WIDTH, Lanes, bits, clamp, inline, maximum, minimum, where
+from hypersim.simd.math import allocating_kernel, quick_exp2, read, write
 from hypersim.splat.culling import BLOCK
 from hypersim.splat.projection import (
     FAINTEST,
@@ -23,7 +24,6 @@ from hypersim.splat.projection import (
     Y,
     Z,
 )
-from hypersim.splat.vectors import allocating_kernel, quick_exp2, read, write
 
 DEPTH, ALPHA, ERROR = 3, 4, 5
 """An image's planes after red, green and blue. All are sums weighted by alpha. Only gradients have `ERROR`."""
@@ -47,18 +47,18 @@ def lined_up(rows: int, columns: int) -> np.ndarray:
     return memory[start : start + rows * columns * WIDTH].reshape(rows, columns, WIDTH)
 
 
-@step
+@inline
 def exponent_at(splats: np.ndarray, row: int, dx: Lanes, dy: Lanes) -> Lanes:
     """log2 alpha."""
     return (splats[row, XX] * dx + splats[row, XY] * dy) * dx + (splats[row, YY] * dy * dy + splats[row, PEAK])
 
 
-@step
+@inline
 def depth_at(splats: np.ndarray, row: int, dx: Lanes, dy: Lanes) -> Lanes:
     return splats[row, SLOPE_X] * dx + (splats[row, SLOPE_Y] * dy + splats[row, Z])
 
 
-@step
+@inline
 def _touched_blocks(splats: np.ndarray, row: int, left: Lanes, top: Lanes, far: Lanes) -> int:
     """A bit for each block. Alpha is greatest on one of the block's two edges that face the splat's centre."""
     x0, y0 = left - splats[row, X], top - splats[row, Y]
@@ -69,7 +69,7 @@ def _touched_blocks(splats: np.ndarray, row: int, left: Lanes, top: Lanes, far: 
     return bits((maximum(upright, level) >= FAINTEST) & (far > splats[row, FRONT]))
 
 
-@step
+@inline
 def take_batch(
     splats: np.ndarray, members: np.ndarray, entries: np.ndarray, x: int, y: int, far: Lanes, batch: tuple
 ) -> None:
@@ -84,12 +84,12 @@ def take_batch(
         touched[i] = 0
 
 
-@step
+@inline
 def corner(x: int, y: int, block: int) -> tuple[int, int]:
     return x + block % BLOCK * BLOCK, y + block // BLOCK * BLOCK
 
 
-@step
+@inline
 def sample(splats: np.ndarray, row: int, x: Lanes, y: Lanes, far: Lanes) -> tuple[Lanes, Lanes]:
     """A splat's alpha and depth at some pixels."""
     dx, dy = x - splats[row, X], y - splats[row, Y]
@@ -99,7 +99,7 @@ def sample(splats: np.ndarray, row: int, x: Lanes, y: Lanes, far: Lanes) -> tupl
     return alpha, depth
 
 
-@step
+@inline
 def absorb(light: Lanes, alpha: Lanes, dark: float) -> tuple[Lanes, Lanes]:
     """A splat's weight, and the transmittance behind it."""
     weight = light * alpha

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from hypersim.geometry.transforms import invert
 from hypersim.splat.losses import C1, C2, DEPTH_KNEE, LEAST_ALPHA, RADIUS, SLOPE_KNEE, WINDOW
-from hypersim.splat.step import AGE, BETAS, EPSILON, TALLIES, Model, Outcome, Weights
+from hypersim.splat.step import AGE, BETAS, EPSILON, TALLIES, GaussianModel, StepResult, Weights
 from hypersim.splat.table import QUAT, SCALE
 from hypersim.splat.targets import Target
 from hypersim.splat.tiles import ALPHA, DEPTH
@@ -20,7 +20,7 @@ from hypersim.splat.torch_raster import blend_plainly, blend_with_gsplat, intrin
 class TorchStepper:
     """A `Stepper`."""
 
-    def __init__(self, model: Model, weights: Weights, device: str) -> None:
+    def __init__(self, model: GaussianModel, weights: Weights, device: str) -> None:
         self._device = device
         self._rows, self._memory = self._upload(model.rows).requires_grad_(), self._upload(model.memory)
         self._weights, self._window = self._upload(np.array(weights)), self._upload(WINDOW)
@@ -32,7 +32,7 @@ class TorchStepper:
         for tensor in (self._rows, self._memory):
             torch._dynamo.maybe_mark_dynamic(tensor, 0)
 
-    def step(self, target: Target, exposure: np.ndarray, rates: np.ndarray) -> Outcome:
+    def step(self, target: Target, exposure: np.ndarray, rates: np.ndarray) -> StepResult:
         camera = target.view.camera
         pose, gains = (
             self._upload(values).requires_grad_() for values in (invert(target.view.world_from_camera), exposure)
@@ -47,10 +47,10 @@ class TorchStepper:
             self._adam(self._rows, self._memory, d_rows, tallies, field_rates)
             twist = torch.linalg.cross(pose[:3], d_pose[:3], dim=0).sum(1), d_pose[:3, 3]
             results = torch.cat([loss[None], d_gains.flatten(), *twist]).cpu().numpy()
-        return Outcome(float(results[0]), results[1:7].reshape(2, 3), results[7:])
+        return StepResult(float(results[0]), results[1:7].reshape(2, 3), results[7:])
 
-    def model(self) -> Model:
-        return Model(self._rows.detach().cpu().numpy(), self._memory.cpu().numpy())
+    def model(self) -> GaussianModel:
+        return GaussianModel(self._rows.detach().cpu().numpy(), self._memory.cpu().numpy())
 
     def _upload(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, device=self._device).float()

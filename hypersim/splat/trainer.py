@@ -6,16 +6,16 @@ import numpy as np
 
 from hypersim.errors import InputError
 from hypersim.splat.config import FitSettings
+from hypersim.splat.consistency import MultiViewConsistency
 from hypersim.splat.corrections import Corrections
 from hypersim.splat.cpu_step import CpuStepper
+from hypersim.splat.densify import reshaped
 from hypersim.splat.filling import SHELL, fill_holes, fill_unseen, shell
-from hypersim.splat.reshaping import reshaped
 from hypersim.splat.seeding import fuse_depth
-from hypersim.splat.step import Model, Stepper, Weights
+from hypersim.splat.step import GaussianModel, Stepper, Weights
 from hypersim.splat.table import COLOR, MEAN, OPACITY, QUAT, SCALE, spatial_order
 from hypersim.splat.targets import Target
 from hypersim.splat.threads import thread_count
-from hypersim.splat.witnesses import Witnesses
 
 _COVER_WEIGHT, _SOFT = 0.05, 0.15
 _MEAN_RATE, _SCALE_RATE, _QUAT_RATE, _OPACITY_RATE, _COLOR_RATE, _SH_RATE = 0.012, 0.035, 0.008, 0.1, 0.04, 0.005
@@ -31,18 +31,18 @@ _SEEDED, _GROWN = 0.5, 0.9
 """The shares of the budget that seeding and splitting may fill. The rest is for holes."""
 
 
-class Trainer:
+class SplatTrainer:
     """Fits `model` to the targets at the indices `frames`. The others have no say until they are admitted."""
 
     def __init__(self, targets: Sequence[Target], frames: np.ndarray, settings: FitSettings, device: str) -> None:
         self.frames, self._settings, self._device = frames, settings, device
-        raw = Witnesses([targets[frame] for frame in frames])
+        raw = MultiViewConsistency([targets[frame] for frame in frames])
         self._targets = [raw.cleaned(target) for target in targets]
         if not any(target.has_depth() for target in self._chosen()):
             raise InputError("the scan's frames contradict each other's depth everywhere; check its poses and units")
-        self._witnesses, self._budget = Witnesses(self._chosen()), settings.max_gaussians - SHELL
+        self._witnesses, self._budget = MultiViewConsistency(self._chosen()), settings.max_gaussians - SHELL
         self.corrections = Corrections(self._targets, self._witnesses.distance, settings.refine_poses)
-        self.model = Model.new(np.zeros((0, COLOR + 3 * (settings.sh_degree + 1) ** 2), np.float32))
+        self.model = GaussianModel.new(np.zeros((0, COLOR + 3 * (settings.sh_degree + 1) ** 2), np.float32))
 
     def seed(self) -> None:
         """Makes the first Gaussians."""
@@ -98,7 +98,7 @@ class Trainer:
     def _add(self, rows: np.ndarray) -> None:
         rows = self._affordable(rows)
         rows[:, OPACITY] = _FIRST_OPACITY
-        self.model = self.model.joined(Model.new(rows[spatial_order(rows)]))
+        self.model = self.model.joined(GaussianModel.new(rows[spatial_order(rows)]))
 
     def _stepper(self) -> Stepper:
         settings = self._settings

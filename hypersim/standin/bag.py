@@ -17,7 +17,7 @@ from hypersim.scan.raw import FROM_OPENCV
 from hypersim.standin.room import example_room, room_triangles
 from hypersim.standin.scanner import FIELD_OF_VIEW
 from hypersim.standin.sensor import SCANNER
-from hypersim.standin.surfaces import Triangles
+from hypersim.standin.surfaces import RayCaster
 from hypersim.standin.tracer import Tracer
 
 START, SECONDS = 1_800_000_000, 14.0
@@ -107,7 +107,7 @@ def _camera(make: _Messages, seconds: float, width: int, rng: np.random.Generato
 
 
 def _lidar(make: _Messages, seconds: float, rng: np.random.Generator) -> _Entries:
-    room = Triangles(room_triangles())
+    room = RayCaster(room_triangles())
     offsets = np.arange(COLUMNS) * 0.1 / COLUMNS
     azimuth, elevation = np.meshgrid(-20 * math.pi * offsets, np.radians(np.linspace(-45, 45, BEAMS)), indexing="ij")
     beams = np.stack([np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)], -1)

@@ -12,19 +12,19 @@ from hypersim.data.workers import Demonstrator
 from hypersim.deploy.robot import Reading
 from hypersim.geometry.transforms import to_vector
 from hypersim.scene.layout import Layout
-from hypersim.sim.cell import Cell
-from hypersim.sim.episode import Attempt, Episode, Failure
+from hypersim.sim.episode import Attempt, Episode, ExpertFailure
 from hypersim.sim.streams import Stream
+from hypersim.sim.task_setup import TaskSetup
 from hypersim.stage import INLINE, Compute, Metrics
 from hypersim.standin.config import StandInSettings
-from hypersim.standin.hand import Hand
 from hypersim.standin.robot import StandInRobot
+from hypersim.standin.teleoperator import Teleoperator
 
 SECONDS_A_SUBTASK = 20
 
 
 def record_demonstrations(
-    cell: Cell,
+    cell: TaskSetup,
     layouts: Sequence[Layout],
     scan_from_cell: np.ndarray | None,
     settings: StandInSettings,
@@ -40,17 +40,19 @@ def record_demonstrations(
 def drive(robot: StandInRobot, layout: Layout) -> Attempt:
     """One take. Nobody moves the target during it."""
     robot.reset(layout)
-    simulation, hand = robot.simulation, Hand(robot.simulation, Stream.EXPERT.of(layout))
+    simulation, hand = robot.simulation, Teleoperator(robot.simulation, Stream.EXPERT.of(layout))
     frames: list[tuple[Mapping[str, Reading], np.ndarray, np.ndarray]] = []
     while (action := hand.act()) is not None:
         if len(frames) >= SECONDS_A_SUBTASK * simulation.robot.settings.rate * len(simulation.targets):
-            return Attempt(layout.index, layout.seed, 0, failure=Failure.TIMEOUT)
+            return Attempt(layout.index, layout.seed, 0, failure=ExpertFailure.TIMEOUT)
         frames.append((robot.images(), robot.state().value, action))
         robot.command(action)
     if hand.expert.failure:
         return Attempt(layout.index, layout.seed, 0, failure=hand.expert.failure)
     readings, states, actions = zip(*frames, strict=True)
-    tools = to_vector(np.array([[simulation.robot.chain.tool_pose(q) for q in row] for row in (states, actions)]))
+    tools = to_vector(
+        np.array([[simulation.robot.chain.forward_kinematics(q) for q in row] for row in (states, actions)])
+    )
     episode = Episode(
         images={name: np.stack([reading[name].value for reading in readings]) for name in robot.cameras},
         state=np.array(states, np.float32),
@@ -63,5 +65,5 @@ def drive(robot: StandInRobot, layout: Layout) -> Attempt:
     return Attempt(layout.index, layout.seed, 0, episode)
 
 
-def _driver(cell: Cell, scan_from_cell: np.ndarray | None, settings: StandInSettings) -> Demonstrator:
+def _driver(cell: TaskSetup, scan_from_cell: np.ndarray | None, settings: StandInSettings) -> Demonstrator:
     return functools.partial(drive, StandInRobot(cell, scan_from_cell, settings))

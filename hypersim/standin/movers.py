@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from hypersim.geometry.mesh import Mesh
-from hypersim.standin.surfaces import Triangles, flatten
+from hypersim.standin.surfaces import RayCaster, flatten
 
 _MARGIN = 1e-3
 _RUN = 32
@@ -30,7 +30,7 @@ class Movers:
         self._centres, self._halves = (low + high) / 2, (high - low) / 2 + _MARGIN
         self._berths = np.zeros_like(low)
         self._berths[:, 0] = np.cumsum(2 * self._halves[:, 0] + _MARGIN) - self._halves[:, 0]
-        self._triangles = Triangles(self.surfaces.corners + (self._berths - self._centres)[owner, None])
+        self._triangles = RayCaster(self.surfaces.corners + (self._berths - self._centres)[owner, None])
 
     def cast(self, poses: np.ndarray, rays: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, Hits]:
         """The indices of the rays that hit a body before their limit, and those hits."""

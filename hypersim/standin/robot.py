@@ -10,8 +10,8 @@ from hypersim.deploy.robot import Reading
 from hypersim.geometry.camera import Camera
 from hypersim.geometry.transforms import from_vector, to_vector
 from hypersim.scene.layout import Layout
-from hypersim.sim.cell import Cell
 from hypersim.sim.simulation import Simulation
+from hypersim.sim.task_setup import TaskSetup
 from hypersim.standin.config import StandInSettings
 from hypersim.standin.renderer import RoomRenderer
 from hypersim.standin.workcell import stand, true_cell
@@ -20,7 +20,7 @@ from hypersim.standin.workcell import stand, true_cell
 class StandInRobot:
     """A `Robot` on which each command takes one frame. A trial depends on its layout and its commands alone."""
 
-    def __init__(self, cell: Cell, scan_from_cell: np.ndarray | None, settings: StandInSettings) -> None:
+    def __init__(self, cell: TaskSetup, scan_from_cell: np.ndarray | None, settings: StandInSettings) -> None:
         """`scan_from_cell` is the workcell's placement in the example scan, or None for the middle of the room."""
         room_from_cell = stand(cell, scan_from_cell)
         self._renderer, self._delay = RoomRenderer(room_from_cell, settings), settings.latency / 2

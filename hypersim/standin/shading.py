@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from hypersim.geometry.lanes import Vector, dot, times
+from hypersim.simd.lanes import Vector, dot, times
 from hypersim.standin.surfaces import LEVELS, Surfaces
 
 DEPTH = 0

@@ -59,7 +59,7 @@ def flatten(bodies: Sequence[Sequence[Mesh]]) -> Surfaces:
     )
 
 
-class Triangles:
+class RayCaster:
     """Open3D's ray caster, on one thread. A ray is an origin and a direction, six float32 in all."""
 
     def __init__(self, corners: np.ndarray) -> None:

@@ -12,7 +12,7 @@ from hypersim.standin.movers import Movers
 from hypersim.standin.room import AMBIENT, LAMP_COLORS, LAMPS
 from hypersim.standin.shading import DEPTH, PATCH, Lights, fan, shade
 from hypersim.standin.shadows import Shadows
-from hypersim.standin.surfaces import Triangles, flatten
+from hypersim.standin.surfaces import RayCaster, flatten
 
 ROOM_LIGHTS = Lights(LAMPS, LAMP_COLORS, AMBIENT)
 _OFFSETS = np.array([(0, 0), (0.1, -0.38), (0.28, 0.28), (-0.38, 0.1)], np.float32)
@@ -21,7 +21,7 @@ _NO_POSES = np.eye(4, dtype=np.float32)[None]
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class TracedImage:
     """What reaches a camera."""
 
     light: np.ndarray
@@ -35,12 +35,12 @@ class Tracer:
 
     def __init__(self, still: Sequence[Mesh], moving: Sequence[Sequence[Mesh]] = (), lights: Lights = ROOM_LIGHTS):
         self._surfaces, self._lights = flatten([still]), lights
-        self._still = Triangles(self._surfaces.corners)
+        self._still = RayCaster(self._surfaces.corners)
         self._movers = Movers(moving) if moving else None
         self._views: dict[int, View] = {}
         self._kept: dict[int, np.ndarray] = {}
 
-    def trace(self, view: View, poses: np.ndarray = _NO_POSES, slot: int = 0) -> Picture:
+    def trace(self, view: View, poses: np.ndarray = _NO_POSES, slot: int = 0) -> TracedImage:
         """The view with the moving bodies at `poses`. A camera that keeps its `slot` and pose costs less."""
         camera, poses = view.camera, np.ascontiguousarray(poses, np.float32)
         pixels, shape = camera.width * camera.height, (camera.height, camera.width)
@@ -55,7 +55,7 @@ class Tracer:
         )
         extra = np.einsum("nkc->nc", extra.reshape(len(edges), len(_OFFSETS) - 1, 3))
         light[edges] = (light.take(edges, axis=0) + extra) / len(_OFFSETS)
-        return Picture(light.reshape(*shape, 3), centres[:, DEPTH].reshape(shape))
+        return TracedImage(light.reshape(*shape, 3), centres[:, DEPTH].reshape(shape))
 
     def _kept_for(self, view: View, slot: int) -> np.ndarray | None:
         """What every ray sees of the still meshes, once the same view has come twice in a row."""

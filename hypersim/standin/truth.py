@@ -12,12 +12,12 @@ from hypersim.scan.capture import Capture
 from hypersim.stage import Metrics
 from hypersim.standin.bag import MOUNTS, SECONDS, photograph_times, true_path
 from hypersim.standin.room import SCAN_FROM_ROOM, room_triangles
-from hypersim.standin.surfaces import Triangles
+from hypersim.standin.surfaces import RayCaster
 
 
 def surface_distances(points: np.ndarray, scan_from_room: np.ndarray = SCAN_FROM_ROOM) -> np.ndarray:
     """Metres from each of (N, 3) points in the scan's frame to the nearest true surface."""
-    room = Triangles(room_triangles())
+    room = RayCaster(room_triangles())
     return room.distance(apply(invert(scan_from_room), points))
 
 

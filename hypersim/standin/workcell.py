@@ -10,18 +10,18 @@ from hypersim.geometry.transforms import apply, from_yaw, invert, yaw_of
 from hypersim.render.scene import Backdrop
 from hypersim.scene.model import ObjectModel
 from hypersim.scene.room import Room
-from hypersim.sim.cell import Cell
 from hypersim.sim.config import RandomisationSettings
+from hypersim.sim.task_setup import TaskSetup
 from hypersim.splat.gaussians import Gaussians
 from hypersim.standin.room import LENGTH, SCAN_FROM_ROOM, WIDTH, room_triangles
-from hypersim.standin.surfaces import Triangles
+from hypersim.standin.surfaces import RayCaster
 
 REACH = 1.3
 """Furniture within this many metres of the work surface's centre is solid."""
 _NO_SPLATS = Backdrop(Gaussians(*(np.empty((0, *shape)) for shape in ((3,), (3,), (4,), (), (1, 3)))), np.eye(4))
 
 
-def stand(cell: Cell, scan_from_cell: np.ndarray | None) -> np.ndarray:
+def stand(cell: TaskSetup, scan_from_cell: np.ndarray | None) -> np.ndarray:
     """`room_from_cell`: where placement says, but level on the true floor or table. None is the room's middle."""
     if scan_from_cell is None:
         return from_yaw(math.pi / 2)
@@ -37,10 +37,10 @@ def stand(cell: Cell, scan_from_cell: np.ndarray | None) -> np.ndarray:
     if not _on_table(cell):
         return from_yaw(yaw_of(placed), (x, y, 0))
     ray = np.array([[x, y, z + cell.surface.height + 0.05, 0, 0, -1]], np.float32)
-    return from_yaw(yaw_of(placed), (x, y, z + 0.05 - Triangles(room_triangles()).cast(ray)[0][0]))
+    return from_yaw(yaw_of(placed), (x, y, z + 0.05 - RayCaster(room_triangles()).cast(ray)[0][0]))
 
 
-def true_cell(cell: Cell, room_from_cell: np.ndarray, error: float) -> Cell:
+def true_cell(cell: TaskSetup, room_from_cell: np.ndarray, error: float) -> TaskSetup:
     """The cell among the true furniture, with loose objects heavier and more slippery by `error`.
 
     The study's randomisation is all turned off, so that changing it cannot change the stand-in.
@@ -51,7 +51,7 @@ def true_cell(cell: Cell, room_from_cell: np.ndarray, error: float) -> Cell:
     return replace(cell, catalog=catalog, randomisation=plain, room=_furniture(cell, room_from_cell))
 
 
-def _on_table(cell: Cell) -> bool:
+def _on_table(cell: TaskSetup) -> bool:
     return bool(cell.room and cell.room.has_table)
 
 
@@ -60,7 +60,7 @@ def _off(model: ObjectModel, error: float) -> ObjectModel:
     return replace(model, solid=replace(heavier, friction=heavier.friction * (1 - error)))
 
 
-def _furniture(cell: Cell, room_from_cell: np.ndarray) -> Room:
+def _furniture(cell: TaskSetup, room_from_cell: np.ndarray) -> Room:
     """The simulation brings its own floor and work surface, so those are left out."""
     corners = apply(invert(room_from_cell), room_triangles())
     low, high = corners.min(axis=1), corners.max(axis=1)

@@ -24,13 +24,13 @@ def register_tasks(study: Study, cache: Path | None = None) -> None:
 def _make(study: Study, name: str, cache: Path | None, render_mode: str | None = None) -> gymnasium.Env:
     from hypersim.robot.model import load_robot
     from hypersim.scene.catalog import build_catalog
-    from hypersim.sim.cell import Cell
     from hypersim.sim.environment import TaskEnv
+    from hypersim.sim.task_setup import TaskSetup
 
     task = study.tasks[name]
     with tempfile.TemporaryDirectory() as folder:
         catalog = build_catalog(task, study.library, cache or Path(folder))
-    cell = Cell(
+    cell = TaskSetup(
         load_robot(study.robot, cache), task, catalog, study.surface, study.randomisation, study.adversary, study.render
     )
     return TaskEnv(cell, render_mode)

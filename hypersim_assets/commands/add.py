@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from hypersim.pipeline.intake import add_checkpoint, add_demos, add_scan
 from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
+from hypersim.pipeline.register import add_checkpoint, add_demos, add_scan
 from hypersim.robot.declaration import ActionType
 from hypersim.stage import Metrics
 

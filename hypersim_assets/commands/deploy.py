@@ -5,10 +5,10 @@ from pathlib import Path
 
 from hypersim.deploy.wire import KEY_VARIABLE
 from hypersim.errors import InputError
+from hypersim.pipeline.context import StageContext
 from hypersim.pipeline.plan import Plan, Status
 from hypersim.pipeline.project import Project
 from hypersim.pipeline.stages.trials import stand_in_maker
-from hypersim.pipeline.work import Work
 from hypersim.policy.card import CARD
 from hypersim.study.sections import EXAMPLE_SCAN
 
@@ -36,7 +36,7 @@ def robot(root: Path, checkpoints: list[str], dry_run: bool, stand_in: bool, sca
         raise InputError("The stand-in is off in this project. Set `stand_in.enabled: true` in the study.")
     folders = {"/".join(status.node.cell or ()): status.fresh().folder for status in chosen}
     # The safety layer and the operator's pictures take the very cell and layouts of the simulated trials.
-    simulated = Work(project, plan.find(chosen[0].node.sibling("sim_eval"), EXAMPLE_SCAN if stand_in else scan))
+    simulated = StageContext(project, plan.find(chosen[0].node.sibling("sim_eval"), EXAMPLE_SCAN if stand_in else scan))
     from hypersim.deploy.campaign import run_campaign
 
     cell = simulated.cell()

@@ -57,7 +57,7 @@ def export(root: Path, asset: str, out: Path, scan: str | None, _format: str) ->
 
 
 def report(root: Path, out: Path, task: str | None, scan: str | None, as_of: str | None) -> None:
-    from hypersim.pipeline.past import past_evaluations
+    from hypersim.pipeline.history import past_evaluations
     from hypersim.pipeline.stages.trials import report_cells
     from hypersim.report.html import build_report
 

@@ -6,15 +6,15 @@ from hypersim.data.config import VideoSettings
 from hypersim.data.encode import encode_episode
 from hypersim.data.writer import write_dataset
 from hypersim.geometry.camera import Camera
-from hypersim.robot.declaration import Declaration
-from hypersim.sim.episode import Attempt, Episode, Failure, Labels
+from hypersim.robot.declaration import EmbodimentSpec
+from hypersim.sim.episode import Attempt, Episode, ExpertFailure, Labels
 
 AXES = np.array([1, 0, 0, 0, 1, 0], np.float32)
 
 
 def declaration(width=32, height=24):
     cameras = {name: Camera.from_fov(width, height, 1.2) for name in ("head", "wrist")}
-    return Declaration(robot="point", joints=("x", "y", "still"), rate=10, cameras=cameras)
+    return EmbodimentSpec(robot="point", joints=("x", "y", "still"), rate=10, cameras=cameras)
 
 
 DECLARATION = declaration()
@@ -69,5 +69,5 @@ def sim_and_demos(folder, sim=12, demos=5):
 
 def flaky_demonstrator(layout):
     if layout.index % 3 == 2:
-        return Attempt(layout.index, layout.seed, 1, failure=Failure.DROPPED)
+        return Attempt(layout.index, layout.seed, 1, failure=ExpertFailure.DROPPED)
     return Attempt(layout.index, layout.seed, 0, episode(layout.seed))

@@ -39,9 +39,9 @@ def assert_is_the_motion(episode, robot):
     times = 0.5 + np.arange(21) / 10
     np.testing.assert_allclose(episode.state[:, :-1], [joints_at(robot, time) for time in times], atol=3e-3)
     np.testing.assert_allclose(episode.state[:, -1], opening_at(times), atol=1e-3)
-    np.testing.assert_allclose(episode.tool[5], to_vector(robot.chain.tool_pose(episode.state[5])), atol=1e-5)
+    np.testing.assert_allclose(episode.tool[5], to_vector(robot.chain.forward_kinematics(episode.state[5])), atol=1e-5)
     np.testing.assert_allclose(
-        episode.tool_action[5, :9], to_vector(robot.chain.tool_pose(episode.action[5])), atol=1e-5
+        episode.tool_action[5, :9], to_vector(robot.chain.forward_kinematics(episode.action[5])), atol=1e-5
     )
     for frames in episode.images.values():
         colours = frames.mean((1, 2))

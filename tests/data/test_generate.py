@@ -9,7 +9,7 @@ from hypersim.data.reader import Dataset
 from hypersim.errors import HyperSimError
 from hypersim.processes import Processes
 from hypersim.scene.layout import Layout
-from hypersim.sim.episode import Attempt, Failure
+from hypersim.sim.episode import Attempt, ExpertFailure
 from hypersim.stage import INLINE
 from tests.data.factories import DECLARATION, episode, write
 from tests.data.factories import flaky_demonstrator as flaky
@@ -72,7 +72,7 @@ def test_a_killed_run_resumes_to_the_same_bytes_without_repeating_its_shards(tmp
 
 def test_a_hopeless_task_stops_early_with_the_reasons(tmp_path):
     def hopeless(layout):
-        failure = Failure.UNREACHABLE if layout.index % 4 else Failure.NO_GRASP
+        failure = ExpertFailure.UNREACHABLE if layout.index % 4 else ExpertFailure.NO_GRASP
         return Attempt(layout.index, layout.seed, 0, failure=failure)
 
     reasons = r"0 of 31 attempts succeeded. Failures: 23 unreachable \(first on layout 1\), 8 no_grasp"

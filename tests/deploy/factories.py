@@ -57,12 +57,12 @@ class PhysicsRobot(IdealRobot):
 
 def tool_of(state):
     """The tool's position in the cell frame."""
-    return (cell().cell_from_base @ cell().robot.chain.tool_pose(state))[:3, 3]
+    return (cell().cell_from_base @ cell().robot.chain.forward_kinematics(state))[:3, 3]
 
 
 def pose_at(position):
     """The tool, pointing as it does at home, at a position in the cell frame."""
-    pose = cell().robot.chain.tool_pose(cell().robot.home)
+    pose = cell().robot.chain.forward_kinematics(cell().robot.home)
     pose[:3, 3] = np.subtract(position, cell().cell_from_base[:3, 3])
     return pose
 
@@ -76,7 +76,9 @@ def bin_interior():
 
 def in_bin(height=0.04):
     low, high = bin_interior()
-    joints, error = cell().robot.chain.solve(pose_at((*(low + high)[:2] / 2, low[2] + height)), cell().robot.home)
+    joints, error = cell().robot.chain.inverse_kinematics(
+        pose_at((*(low + high)[:2] / 2, low[2] + height)), cell().robot.home
+    )
     assert error < 1e-3
     return np.append(joints, 0.5)
 

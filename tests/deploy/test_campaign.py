@@ -14,8 +14,8 @@ from hypersim.errors import HyperSimError, InputError
 from hypersim.evaluation.batch import tickets
 from hypersim.evaluation.config import EvaluationSettings
 from hypersim.evaluation.inbox import finished_trials, read_inbox
-from hypersim.evaluation.protocol import Entrant
-from hypersim.evaluation.records import Failure, Score, Source
+from hypersim.evaluation.protocol import LoadedPolicy
+from hypersim.evaluation.records import Score, Source, TrialFailure
 from hypersim.evaluation.sheets import write_sheet
 from hypersim.sim.simulation import Simulation
 from tests.deploy.factories import IdealRobot, PhysicsRobot, in_bin
@@ -112,7 +112,7 @@ def test_a_key_stops_the_arm_at_once_and_is_a_failure_even_if_the_operator_leave
     person = Person(IdealRobot(), keys={6: " "}, patience=patience, Did="yes")
     assert run(tmp_path, person).recorded == 1
     [row] = read_inbox(tmp_path)
-    assert row.trial.score == Score(tar=patience == 2, sr1=False, sr3=False, failure=Failure.SAFETY_STOP)
+    assert row.trial.score == Score(tar=patience == 2, sr1=False, sr3=False, failure=TrialFailure.SAFETY_STOP)
     assert (len(person.robot.commands), person.robot.stops) == (3, 1)
 
 
@@ -148,7 +148,7 @@ def test_a_success_counts_as_perturbed_only_if_the_target_was_moved(tmp_path):
 
 
 def test_the_order_of_policies_changes_from_set_up_to_set_up(tmp_path, rng):
-    entrants = [Entrant(idle(), checksum(name)) for name in "abc"]
+    entrants = [LoadedPolicy(idle(), checksum(name)) for name in "abc"]
     protocol = tickets(layouts() * 10, 30, cell().task)
     runs = blind_order(protocol, entrants, tmp_path, Source.PHYSICAL, rng)
     assert [ticket for ticket, _ in runs] == [ticket for ticket in protocol for _ in "abc"]

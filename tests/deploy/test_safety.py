@@ -170,7 +170,7 @@ def test_a_dry_run_sends_nothing():
 
 def test_homing_from_the_next_bin_opens_first_and_touches_nothing():
     low, high = bin_interior()
-    joints, _ = cell().robot.chain.solve(pose_at((0, high[1] + 0.13, low[2] + 0.05)), cell().robot.home)
+    joints, _ = cell().robot.chain.inverse_kinematics(pose_at((0, high[1] + 0.13, low[2] + 0.05)), cell().robot.home)
     robot, arm = released(start := np.append(joints, 0))
     go_home(arm)
     assert is_home(arm) and arm.latched

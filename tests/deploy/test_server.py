@@ -15,8 +15,8 @@ from hypersim.deploy.client import RemotePolicy, served_entry
 from hypersim.deploy.config import RemoteSettings
 from hypersim.deploy.server import open_server
 from hypersim.errors import HyperSimError, InputError
-from hypersim.evaluation.protocol import Entrant
-from hypersim.policy.card import Card
+from hypersim.evaluation.protocol import LoadedPolicy
+from hypersim.policy.card import ModelCard
 from tests.deploy.factories import running
 from tests.evaluation.factories import WEIGHTS, Scripted, cell, checksum
 
@@ -36,7 +36,7 @@ def request(**changes):
 
 
 def serving(policy=None, key=None):
-    entrant = Entrant(policy or Scripted(ACTIONS, look=3), WEIGHTS)
+    entrant = LoadedPolicy(policy or Scripted(ACTIONS, look=3), WEIGHTS)
     return running(open_server(entrant, key=key, chain=cell().robot.chain))
 
 
@@ -53,7 +53,7 @@ def plain_openpi(requests, reply=None):
 
 
 def registered(folder, weights=WEIGHTS):
-    Card(declaration=cell().robot.declaration(), checksum=weights).write(folder)
+    ModelCard(declaration=cell().robot.declaration(), checksum=weights).write(folder)
     return folder
 
 
@@ -132,7 +132,7 @@ def test_a_web_page_cannot_reach_the_server():
 def test_any_address_but_loopback_needs_a_key(monkeypatch, host, key):
     monkeypatch.setattr("hypersim.deploy.server.listen", lambda *_, **__: pytest.fail("it would have listened"))
     with pytest.raises(InputError, match="needs a key"):
-        open_server(Entrant(Scripted(ACTIONS), WEIGHTS), host, key=key)
+        open_server(LoadedPolicy(Scripted(ACTIONS), WEIGHTS), host, key=key)
 
 
 def test_a_plain_openpi_server_needs_a_registered_checkpoint(tmp_path):
@@ -190,12 +190,12 @@ print(json.dumps([broker.infer(request)["actions"].tolist() for _ in range(2)]))
 @pytest.mark.integration
 def test_openpi_s_own_client_drives_a_checkpoint(tmp_path):
     from hypersim.policy.checkpoint import build_model, load_policy, save_checkpoint
-    from hypersim.policy.model import Blueprint
+    from hypersim.policy.model import ModelConfig
     from tests.policy.factories import tiny
 
     if not OPENPI.exists() and not os.environ.get("CI"):
         pytest.skip("run `.ci/peers openpi` first")
-    robot, blueprint = cell().robot, Blueprint(cell().robot.declaration("tool"), tiny(replan=2), 1)
+    robot, blueprint = cell().robot, ModelConfig(cell().robot.declaration("tool"), tiny(replan=2), 1)
     save_checkpoint(build_model(blueprint), blueprint, None, tmp_path)
     with serving(load_policy(tmp_path), KEY) as url:
         command = [OPENPI, "-c", OPENPI_CLIENT, url, KEY, json.dumps(robot.home.tolist())]

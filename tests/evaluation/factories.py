@@ -3,16 +3,16 @@ import hashlib
 
 import numpy as np
 
-from hypersim.evaluation.entry import Entry
-from hypersim.evaluation.records import Failure, Score, Source, Trial
+from hypersim.evaluation.policy_ref import PolicyRef
+from hypersim.evaluation.records import Score, Source, Trial, TrialFailure
 from hypersim.sim.expert import Expert
 from hypersim.sim.simulation import Simulation
 from tests.sim.factories import make_cell, make_layouts
 
 AT_ONCE = Score(tar=True, sr1=True, sr3=True)
 ON_A_RETRY = Score(tar=True, sr1=False, sr3=True)
-MISSED = Score(tar=False, sr1=False, sr3=False, failure=Failure.APPROACH)
-DROPPED = Score(tar=True, sr1=False, sr3=False, failure=Failure.CARRY)
+MISSED = Score(tar=False, sr1=False, sr3=False, failure=TrialFailure.APPROACH)
+DROPPED = Score(tar=True, sr1=False, sr3=False, failure=TrialFailure.CARRY)
 
 
 def checksum(name):
@@ -74,7 +74,7 @@ class Scripted:
 
 
 def entry_of(policy, weights=WEIGHTS):
-    return Entry(weights, policy.declaration, functools.partial(_same, policy))
+    return PolicyRef(weights, policy.declaration, functools.partial(_same, policy))
 
 
 def _same(policy):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from hypersim.evaluation.metrics import Paired, Rate, failures, paired, rate, summarise
-from hypersim.evaluation.records import Failure, Score, Source
+from hypersim.evaluation.records import Score, Source, TrialFailure
 from tests.evaluation.factories import AT_ONCE, DROPPED, MISSED, ON_A_RETRY, checksum, make_trials
 
 
@@ -55,4 +55,4 @@ def test_only_trials_on_the_same_set_up_are_paired():
 
 def test_failures_are_counted_by_stage():
     trials = make_trials([ON_A_RETRY, MISSED, DROPPED, DROPPED, Score(tar=True, sr1=False, sr3=False)])
-    assert failures(trials) == {Failure.APPROACH: 1, Failure.CARRY: 2, None: 1}
+    assert failures(trials) == {TrialFailure.APPROACH: 1, TrialFailure.CARRY: 2, None: 1}

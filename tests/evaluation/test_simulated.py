@@ -7,7 +7,7 @@ import pytest
 
 from hypersim.errors import InputError
 from hypersim.evaluation.config import EvaluationSettings
-from hypersim.evaluation.records import Failure
+from hypersim.evaluation.records import TrialFailure
 from hypersim.evaluation.simulated import evaluate_in_simulation
 from hypersim.evaluation.table import clip_path, read_trials
 from hypersim.stage import INLINE
@@ -45,7 +45,7 @@ def test_an_idle_policy_runs_out_of_time_and_gets_images_only_when_it_looks(tmp_
 
 def test_a_policy_that_gives_nan_fails_its_trials_and_not_the_run(tmp_path):
     assert evaluate(Scripted([np.full(7, np.nan)]), BRIEF, tmp_path)["sr3"] == 0
-    assert {trial.score.failure for trial in read_trials(tmp_path)} == {Failure.SAFETY_STOP}
+    assert {trial.score.failure for trial in read_trials(tmp_path)} == {TrialFailure.SAFETY_STOP}
 
 
 def test_a_policy_for_another_robot_is_refused(tmp_path):

@@ -14,8 +14,8 @@ from PIL import Image
 
 from hypersim.data.config import PAPER_MIXTURES
 from hypersim.deploy.server import open_server
-from hypersim.evaluation.entry import Entry
-from hypersim.evaluation.protocol import Entrant
+from hypersim.evaluation.policy_ref import PolicyRef
+from hypersim.evaluation.protocol import LoadedPolicy
 from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
 from hypersim.robot.model import load_robot
@@ -181,8 +181,10 @@ def test_weights_trained_elsewhere_are_registered_and_evaluated_through_their_se
         action,
     )
     assert "runtime.servers" in call("run", evaluation)
-    entry = Entry.of(folder)
-    with open_server(Entrant(entry.load(), entry.weights), chain=load_robot(plan.project.study.robot).chain) as server:
+    entry = PolicyRef.of(folder)
+    with open_server(
+        LoadedPolicy(entry.load(), entry.weights), chain=load_robot(plan.project.study.robot).chain
+    ) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         write_study(
             project, runtime={"servers": {"theirs/base_sim": f"ws://127.0.0.1:{server.socket.getsockname()[1]}"}}

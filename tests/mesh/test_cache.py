@@ -4,7 +4,7 @@ from PIL import Image
 
 from hypersim.mesh import files
 from hypersim.mesh.cache import cached_meshes
-from hypersim.mesh.companions import with_companions
+from hypersim.mesh.sidecar_files import with_companions
 from tests.mesh.test_files import globe
 
 

@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 
 from hypersim.geometry.transforms import apply, from_rpy, rigid
 from hypersim.physics.solid import Convex, Solid
-from hypersim.physics.world import Triangles, World
+from hypersim.physics.world import CollisionMesh, World
 
 CUBE = Convex.of_box((0.04, 0.04, 0.04), np.eye(4))
 
@@ -48,7 +48,7 @@ def test_turned_parts_collide_where_their_points_are(rng):
 
 def test_triangles_hold_up_a_body():
     world = World()
-    world.add_triangles(Triangles([[-1, -1, 0.5], [1, -1, 0.5], [0, 1, 0.5]], [[0, 1, 2]]))
+    world.add_triangles(CollisionMesh([[-1, -1, 0.5], [1, -1, 0.5], [0, 1, 0.5]], [[0, 1, 2]]))
     body = world.add(Solid((CUBE,), 0.05, (2e-5,) * 3), rigid(position=(0, 0, 0.6)))
     world.advance(1.0)
     assert world.pose(body)[2, 3] == pytest.approx(0.52, abs=0.003)

@@ -10,12 +10,12 @@ import numpy as np
 from hypersim.pipeline.node import Stage
 from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
-from hypersim.policy.card import Card, read_card
+from hypersim.policy.card import ModelCard, read_card
 from hypersim.policy.config import PolicySettings
-from hypersim.robot.declaration import Declaration
+from hypersim.robot.declaration import EmbodimentSpec
 from hypersim.study.load import make_study
 
-DECLARATION = Declaration(robot="r1", joints=("a",), rate=10, cameras={})
+DECLARATION = EmbodimentSpec(robot="r1", joints=("a",), rate=10, cameras={})
 
 
 def plan_of(root, **values):
@@ -34,7 +34,7 @@ def pretend(plan, *keys, scan=None):
             (out / "data").write_text(text := uuid.uuid4().hex)
             if status.node.stage is Stage.CHECKPOINT:
                 checksum = hashlib.sha256(text.encode()).hexdigest()
-                Card(declaration=DECLARATION, checksum=checksum, settings=PolicySettings()).write(out)
+                ModelCard(declaration=DECLARATION, checksum=checksum, settings=PolicySettings()).write(out)
             return {"episodes": 40}
 
         plan.project.store.build(plan.recipe(status), stage)

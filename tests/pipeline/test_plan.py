@@ -5,8 +5,8 @@ import pytest
 from hypersim.errors import HyperSimError, InputError
 from hypersim.pipeline import build as building
 from hypersim.pipeline.build import build
+from hypersim.pipeline.history import past_evaluations
 from hypersim.pipeline.node import Stage
-from hypersim.pipeline.past import past_evaluations
 from hypersim.pipeline.requests import request_trials
 from hypersim.pipeline.selection import headline
 from tests.pipeline.factories import plan_of, pretend, register, type_trials

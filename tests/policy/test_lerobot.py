@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from hypersim.errors import HyperSimError
 from hypersim.policy.checkpoint import build_model
 from hypersim.policy.config import PI0, LeRobotSettings
-from hypersim.policy.model import Blueprint
+from hypersim.policy.model import ModelConfig
 from tests.data.factories import DECLARATION
 from tests.data.peers import run_in_peer
 
@@ -32,7 +32,7 @@ def test_without_lerobot_the_message_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "lerobot.configs", None)
     monkeypatch.delitem(sys.modules, "hypersim.policy.lerobot", raising=False)
     with pytest.raises(HyperSimError, match="the `lerobot` extra"):
-        build_model(Blueprint(DECLARATION, PI0, goals=1))
+        build_model(ModelConfig(DECLARATION, PI0, goals=1))
 
 
 def test_random_first_weights_have_to_be_asked_for():

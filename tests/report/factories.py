@@ -4,7 +4,7 @@ from hypersim.data.config import PAPER_MIXTURES
 from hypersim.evaluation.metrics import summarise
 from hypersim.evaluation.records import Source
 from hypersim.evaluation.table import save_clip, write_trials
-from hypersim.policy.card import Card
+from hypersim.policy.card import ModelCard
 from hypersim.policy.config import PolicySettings
 from hypersim.report.cells import ReportCell
 from hypersim.store.checksums import value_checksum
@@ -50,7 +50,7 @@ class Lab:
         recorded = {"policy": settings.model_dump(mode="json"), "mixture": mix.model_dump(), "seed": seed}
         weights = value_checksum([cell, recorded, own_scan])
         demos_source = self.demos_source if mix.demos else None
-        card = Card(declaration=data.DECLARATION, checksum=weights, settings=settings, demos_source=demos_source)
+        card = ModelCard(declaration=data.DECLARATION, checksum=weights, settings=settings, demos_source=demos_source)
         checkpoint = self.build(
             f"sort/checkpoint/{cell}",
             lambda out: card.write(out) or {"checksum": weights},

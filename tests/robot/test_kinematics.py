@@ -3,9 +3,9 @@ import pytest
 
 from hypersim.geometry.transforms import from_xyzw, to_vector
 from hypersim.physics.world import World
-from hypersim.robot.arm import Arm
+from hypersim.robot.action_decoder import ActionDecoder
+from hypersim.robot.arm import ArticulatedRobot
 from hypersim.robot.config import RobotSettings
-from hypersim.robot.controller import Controller
 from hypersim.robot.model import load_robot
 from hypersim.robot.urdf import read_urdf
 from tests.sim.factories import shipped_robot
@@ -28,7 +28,7 @@ def test_our_r1_moves_as_the_makers_urdf_does_in_pybullet(real_data, rng, side):
         ours = {
             "zed_link": robot.views(poses)["head"].world_from_camera,
             f"{side}_realsense_link": robot.views(poses)["wrist"].world_from_camera,
-            f"{side}_gripper_link": robot.chain.tool_pose(state) @ from_xyzw((0, 0, 0, 1), (-0.07, 0, 0)),
+            f"{side}_gripper_link": robot.chain.forward_kinematics(state) @ from_xyzw((0, 0, 0, 1), (-0.07, 0, 0)),
             f"{side}_gripper_finger_link1": poses[-2],
             f"{side}_gripper_finger_link2": poses[-1],
         }
@@ -47,30 +47,30 @@ def test_inverse_kinematics_finds_a_pose_near_its_seed(rng, name):
     robot = shipped_robot(name)
     chain = robot.chain
     for _ in range(50):
-        wanted = chain.tool_pose(
+        wanted = chain.forward_kinematics(
             np.clip(robot.home[:-1] + rng.uniform(-0.4, 0.4, len(chain.lower)), chain.lower, chain.upper)
         )
-        joints, error = chain.solve(wanted, robot.home)
-        assert error < 1e-4 and chain.tool_pose(joints) == pytest.approx(wanted, abs=1e-3)
+        joints, error = chain.inverse_kinematics(wanted, robot.home)
+        assert error < 1e-4 and chain.forward_kinematics(joints) == pytest.approx(wanted, abs=1e-3)
 
 
 def test_a_pose_out_of_reach_gives_its_distance_and_joints_within_limits():
     robot = shipped_robot()
-    joints, error = robot.chain.solve(from_xyzw((0, 0, 0, 1), (3, 0, 1)), robot.home)
+    joints, error = robot.chain.inverse_kinematics(from_xyzw((0, 0, 0, 1), (3, 0, 1)), robot.home)
     assert error > 1.5 and (robot.chain.lower <= joints).all() and (joints <= robot.chain.upper).all()
 
 
 def test_tool_and_joint_actions_mean_the_same(rng):
     robot = shipped_robot()
     joints = np.append(robot.home[:-1] + rng.uniform(-0.1, 0.1, 6), 0.3)
-    tool = np.append(to_vector(robot.chain.tool_pose(joints)), 0.3)
-    assert Controller(robot, "tool").joint_action(tool, robot.home) == pytest.approx(joints, abs=2e-3)
+    tool = np.append(to_vector(robot.chain.forward_kinematics(joints)), 0.3)
+    assert ActionDecoder(robot, "tool").joint_action(tool, robot.home) == pytest.approx(joints, abs=2e-3)
 
 
 @pytest.mark.parametrize("name", ["r1", "panda"])
 def test_the_simulated_arm_is_where_the_kinematics_say_and_reaches_its_target(name):
     robot, world = shipped_robot(name), World()
-    arm, target = Arm(world, robot, np.eye(4)), np.append(robot.home[:-1] + 0.1, 0.4)
+    arm, target = ArticulatedRobot(world, robot, np.eye(4)), np.append(robot.home[:-1] + 0.1, 0.4)
     arm.place(robot.home)
     for _ in range(5):
         arm.command(target, arm.state(), 0.1)

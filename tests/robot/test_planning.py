@@ -1,6 +1,6 @@
 import numpy as np
 
-from hypersim.robot.planning import plan, timed
+from hypersim.robot.planning import plan, time_parameterize
 from tests.sim.factories import shipped_robot
 
 ROBOT = shipped_robot()
@@ -15,7 +15,7 @@ def beside_a_ball(joints):
 def test_a_path_goes_around_an_obstacle_the_same_way_for_a_seed_and_within_speed_limits():
     first, second = (plan(ROBOT.chain, START, GOAL, beside_a_ball, np.random.default_rng(3)) for _ in range(2))
     assert len(first) > 2 and np.array_equal(first, second)
-    targets = timed(first, np.full(6, 0.05))
+    targets = time_parameterize(first, np.full(6, 0.05))
     assert np.allclose(targets[-1], GOAL) and np.abs(np.diff([START, *targets], axis=0)).max() <= 0.05
     assert np.linalg.norm(targets - (START + GOAL) / 2, axis=1).min() > 0.295
 

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.transforms import apply, from_rpy, from_yaw, invert, look_at, rigid
-from hypersim.physics.world import Triangles, World
+from hypersim.physics.world import CollisionMesh, World
 from hypersim.scan.config import ScanSettings
 from hypersim.scan.ingest import ingest
 from hypersim.scan.stored import open_capture
@@ -170,7 +170,7 @@ def test_the_table_is_mended_where_the_crate_hid_it(carved):
 
 def test_scanned_obstacles_hold_what_is_dropped_on_them(carved):
     room, world = carved[0], World()
-    world.add_triangles(Triangles(room.vertices, room.faces))
+    world.add_triangles(CollisionMesh(room.vertices, room.faces))
     for (x, y), height in (((0, 0.87), 1.0), ((0.4, 0), 0.76)):
         block = world.add(BUILT_INS["block"].build("block").solid, rigid(position=(x, y, height + 0.06)))
         world.advance(0.6)

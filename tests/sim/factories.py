@@ -7,8 +7,8 @@ from hypersim.robot.model import load_robot
 from hypersim.scene.catalog import build_catalog
 from hypersim.scene.config import LibrarySettings
 from hypersim.scene.solver import LayoutSolver
-from hypersim.sim.cell import Cell
 from hypersim.sim.config import TaskSettings
+from hypersim.sim.task_setup import TaskSetup
 
 
 @functools.cache
@@ -20,7 +20,7 @@ def make_cell(task="bin_sort", robot="r1", library=None, cache=None, **changes):
     """A shipped task, with `changes` laid over it."""
     settings = TaskSettings.model_validate({"base": task, **changes})
     catalog = build_catalog(settings, library or LibrarySettings(), cache or Path(tempfile.gettempdir()))
-    return Cell(shipped_robot(robot) if isinstance(robot, str) else robot, settings, catalog)
+    return TaskSetup(shipped_robot(robot) if isinstance(robot, str) else robot, settings, catalog)
 
 
 def make_layouts(cell, count, seed=0):

@@ -7,7 +7,7 @@ from hypersim.robot.model import load_robot
 from hypersim.scene.config import LibrarySettings
 from hypersim.sim.demonstrate import demonstrate, replay
 from hypersim.sim.dragging import choose_drag
-from hypersim.sim.episode import Failure, Phase
+from hypersim.sim.episode import ExpertFailure, Phase
 from hypersim.sim.picking import choose_grasp
 from hypersim.sim.simulation import Simulation
 from tests.robot.factories import makers_r1
@@ -84,7 +84,7 @@ def test_a_hand_too_wide_for_a_corner_drags_the_target_out_first(walls):
 
     def out_of_grasp(layout):
         simulation.reset(layout)
-        return choose_grasp(simulation, 0, []) == Failure.NO_GRASP
+        return choose_grasp(simulation, 0, []) == ExpertFailure.NO_GRASP
 
     layout = next(filter(out_of_grasp, make_layouts(cell, 4, seed=1)))
     start = simulation.target(0).pose
@@ -96,7 +96,7 @@ def test_a_hand_too_wide_for_a_corner_drags_the_target_out_first(walls):
 def test_a_target_wider_than_the_gripper_is_not_dragged_about(monkeypatch):
     monkeypatch.delattr("hypersim.sim.expert.choose_drag")
     cell = make_cell(objects={"plug": {"model": "block", "size": [0.11, 0.11, 0.11]}, "clutter": {"count": 1}})
-    assert attempts(cell, 1, adversarial=False)[0].failure == Failure.NO_GRASP
+    assert attempts(cell, 1, adversarial=False)[0].failure == ExpertFailure.NO_GRASP
 
 
 def test_the_policy_is_told_which_bin_is_the_goal():
@@ -108,14 +108,14 @@ def test_the_policy_is_told_which_bin_is_the_goal():
 
 def test_without_friction_the_fingers_cannot_hold():
     slippery = load_robot(RobotSettings.model_validate({"gripper": {"friction": 0.001}}))
-    assert {attempt.failure for attempt in attempts(make_cell("stack", slippery), 2)} == {Failure.DROPPED}
+    assert {attempt.failure for attempt in attempts(make_cell("stack", slippery), 2)} == {ExpertFailure.DROPPED}
 
 
 @pytest.mark.parametrize(
     ("changes", "failure"),
     [
-        ({"objects": {"red_block": {"size": [0.12, 0.12, 0.12]}}}, Failure.NO_GRASP),
-        ({"layout": [{"pose2D": {"object": "red_block", "x": 0.22, "y": 0.44}}]}, Failure.UNREACHABLE),
+        ({"objects": {"red_block": {"size": [0.12, 0.12, 0.12]}}}, ExpertFailure.NO_GRASP),
+        ({"layout": [{"pose2D": {"object": "red_block", "x": 0.22, "y": 0.44}}]}, ExpertFailure.UNREACHABLE),
     ],
 )
 def test_a_failure_names_its_reason(changes, failure):

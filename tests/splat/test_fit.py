@@ -14,7 +14,7 @@ from hypersim.splat.filling import SHELL
 from hypersim.splat.quality import compare
 from hypersim.splat.render import render_gaussians
 from hypersim.splat.targets import Target, spread_out
-from hypersim.splat.trainer import Trainer
+from hypersim.splat.trainer import SplatTrainer
 from tests.splat.factories import CAMERA, ROOM, cloud, from_walls, photograph, room_views, scan_room
 
 QUICK = FitSettings(passes=20, spacing=3, sh_degree=1)
@@ -86,7 +86,7 @@ def test_a_frame_with_a_wrong_pose_and_exposure_is_corrected_and_the_others_stay
         )
 
     targets = [Target.of(frame, 64) for frame in scan_room(tmp_path, careless).frames]
-    trainer = Trainer(targets, np.arange(12), QUICK, "cpu")
+    trainer = SplatTrainer(targets, np.arange(12), QUICK, "cpu")
     trainer.seed()
     for start in range(0, 480, 120):
         trainer.run(range(start, start + 120), 480, lambda: None)
@@ -104,7 +104,7 @@ def test_a_frame_with_a_wrong_pose_and_exposure_is_corrected_and_the_others_stay
 def test_a_killed_fit_resumes_to_the_same_bytes(tmp_path, monkeypatch):
     capture, settings = scan_room(tmp_path), QUICK.model_copy(update={"passes": 4})
     whole = fit.fit_gaussians(capture, settings, tmp_path / "whole", "cpu")
-    run, rounds = Trainer.run, []
+    run, rounds = SplatTrainer.run, []
 
     def dying(trainer, steps, *rest):
         rounds.append(steps.start)
@@ -113,7 +113,7 @@ def test_a_killed_fit_resumes_to_the_same_bytes(tmp_path, monkeypatch):
         run(trainer, steps, *rest)
 
     monkeypatch.setattr(fit, "_SAVE_SECONDS", -1)
-    monkeypatch.setattr(Trainer, "run", dying)
+    monkeypatch.setattr(SplatTrainer, "run", dying)
     with pytest.raises(KeyboardInterrupt):
         fit.fit_gaussians(capture, settings, tmp_path / "killed", "cpu")
     assert fit.fit_gaussians(capture, settings, tmp_path / "killed", "cpu") == whole

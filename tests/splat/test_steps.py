@@ -3,7 +3,7 @@ import pytest
 
 from hypersim.splat.cpu_step import CpuStepper
 from hypersim.splat.device import choose_device
-from hypersim.splat.step import AREA, BLAME, TALLIES, Model, Weights
+from hypersim.splat.step import ACCUMULATED_ERROR, AREA, TALLIES, GaussianModel, Weights
 from hypersim.splat.table import COLOR, MEAN, OPACITY, QUAT, SCALE, to_rows
 from hypersim.splat.targets import Target
 from hypersim.splat.torch_step import TorchStepper
@@ -34,7 +34,7 @@ def in_torch(request):
 
 @pytest.mark.parametrize("degree", [0, 3])
 def test_the_loss_and_all_gradients_match_autograd(rng, in_torch, degree):
-    model, target = Model.new(to_rows(cloud(rng, degree=degree))), noise_target(rng)
+    model, target = GaussianModel.new(to_rows(cloud(rng, degree=degree))), noise_target(rng)
     fields = model.rows.shape[1]
     ours, theirs = CpuStepper(model, WEIGHTS), in_torch(model)
     actual, expected = (stepper.step(target, EXPOSURE, np.zeros(fields)) for stepper in (ours, theirs))
@@ -44,7 +44,7 @@ def test_the_loss_and_all_gradients_match_autograd(rng, in_torch, degree):
     assert difference(actual.pose[:3], expected.pose[:3]) < 2e-3
     assert difference(actual.pose[3:], expected.pose[3:]) < 2e-3
     memories = ours.model().memory, theirs.model().memory
-    for tally in (BLAME, AREA):
+    for tally in (ACCUMULATED_ERROR, AREA):
         assert difference(*(memory[:, tally] for memory in memories)) < 1e-4
     # After one step, Adam's first moment is a tenth of the gradient.
     for parameter in PARAMETERS:
@@ -52,7 +52,7 @@ def test_the_loss_and_all_gradients_match_autograd(rng, in_torch, degree):
 
 
 def test_several_steps_move_the_same_gaussians_the_same_way(rng, in_torch):
-    model, target = Model.new(to_rows(cloud(rng))), noise_target(rng)
+    model, target = GaussianModel.new(to_rows(cloud(rng))), noise_target(rng)
     steppers = CpuStepper(model, WEIGHTS), in_torch(model)
     for stepper in steppers:
         for _ in range(3):
@@ -67,7 +67,7 @@ def test_several_steps_move_the_same_gaussians_the_same_way(rng, in_torch):
 
 
 def test_threads_change_no_bit(rng):
-    model, target = Model.new(to_rows(cloud(rng, 20_000, size=0.01))), noise_target(rng)
+    model, target = GaussianModel.new(to_rows(cloud(rng, 20_000, size=0.01))), noise_target(rng)
     results = []
     for threads in (1, 3):
         stepper = CpuStepper(model, WEIGHTS, threads)

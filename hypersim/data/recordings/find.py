@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hypersim.data.recordings.lerobot import dataset_takes, is_dataset
+from hypersim.data.recordings.raw_episode import RawEpisode
 from hypersim.data.recordings.rosbag import bag_takes, is_bag
-from hypersim.data.recordings.take import Take
 from hypersim.errors import InputError, unknown_name
 
 FORMATS = ((is_dataset, dataset_takes), (is_bag, bag_takes))
@@ -16,14 +16,14 @@ MAX_DEPTH = 4
 _NUMBERS = re.compile(r"(?:(.+)/)?(\d{1,9})(?:\s*-\s*(\d{1,9}))?")
 
 
-def find_takes(sources: Sequence[Path], exclude: Sequence[int | str], complete: bool) -> list[Take]:
+def find_takes(sources: Sequence[Path], exclude: Sequence[int | str], complete: bool) -> list[RawEpisode]:
     """The takes of datasets, bags and folders of them, in order of name, less those excluded.
 
     If `sources` are `complete`, an exclusion that names no take is an error, since a mistyped one would leave a
     failed take in the data. An excluded bag is not opened, so it may be a damaged one.
     """
     patterns, used = [str(pattern).strip() for pattern in exclude], set()
-    takes: list[Take] = []
+    takes: list[RawEpisode] = []
     for source in sources:
         if not source.exists():
             raise InputError(f"{source} does not exist")
@@ -49,7 +49,7 @@ def find_takes(sources: Sequence[Path], exclude: Sequence[int | str], complete: 
     return kept
 
 
-def listed(takes: Iterable[Take]) -> str:
+def listed(takes: Iterable[RawEpisode]) -> str:
     """The takes' names as `exclude` accepts them, with runs of episodes as ranges."""
     runs: list[list[str]] = []
     for take in takes:
@@ -76,7 +76,7 @@ def _recordings(path: Path, name: str, depth: int = 0) -> Iterator[tuple[Path, s
         yield from itertools.chain(*(_recordings(child, f"{name}/{child.name}", depth + 1) for child in children))
 
 
-def _episodes_named(pattern: str, takes: list[Take]) -> list[Take]:
+def _episodes_named(pattern: str, takes: list[RawEpisode]) -> list[RawEpisode]:
     match, named = _NUMBERS.fullmatch(pattern), {}
     if match:
         for take in takes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hypersim.data.lerobot import LeRobotFolder, StoredEpisode
 from hypersim.data.reader import read_description
-from hypersim.data.recordings.take import Channel, Frame, Take
+from hypersim.data.recordings.raw_episode import Channel, Frame, RawEpisode
 from hypersim.data.schema import INFO, Description
 
 
@@ -16,7 +16,7 @@ def is_dataset(path: Path) -> bool:
     return (path / INFO).is_file()
 
 
-def dataset_takes(path: Path, name: str) -> list[Take]:
+def dataset_takes(path: Path, name: str) -> list[RawEpisode]:
     """Every episode that the metadata lists, as `NAME/NUMBER`."""
     files, description = LeRobotFolder(path), read_description(path)
     return [_EpisodeTake(f"{name}/{episode.index}", files, episode, description) for episode in files.episodes]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hypersim.data.config import Columns, DemoSettings
-from hypersim.data.recordings.take import Channel, Take
+from hypersim.data.recordings.raw_episode import Channel, RawEpisode
 from hypersim.errors import InputError, unknown_name
 
 _ACTION = Columns(source="action")
@@ -21,7 +21,7 @@ class Signals:
     goal: int
 
 
-def map_signals(take: Take, joints: Sequence[str], settings: DemoSettings) -> Signals:
+def map_signals(take: RawEpisode, joints: Sequence[str], settings: DemoSettings) -> Signals:
     """Applies the study's mapping. Columns with names are never matched by position unless it says so."""
     has_action = _ACTION.source in take.number_sources
     commands = settings.joint_commands or ((_ACTION,) if has_action else "next_state")
@@ -41,7 +41,7 @@ def map_signals(take: Take, joints: Sequence[str], settings: DemoSettings) -> Si
     )
 
 
-def _goal(take: Take, setting: int | dict[str, int]) -> int:
+def _goal(take: RawEpisode, setting: int | dict[str, int]) -> int:
     if isinstance(setting, int):
         return setting
     goals = {setting[folder] for folder in take.name.split("/") if folder in setting}

@@ -6,7 +6,7 @@ import numpy as np
 
 from hypersim.data.config import DemoSettings
 from hypersim.data.recordings.mapping import Signals
-from hypersim.data.recordings.take import Channel
+from hypersim.data.recordings.raw_episode import Channel
 from hypersim.errors import InputError
 
 SAME_TIME = 1e-4

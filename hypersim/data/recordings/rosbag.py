@@ -17,7 +17,7 @@ from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 
 from hypersim.data.images import decode_image
-from hypersim.data.recordings.take import Channel, Frame, Take
+from hypersim.data.recordings.raw_episode import Channel, Frame, RawEpisode
 from hypersim.data.schema import Description
 from hypersim.errors import InputError
 
@@ -30,7 +30,7 @@ def is_bag(path: Path) -> bool:
     return (path / "metadata.yaml").is_file() or (path.is_file() and path.suffix in (".mcap", ".db3"))
 
 
-def bag_takes(path: Path, name: str) -> list[Take]:
+def bag_takes(path: Path, name: str) -> list[RawEpisode]:
     return [_BagTake(path, name.removesuffix(path.suffix) if path.is_file() else name)]
 
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from hypersim.pipeline.work import Work
+from hypersim.pipeline.context import StageContext
 from hypersim.stage import Metrics
 
 
-def layouts(work: Work, out: Path) -> Metrics:
+def layouts(work: StageContext, out: Path) -> Metrics:
     from hypersim.scene.catalog import build_catalog
     from hypersim.scene.layouts import generate_layouts
 
@@ -14,14 +14,14 @@ def layouts(work: Work, out: Path) -> Metrics:
     return generate_layouts(work["scene"], catalog, work["surface"], work["layouts"], work["seed"], out, work.compute)
 
 
-def dataset(work: Work, out: Path) -> Metrics:
+def dataset(work: StageContext, out: Path) -> Metrics:
     from hypersim.data.generate import generate_dataset
 
     adversarial = "adversary" in work.status.settings
     return generate_dataset(work.cell(), work.layouts("train"), adversarial, work["dataset"], out, work.compute)
 
 
-def recorded_demos(work: Work, out: Path) -> Metrics:
+def recorded_demos(work: StageContext, out: Path) -> Metrics:
     from hypersim.data.demos import import_demos
 
     recordings = work.project.recordings(work.status.node.task)
@@ -29,7 +29,7 @@ def recorded_demos(work: Work, out: Path) -> Metrics:
     return import_demos(sources, work.robot(), work["instructions"], work["demos"], out)
 
 
-def stand_in_demos(work: Work, out: Path) -> Metrics:
+def stand_in_demos(work: StageContext, out: Path) -> Metrics:
     from hypersim.scene.workcell import read_scan_from_cell
     from hypersim.standin.driver import record_demonstrations
 
@@ -38,7 +38,7 @@ def stand_in_demos(work: Work, out: Path) -> Metrics:
     return record_demonstrations(cell, starts, scan_from_cell, work["stand_in"], count, out, work.compute)
 
 
-def checkpoint(work: Work, out: Path) -> Metrics:
+def checkpoint(work: StageContext, out: Path) -> Metrics:
     from hypersim.policy.train import train_policy
 
     sim, demos = work.optional_input("sim"), work.optional_input("demos")

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from hypersim.pipeline.work import Work
+from hypersim.pipeline.context import StageContext
 from hypersim.stage import Metrics, scratch
 from hypersim.study.sections import EXAMPLE_SCAN
 
 
-def capture(work: Work, out: Path) -> Metrics:
+def capture(work: StageContext, out: Path) -> Metrics:
     from hypersim.scan.ingest import ingest
 
     if work.status.scan == EXAMPLE_SCAN:
@@ -21,14 +21,14 @@ def capture(work: Work, out: Path) -> Metrics:
     return ingest(source, work["scan"], out)
 
 
-def gaussians(work: Work, out: Path) -> Metrics:
+def gaussians(work: StageContext, out: Path) -> Metrics:
     from hypersim.scan.stored import open_capture
     from hypersim.splat.fit import fit_gaussians
 
     return fit_gaussians(open_capture(work.input("capture")), work["gaussians"], out, work.device)
 
 
-def mesh(work: Work, out: Path) -> Metrics:
+def mesh(work: StageContext, out: Path) -> Metrics:
     from hypersim.mesh.build import build_mesh
     from hypersim.scan.stored import open_capture
     from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians
@@ -37,10 +37,10 @@ def mesh(work: Work, out: Path) -> Metrics:
     return build_mesh(fitted, open_capture(work.input("capture")), work["mesh"], out)
 
 
-def workcell(work: Work, out: Path) -> Metrics:
+def workcell(work: StageContext, out: Path) -> Metrics:
     from hypersim.scan.stored import open_capture
     from hypersim.scene.placement import place_workcell
-    from hypersim.sim.cell import envelope
+    from hypersim.sim.task_setup import envelope
 
     needed = envelope(work.robot(), work["surface"])
     scanned = open_capture(work.input("capture"))

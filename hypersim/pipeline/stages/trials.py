@@ -6,27 +6,27 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hypersim.pipeline.work import Work
+from hypersim.pipeline.context import StageContext
 from hypersim.policy.card import read_card
 from hypersim.stage import INLINE, Compute, Metrics
 from hypersim.standin.config import StandInSettings
 from hypersim.store.manifest import Artifact
 
 if TYPE_CHECKING:
-    from hypersim.evaluation.entry import Entry
+    from hypersim.evaluation.policy_ref import PolicyRef
     from hypersim.report.cells import ReportCell
-    from hypersim.sim.cell import Cell
+    from hypersim.sim.task_setup import TaskSetup
     from hypersim.standin.robot import StandInRobot
 
 
-def sim_eval(work: Work, out: Path) -> Metrics:
+def sim_eval(work: StageContext, out: Path) -> Metrics:
     from hypersim.evaluation.simulated import evaluate_in_simulation
 
     cell, layouts, (policy, compute) = work.cell(), work.layouts("eval"), _policy(work)
     return evaluate_in_simulation(cell, layouts, policy, work["evaluation"], out, compute)
 
 
-def stand_in_trials(work: Work, out: Path) -> Metrics:
+def stand_in_trials(work: StageContext, out: Path) -> Metrics:
     from hypersim.deploy.unattended import run_unattended
 
     cell, layouts, (policy, compute) = work.cell(), work.layouts("eval"), _policy(work)
@@ -34,7 +34,7 @@ def stand_in_trials(work: Work, out: Path) -> Metrics:
     return run_unattended(robot, cell, layouts, policy, work["evaluation"], work["safety"], out, compute)
 
 
-def stand_in_maker(cell: "Cell", workcell: Path, settings: StandInSettings) -> "functools.partial[StandInRobot]":
+def stand_in_maker(cell: "TaskSetup", workcell: Path, settings: StandInSettings) -> "functools.partial[StandInRobot]":
     """Makes the stand-in where the example scan's workcell is."""
     from hypersim.scene.workcell import read_scan_from_cell
     from hypersim.standin.robot import StandInRobot
@@ -42,20 +42,20 @@ def stand_in_maker(cell: "Cell", workcell: Path, settings: StandInSettings) -> "
     return functools.partial(StandInRobot, cell, read_scan_from_cell(workcell), settings)
 
 
-def physical_trials(work: Work, out: Path) -> Metrics:
+def physical_trials(work: StageContext, out: Path) -> Metrics:
     from hypersim.evaluation.robot_eval import import_trials
 
     records, weights = work.project.trials(work.status.node.task), read_card(work.input("checkpoint")).checksum
     return import_trials(records, weights, work["physical_trials"], out, work.status.sources["trials"])
 
 
-def robot_eval(work: Work, out: Path) -> Metrics:
+def robot_eval(work: StageContext, out: Path) -> Metrics:
     from hypersim.evaluation.robot_eval import evaluate_trials
 
     return evaluate_trials(work.input("trials"), out)
 
 
-def report(work: Work, out: Path) -> Metrics:
+def report(work: StageContext, out: Path) -> Metrics:
     from hypersim.report.html import build_report
 
     used = work.status.parents.values()
@@ -75,11 +75,11 @@ def report_cells(keys: Iterable[str], evaluations: list[Artifact]) -> list["Repo
     return [ReportCell(cell[0], cell[1], own(cell)) for cell in cells]
 
 
-def _policy(work: Work) -> tuple["Entry", Compute]:
+def _policy(work: StageContext) -> tuple["PolicyRef", Compute]:
     """The checkpoint's policy, and where its trials run."""
     from hypersim.deploy.client import served_entry
     from hypersim.deploy.wire import KEY_VARIABLE
-    from hypersim.evaluation.entry import Entry
+    from hypersim.evaluation.policy_ref import PolicyRef
 
     checkpoint = work.input("checkpoint")
     settings = read_card(checkpoint).settings
@@ -87,4 +87,8 @@ def _policy(work: Work) -> tuple["Entry", Compute]:
     if settings is None:
         url = work.project.study.runtime.servers["/".join(work.status.node.cell or ())]
         return served_entry(url, checkpoint, work["remote"], os.environ.get(KEY_VARIABLE)), INLINE
-    return (Entry.of(checkpoint, work.device), INLINE) if settings.lerobot else (Entry.of(checkpoint), work.compute)
+    return (
+        (PolicyRef.of(checkpoint, work.device), INLINE)
+        if settings.lerobot
+        else (PolicyRef.of(checkpoint), work.compute)
+    )

@@ -12,7 +12,7 @@ from hypersim.geometry.camera import Camera
 from hypersim.scan.config import ScanSettings
 from hypersim.scan.inertial import Imu
 from hypersim.scan.odometry import Sweep, disagreement, estimate_path, fuse
-from hypersim.scan.raw import Convention, Dropped, RawScan, Shot, UnusableFrame
+from hypersim.scan.raw import Convention, Dropped, RawFrame, RawScan, UnusableFrame
 from hypersim.scan.ros.bag import Bag, Cursor
 from hypersim.scan.ros.messages import color_of, stamp
 from hypersim.scan.ros.rig import Rig
@@ -87,7 +87,7 @@ def _keyframes(
     path: Trajectory,
     mount: Trajectory,
     dropped: Dropped,
-) -> Iterator[Shot]:
+) -> Iterator[RawFrame]:
     recorded, listed = zip(*images, strict=True)
     times, last = np.array(listed), None
     posed, poses = path.covers(times) & mount.covers(times), path.at(times) @ mount.at(times)
@@ -98,7 +98,7 @@ def _keyframes(
             dropped.add(UnusableFrame("bad_pose", f"{name}: it has no pose; {span}"))
         elif last is None or _apart(last, pose):
             last = pose
-            yield Shot(name, camera, pose, partial(_color, cursor, at, name, camera))
+            yield RawFrame(name, camera, pose, partial(_color, cursor, at, name, camera))
 
 
 def _apart(a: np.ndarray, b: np.ndarray) -> bool:

@@ -13,7 +13,7 @@ from hypersim.geometry.transforms import apply
 from hypersim.scan.config import ScanSettings
 from hypersim.scan.files import default_depth_unit, existing, inside, read_cloud, read_color, read_depth
 from hypersim.scan.lens import stated_camera, with_distortion
-from hypersim.scan.raw import Convention, Dropped, RawScan, Shot, UnusableFrame, no_scale, rigid_pose
+from hypersim.scan.raw import Convention, Dropped, RawFrame, RawScan, UnusableFrame, no_scale, rigid_pose
 from hypersim.scan.sparse import depth_between, depth_ratios
 
 COLMAP = Convention(poses="world_to_camera")
@@ -70,7 +70,7 @@ def _model(source: Path) -> pycolmap.Reconstruction:
         raise InputError(f"{folder} is not a readable COLMAP model: {error}") from error
 
 
-def _shot(source: Path, image: pycolmap.Image, settings: ScanSettings) -> Shot:
+def _shot(source: Path, image: pycolmap.Image, settings: ScanSettings) -> RawFrame:
     if not image.has_pose or image.camera is None:
         raise UnusableFrame("bad_pose", f"{image.name}: COLMAP did not register it")
     lens, kind = image.camera, image.camera.model.name
@@ -83,7 +83,7 @@ def _shot(source: Path, image: pycolmap.Image, settings: ScanSettings) -> Shot:
     else:
         raise InputError(f"{source}: the camera model {kind} is not supported. Run `colmap image_undistorter` first")
     color = partial(read_color, existing(source, f"images/{image.name}"), image.name, camera, settings.exif)
-    return Shot(image.name, camera, rigid_pose(image.cam_from_world().matrix(), image.name), color)
+    return RawFrame(image.name, camera, rigid_pose(image.cam_from_world().matrix(), image.name), color)
 
 
 def _depth_path(source: Path, name: str) -> Path | None:

@@ -11,7 +11,7 @@ from hypersim.geometry.camera import Camera
 from hypersim.scan.config import ScanSettings
 from hypersim.scan.files import existing, image_size, inside, read_color, read_depth, read_json, read_mask
 from hypersim.scan.lens import stated_camera
-from hypersim.scan.raw import Convention, Dropped, RawScan, Shot, UnusableFrame, rigid_pose
+from hypersim.scan.raw import Convention, Dropped, RawFrame, RawScan, UnusableFrame, rigid_pose
 
 
 class _Record(BaseModel):
@@ -44,7 +44,7 @@ def read(source: Path, settings: ScanSettings) -> RawScan:
     return RawScan(source, shots, Convention(axes="opengl").overridden(settings), dropped, up=np.array([0.0, 1.0, 0.0]))
 
 
-def _shot(folder: Path, name: str, number: str, settings: ScanSettings) -> Shot:
+def _shot(folder: Path, name: str, number: str, settings: ScanSettings) -> RawFrame:
     color, depth = existing(folder, name), existing(folder, f"depth_{number}.png")
     path = existing(folder, f"frame_{number}.json")
     try:
@@ -52,7 +52,7 @@ def _shot(folder: Path, name: str, number: str, settings: ScanSettings) -> Shot:
     except InputError as error:
         raise UnusableFrame("unreadable", str(error)) from error
     camera = stated_camera(settings.intrinsics, image_size(color)) if settings.intrinsics else record.camera(name)
-    return Shot(
+    return RawFrame(
         name,
         camera,
         rigid_pose(np.array(record.pose, float).reshape(4, 4), name),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hypersim.scan.cameras import NERFSTUDIO, Entry, Transforms
+from hypersim.scan.cameras import NERFSTUDIO, FrameEntry, Transforms
 from hypersim.scan.config import ScanSettings
 from hypersim.scan.files import (
     default_depth_unit,
@@ -20,7 +20,7 @@ from hypersim.scan.files import (
     read_mask,
 )
 from hypersim.scan.lens import stated_camera
-from hypersim.scan.raw import Dropped, RawScan, Shot, UnusableFrame, no_scale
+from hypersim.scan.raw import Dropped, RawFrame, RawScan, UnusableFrame, no_scale
 
 
 def read(source: Path, settings: ScanSettings) -> RawScan:
@@ -34,7 +34,7 @@ def read(source: Path, settings: ScanSettings) -> RawScan:
             stated = settings.intrinsics
             camera = stated_camera(stated, size()) if stated else transforms.camera(entry, path, size)
             load_color = partial(read_color, color, entry.file_path, camera, settings.exif)
-            shot = Shot(entry.file_path, camera, entry.pose(), load_color)
+            shot = RawFrame(entry.file_path, camera, entry.pose(), load_color)
             if name := entry.depth_file_path or entry.depth_path:
                 depths.append(existing(path.parent, name))
                 mask = existing(path.parent, entry.mask_path) if entry.mask_path else None
@@ -59,7 +59,7 @@ def read(source: Path, settings: ScanSettings) -> RawScan:
     return RawScan(path, shots, convention, dropped, cloud=cloud)
 
 
-def _color_path(folder: Path, entry: Entry) -> Path:
+def _color_path(folder: Path, entry: FrameEntry) -> Path:
     """Blender's exporters leave the suffix out."""
     bare = not Path(entry.file_path).suffix and not inside(folder, entry.file_path).is_file()
     return existing(folder, entry.file_path + (".png" if bare else ""))

@@ -10,7 +10,7 @@ from hypersim.errors import InputError
 from hypersim.scan.config import IntrinsicsSettings, ScanSettings
 from hypersim.scan.files import existing, image_size, inside, read_color, read_depth, read_index
 from hypersim.scan.lens import stated_camera
-from hypersim.scan.raw import Convention, Dropped, RawScan, Shot, UnusableFrame
+from hypersim.scan.raw import Convention, Dropped, RawFrame, RawScan, UnusableFrame
 from hypersim.scan.trajectory import Trajectory
 
 FREIBURG = {
@@ -43,7 +43,7 @@ def read(source: Path, settings: ScanSettings) -> RawScan:
             color, depth = existing(source, name), existing(source, depths[nearest[i]])
             camera = stated_camera(intrinsics, image_size(color))
             load_color = partial(read_color, color, name, camera, settings.exif)
-            shots.append(Shot(name, camera, poses[i], load_color, partial(read_depth, depth)))
+            shots.append(RawFrame(name, camera, poses[i], load_color, partial(read_depth, depth)))
         except UnusableFrame as fault:
             dropped.add(fault)
     up = np.array([0.0, 0.0, 1.0]) if sensor else None

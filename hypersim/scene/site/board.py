@@ -10,7 +10,7 @@ from hypersim.errors import InputError, unknown_name
 from hypersim.geometry.transforms import apply, rigid
 from hypersim.scan.capture import Frame
 from hypersim.scene.config import BoardSettings
-from hypersim.scene.site.needs import Caster
+from hypersim.scene.site.footprint import Caster
 from hypersim.stage import track
 
 _FEWEST_CORNERS = 4

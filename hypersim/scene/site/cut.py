@@ -8,7 +8,7 @@ from trimesh.intersections import slice_faces_plane
 
 from hypersim.geometry.box import Box
 from hypersim.mesh.files import decimated, welded
-from hypersim.scene.site.needs import FLOOR_NOISE, TOP_NOISE, Needs
+from hypersim.scene.site.footprint import FLOOR_NOISE, TOP_NOISE, Footprint
 
 MAX_FACES = 3000
 _REACH = 0.5
@@ -16,7 +16,7 @@ _REACH = 0.5
 
 
 def obstacles(
-    triangles: np.ndarray, needs: Needs, has_table: bool, carved: Sequence[Box]
+    triangles: np.ndarray, needs: Footprint, has_table: bool, carved: Sequence[Box]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Vertices and faces. The floor and the work surface are left out, since physics has exact ones."""
     around = Box.around(np.concatenate([box.corners() for box in needs.space(has_table)])).grown(_REACH)

@@ -12,14 +12,14 @@ from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import apply, invert
 from hypersim.mesh.rays import ray_scene
 from hypersim.render.sheet import contact_sheet
-from hypersim.scene.site.needs import Needs, Site
+from hypersim.scene.site.footprint import Footprint, Site
 
 _SIDE, _FARTHEST = 720, 8.0
 _ROBOT, _SURFACE, _SCANNER, _CAMERA = (0, 90, 255), (255, 130, 0), (0, 160, 60), (220, 0, 160)
 _LEGEND = "Blue: the robot's space. Orange: the work surface. Pink: its cameras. Green: the scanner. The bar is 1 m."
 
 
-def plan_view(mesh: o3d.geometry.TriangleMesh, views: Sequence[View], needs: Needs, site: Site) -> np.ndarray:
+def plan_view(mesh: o3d.geometry.TriangleMesh, views: Sequence[View], needs: Footprint, site: Site) -> np.ndarray:
     """The scan up to the robot's height, with the robot facing up the page."""
     cell_from_scan = invert(site.scan_from_cell)
     vertices, faces = apply(cell_from_scan, np.asarray(mesh.vertices)), np.asarray(mesh.triangles)

@@ -16,8 +16,8 @@ from hypersim.geometry.box import Box
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import apply, from_yaw, invert
 from hypersim.scene.config import PlacementSettings
+from hypersim.scene.site.footprint import CLUTTER, TOP_NOISE, Caster, Footprint, Site
 from hypersim.scene.site.ground import Ground
-from hypersim.scene.site.needs import CLUTTER, TOP_NOISE, Caster, Needs, Site
 from hypersim.scene.site.survey import fit_level
 
 _CELL, _MOST_CELLS = 0.025, 1200
@@ -71,7 +71,9 @@ class _Grid:
         return np.rint(counts), int(kernel.sum())
 
 
-def search(ground: Ground, caster: Caster, views: Sequence[View], needs: Needs, settings: PlacementSettings) -> Site:
+def search(
+    ground: Ground, caster: Caster, views: Sequence[View], needs: Footprint, settings: PlacementSettings
+) -> Site:
     """The best pose with our own table or, failing that, at a scanned one."""
     reasons = []
     for has_table in {"auto": (False, True), "own": (False,), "scanned": (True,)}[settings.surface]:
@@ -84,13 +86,13 @@ def search(ground: Ground, caster: Caster, views: Sequence[View], needs: Needs, 
     raise InputError(f"the workcell fits nowhere in the scan.{''.join(reasons)}\n{advice}")
 
 
-def _on_floor(ground: Ground, needs: Needs) -> list[tuple[np.ndarray, float]]:
+def _on_floor(ground: Ground, needs: Footprint) -> list[tuple[np.ndarray, float]]:
     if not ground.has_floor:
         raise _NoFit("no floor was scanned; the lowest level is small and close to the cameras, like a table")
     return list(_free_poses(ground, needs, 0.0, has_table=False))
 
 
-def _at_tables(ground: Ground, needs: Needs) -> list[tuple[np.ndarray, float]]:
+def _at_tables(ground: Ground, needs: Footprint) -> list[tuple[np.ndarray, float]]:
     (depth, width), height = needs.surface.size, needs.surface.height
     tops = [z for z, area in ground.tops.items() if area >= depth * width / 3]
     if not tops:
@@ -110,7 +112,7 @@ def _at_tables(ground: Ground, needs: Needs) -> list[tuple[np.ndarray, float]]:
     return poses
 
 
-def _free_poses(ground: Ground, needs: Needs, level: float, has_table: bool) -> Iterator[tuple[np.ndarray, float]]:
+def _free_poses(ground: Ground, needs: Footprint, level: float, has_table: bool) -> Iterator[tuple[np.ndarray, float]]:
     """`ground_from_cell` of free poses on a level, about `_SPREAD` apart, each with a merit of at most 1."""
     space, base = needs.space(has_table), level - needs.surface.height * has_table
     points, top = ground.survey.points - (0, 0, base), needs.over_surface(0, 1)
@@ -164,7 +166,7 @@ def _best(
     ground: Ground,
     caster: Caster,
     views: Sequence[View],
-    needs: Needs,
+    needs: Footprint,
     min_coverage: float,
 ) -> Site:
     """Coverage decides; free space, and looking where the scanner looked, part poses that it cannot."""

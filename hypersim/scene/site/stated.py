@@ -5,7 +5,7 @@ import numpy as np
 from hypersim.errors import InputError
 from hypersim.geometry.transforms import apply, from_yaw, invert
 from hypersim.scene.config import PlacementSettings
-from hypersim.scene.site.needs import Needs, Site
+from hypersim.scene.site.footprint import Footprint, Site
 from hypersim.scene.site.survey import Survey, fit_level
 
 _SOUGHT = 0.2
@@ -14,7 +14,7 @@ _AROUND = 0.6
 """How far around the workcell its floor is sought."""
 
 
-def check_pose(scan_from_base: np.ndarray, survey: Survey, needs: Needs, settings: PlacementSettings) -> Site:
+def check_pose(scan_from_base: np.ndarray, survey: Survey, needs: Footprint, settings: PlacementSettings) -> Site:
     """The residual is the RMS distance of the scanned table top, or else the floor, from where the pose puts it.
 
     The cell is then set down exactly on a scanned table, so that objects neither float over it nor sink into it.

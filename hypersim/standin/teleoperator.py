@@ -23,7 +23,7 @@ LEAD = 0.7
 """The share that the hand keeps of its lead over the lagging arm."""
 
 
-class Hand:
+class Teleoperator:
     """Means what the expert means, at its own pace, along curves, with a wobble and with pauses."""
 
     def __init__(self, simulation: Simulation, rng: np.random.Generator) -> None:
@@ -49,10 +49,10 @@ class Hand:
     def _by_hand(self, meant: np.ndarray) -> np.ndarray:
         simulation, state = self._simulation, self._simulation.state
         joints = state + LEAD * (self._last - state) + self._pace * (meant - state)
-        pose, aim = (simulation.cell_from_base @ simulation.robot.chain.tool_pose(q) for q in (joints, meant))
+        pose, aim = (simulation.cell_from_base @ simulation.robot.chain.forward_kinematics(q) for q in (joints, meant))
         (x, y, _), kept = aim[:3, 3] - simulation.tool[:3, 3], math.exp(-self._seconds / WOBBLE_SECONDS)
         freedom = min(math.dist(simulation.tool[:3, 3], self.expert.waypoint[:3, 3]) / CAREFUL, 1)
         self._wobble = kept * self._wobble + math.sqrt(1 - kept**2) * self._rng.normal(0, WOBBLE, 3)
         curve = freedom**2 * self._pace * self._bows[self.expert.subtask] * np.array([-y, x, 0])
         stray = curve + (0.3 + 0.7 * freedom) * self._wobble * self._seconds
-        return simulation.reach(rigid(pose[:3, :3], pose[:3, 3] + stray), joints)[0]
+        return simulation.inverse_kinematics(rigid(pose[:3, :3], pose[:3, 3] + stray), joints)[0]

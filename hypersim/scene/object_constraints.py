@@ -10,7 +10,7 @@ import numpy as np
 from hypersim.errors import InputError
 from hypersim.scene.catalog import choices
 from hypersim.scene.config import SceneSettings
-from hypersim.scene.constraints import Bodies, Body, inside, positions
+from hypersim.scene.constraints import Bodies, PosedObject, inside, positions
 from hypersim.scene.model import ObjectModel
 from hypersim.scene.rules import TABLE, Apart, Diagonal, Obstacles, Rule, Within, dependency_order, rules_of
 
@@ -21,7 +21,7 @@ LEAST_GAP = 0.002
 
 
 @dataclass(frozen=True, eq=False)
-class Demand:
+class ObjectConstraints:
     """What is asked of one object, or of each member of a group."""
 
     name: str
@@ -38,7 +38,7 @@ class Demand:
     def members(self) -> list[str]:
         return [self.name] if self.count == 1 else [f"{self.name}.{i}" for i in range(self.count)]
 
-    def positions(self, body: Body, others: Bodies) -> dict[str, np.ndarray]:
+    def positions(self, body: PosedObject, others: Bodies) -> dict[str, np.ndarray]:
         """The positions that each rule leaves, under the words that name it in a message."""
         planes = {str(rule): positions(rule, body, others) for rule in self.rules}
         if not any(isinstance(rule.arguments, Within) for rule in self.rules):
@@ -49,7 +49,7 @@ class Demand:
         """The rules that bound any of these fields."""
         return _setting(self.rules, *fields)
 
-    def clearance(self, other: "Demand") -> float | None:
+    def clearance(self, other: "ObjectConstraints") -> float | None:
         """The least distance between two outlines at the same height, or None if they may be heaped."""
         shared = [rule for rule in self.rules if rule in other.rules]
         stated = [gap for rule in shared if (gap := _clearance(rule, self.name, other.name)) is not None]
@@ -61,14 +61,14 @@ class Demand:
         return 0.0 if placed_by else LEAST_GAP
 
 
-def gather(scene: SceneSettings, catalog: Mapping[str, ObjectModel]) -> dict[str, Demand]:
+def gather(scene: SceneSettings, catalog: Mapping[str, ObjectModel]) -> dict[str, ObjectConstraints]:
     """The demands in the order of placing: dependencies first, then whatever is hardest to fit."""
     needs = dependency_order(scene.layout, {name: entry.count for name, entry in scene.objects.items()})
-    rules, demands = rules_of(scene.layout), dict[str, Demand]()
+    rules, demands = rules_of(scene.layout), dict[str, ObjectConstraints]()
     for name in needs:
         entry, own = scene.objects[name], [rule for rule in rules if name in rule.subjects]
         spans = {field: span for field in ("range", "z", *ANGLES) if (span := _common_span(own, field))}
-        demands[name] = Demand(
+        demands[name] = ObjectConstraints(
             name, entry.count, entry.fixed, choices(catalog, name), own, _holders(own, demands), spans
         )
 
@@ -77,7 +77,7 @@ def gather(scene: SceneSettings, catalog: Mapping[str, ObjectModel]) -> dict[str
         area = max(np.ptp(catalog[key].solid.points[:, :2], axis=0).prod() for key in demand.models)
         return not demand.fixed, not demand.setting("x", "y", "gap"), -area, name
 
-    ordered: dict[str, Demand] = {}
+    ordered: dict[str, ObjectConstraints] = {}
     while len(ordered) < len(demands):
         name = min((name for name in demands if name not in ordered and needs[name] <= ordered.keys()), key=ease)
         ordered[name] = demands[name]
@@ -92,7 +92,7 @@ def _setting(rules: list[Rule], *fields: str) -> list[Rule]:
     return [rule for rule in rules if any(getattr(rule.arguments, field, None) for field in fields)]
 
 
-def _holders(rules: list[Rule], earlier: Mapping[str, Demand]) -> tuple[str, ...]:
+def _holders(rules: list[Rule], earlier: Mapping[str, ObjectConstraints]) -> tuple[str, ...]:
     holding = [rule for rule in rules if isinstance(rule.arguments, Within)]
     if len({rule.reference for rule in holding}) > 1:
         raise InputError(f"an object stands on one thing, so these cannot hold together: {listing(holding)}")

@@ -7,10 +7,10 @@ import numpy as np
 
 from hypersim.geometry.box import Box
 from hypersim.geometry.transforms import invert, rigid
-from hypersim.robot.planning import plan, timed
+from hypersim.robot.planning import plan, time_parameterize
 from hypersim.sim import servo
-from hypersim.sim.cell import arm_points, sweep
 from hypersim.sim.simulation import Simulation
+from hypersim.sim.task_setup import arm_points, sweep
 from hypersim.sim.waypoints import Waypoint, blockers
 
 STUCK, PATIENCE = 0.025, 1.2
@@ -21,7 +21,7 @@ ARRIVING = 0.02
 BACKING = np.array([0, 0, 0.15, 0, 0, 0])
 
 
-class Pilot:
+class MotionGenerator:
     """One journey to one waypoint."""
 
     def __init__(self, simulation: Simulation, rng: np.random.Generator, item: str, carrying: bool) -> None:
@@ -64,7 +64,7 @@ class Pilot:
         """The joint targets that give the tool about this velocity, within the joints' speed limits."""
         simulation, chain = self._simulation, self._simulation.robot.chain
         self.velocity = servo.eased(velocity, self.velocity, self._seconds)
-        joints, _ = simulation.reach(servo.advanced(simulation.tool, self.velocity * self._seconds))
+        joints, _ = simulation.inverse_kinematics(servo.advanced(simulation.tool, self.velocity * self._seconds))
         change = joints - simulation.state[:-1]
         return simulation.state[:-1] + change / max(1, np.max(np.abs(change) / (chain.speed * self._seconds)))
 
@@ -88,9 +88,9 @@ class Pilot:
             inside = self._allowed.contains(arm_points(simulation.robot, simulation.cell_from_base, state)).all()
             if not inside or not self._carrying:
                 return bool(inside) and not blockers(simulation, clearance.gaps(state))
-            item = simulation.cell_from_base @ chain.tool_pose(joints) @ tool_from_item
+            item = simulation.cell_from_base @ chain.forward_kinematics(joints) @ tool_from_item
             return self._overlap(joints) == 0 and clearance.object_gap(self._item, item) > -0.002
 
-        goal, _ = simulation.reach(waypoint.pose @ rigid(position=(-ARRIVING / 2, 0, 0)), waypoint.joints)
+        goal, _ = simulation.inverse_kinematics(waypoint.pose @ rigid(position=(-ARRIVING / 2, 0, 0)), waypoint.joints)
         corners = plan(chain, simulation.state[:-1], goal, is_free, self._rng)
-        return [] if corners is None else list(timed(corners, chain.speed * self._seconds / 2))
+        return [] if corners is None else list(time_parameterize(corners, chain.speed * self._seconds / 2))

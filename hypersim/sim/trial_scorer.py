@@ -18,7 +18,7 @@ Stage = Literal["approach", "grasp", "carry", "place"]
 STAGES: tuple[Stage, ...] = ("approach", "grasp", "carry", "place")
 
 
-class Referee:
+class TrialScorer:
     """Made after `reset`, and updated after every step. In a perturbed trial it moves the target, once."""
 
     def __init__(self, simulation: Simulation, perturbed: bool, attempt_seconds: float) -> None:

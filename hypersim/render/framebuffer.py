@@ -4,22 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hypersim.geometry.lanes import (
-    WIDTH,
-    Lanes,
-    aligned,
-    bits,
-    clamp,
-    floats,
-    ints,
-    kernel,
-    maximum,
-    minimum,
-    smallest,
-    step,
-    store_square,
-    where,
-)
 from hypersim.render.canvas import (
     TILE,
     Canvas,
@@ -31,6 +15,22 @@ from hypersim.render.coverage import NO_FACE, PER_PIXEL, Coverage, cover_tile, l
 from hypersim.render.light import AMBIENT_FROM_LIGHT, FACING, MAP_HEIGHT, MAP_X, MAP_Y, Light, U, V, sunlit
 from hypersim.render.mipmaps import sample
 from hypersim.render.packing import Materials
+from hypersim.simd.lanes import (
+    WIDTH,
+    Lanes,
+    aligned,
+    bits,
+    clamp,
+    floats,
+    inline,
+    ints,
+    kernel,
+    maximum,
+    minimum,
+    smallest,
+    store_square,
+    where,
+)
 
 NOWHERE = 1 << 30
 
@@ -40,7 +40,7 @@ Reach = tuple[Lanes, Lanes, Lanes, Lanes]
 """Bounds on the first of the 3 × 3 shadow texels read: the least column and row, then minus the greatest."""
 
 
-class Picture(NamedTuple):
+class Framebuffer(NamedTuple):
     """A camera's image, padded to whole tiles."""
 
     colors: np.ndarray
@@ -51,14 +51,14 @@ class Picture(NamedTuple):
     """(tiles down, tiles across, 4) int32: the left, top, right and bottom shadow tile that each tile has read."""
 
 
-def blank_picture(canvas: Canvas, with_depths: bool) -> Picture:
+def blank_picture(canvas: Canvas, with_depths: bool) -> Framebuffer:
     """A picture for this canvas, of which every tile is still to be drawn."""
     down, across = canvas.stale.shape
     colors, depths = (
         aligned(down * TILE, across * TILE, dtype=np.int32),
         aligned(down * TILE * with_depths, across * TILE),
     )
-    return Picture(colors, depths, np.zeros((down, across, 4), np.int32))
+    return Framebuffer(colors, depths, np.zeros((down, across, 4), np.int32))
 
 
 class Shading(NamedTuple):
@@ -70,7 +70,7 @@ class Shading(NamedTuple):
 
 
 @kernel
-def draw_picture(picture: Picture, canvas: Canvas, coverage: Coverage, shading: Shading, near: float) -> None:
+def draw_picture(picture: Framebuffer, canvas: Canvas, coverage: Coverage, shading: Shading, near: float) -> None:
     """Draws the tiles that are stale or whose shadows may have changed."""
     for row in range(len(canvas.rows)):
         for column in range(len(canvas.columns)):
@@ -80,9 +80,9 @@ def draw_picture(picture: Picture, canvas: Canvas, coverage: Coverage, shading: 
                 _shade_tile(picture, canvas, coverage, shading, row, column, contested)
 
 
-@step
+@inline
 def _shade_tile(
-    picture: Picture, canvas: Canvas, coverage: Coverage, shading: Shading, row: int, column: int, contested: int
+    picture: Framebuffer, canvas: Canvas, coverage: Coverage, shading: Shading, row: int, column: int, contested: int
 ) -> None:
     reach, stride = (ints(NOWHERE), ints(NOWHERE), ints(NOWHERE), ints(NOWHERE)), picture.colors.shape[1]
     for block in range(WIDTH):
@@ -95,7 +95,7 @@ def _shade_tile(
     _record(picture.reach[row, column], reach)
 
 
-@step
+@inline
 def _any_within(flags: np.ndarray, box: np.ndarray) -> bool:
     for row in range(box[1], box[3] + 1):
         for column in range(box[0], box[2] + 1):
@@ -104,13 +104,13 @@ def _any_within(flags: np.ndarray, box: np.ndarray) -> bool:
     return False
 
 
-@step
+@inline
 def _record(box: np.ndarray, reach: Reach) -> None:
     box[0], box[1] = smallest(reach[0]) // TILE, smallest(reach[1]) // TILE
     box[2], box[3] = (2 - smallest(reach[2])) // TILE, (2 - smallest(reach[3])) // TILE
 
 
-@step
+@inline
 def _shade_block(
     canvas: Canvas, coverage: Coverage, shading: Shading, block: int, contested: bool, centres: Two, reach: Reach
 ) -> tuple[Lanes, Reach]:
@@ -129,7 +129,7 @@ def _shade_block(
     return _byte(red) | _byte(green) << 8 | _byte(blue) << 16 | ints(covered * PER_PIXEL) << 24, reach
 
 
-@step
+@inline
 def _color(
     shading: Shading, triangle: np.ndarray, face: np.ndarray, centres: Two, shows: Lanes, reach: Reach
 ) -> tuple[Three, Reach]:
@@ -145,12 +145,12 @@ def _color(
     return (red, green, _lit(blue, light.colors, 2, direct, ambient)), reach
 
 
-@step
+@inline
 def _corners(light: Light, face: np.ndarray) -> tuple[np.ndarray, ...]:
     return light.corners[face[0]], light.corners[face[1]], light.corners[face[2]]
 
 
-@step
+@inline
 def _weights(triangle: np.ndarray, x: Lanes, y: Lanes) -> tuple[Three, Lanes]:
     """Perspective-correct weights of the corners, kept inside the triangle, and what turned its edges into them."""
     a, b = maximum(plane(triangle, 0, x, y), 1e-20), maximum(plane(triangle, 3, x, y), 1e-20)
@@ -159,12 +159,12 @@ def _weights(triangle: np.ndarray, x: Lanes, y: Lanes) -> tuple[Three, Lanes]:
     return (a * scale, b * scale, c * scale), scale
 
 
-@step
+@inline
 def _interpolate(corners: tuple[np.ndarray, ...], field: int, weights: Three) -> Lanes:
     return weights[0] * corners[0][field] + weights[1] * corners[1][field] + weights[2] * corners[2][field]
 
 
-@step
+@inline
 def _shadowed(
     heights: np.ndarray, corners: tuple[np.ndarray, ...], weights: Three, direct: Lanes, sunny: Lanes, reach: Reach
 ) -> tuple[Lanes, Reach]:
@@ -175,7 +175,7 @@ def _shadowed(
     return direct * share, low + high
 
 
-@step
+@inline
 def _albedo(
     materials: Materials,
     material: int,
@@ -193,7 +193,7 @@ def _albedo(
     return red * color[0] * (1 / 255), green * color[1] * (1 / 255), blue * color[2] * (1 / 255)
 
 
-@step
+@inline
 def _stride(triangle: np.ndarray, axis: int, corners: tuple[np.ndarray, ...], u: Lanes, v: Lanes) -> Lanes:
     """How far one pixel along an axis moves in (u, v), times the sum of the edges, squared."""
     a, b, c = triangle[axis], triangle[3 + axis], triangle[6 + axis]
@@ -202,11 +202,11 @@ def _stride(triangle: np.ndarray, axis: int, corners: tuple[np.ndarray, ...], u:
     return du * du + dv * dv
 
 
-@step
+@inline
 def _lit(albedo: Lanes, colors: np.ndarray, channel: int, direct: Lanes, ambient: Lanes) -> Lanes:
     return minimum(albedo * (direct * colors[0, channel] + ambient * colors[1, channel]), 1)
 
 
-@step
+@inline
 def _byte(value: Lanes) -> Lanes:
     return ints(clamp(value, 0, 1) * 255 + 0.5)

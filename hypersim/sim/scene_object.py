@@ -11,13 +11,13 @@ from hypersim.scene.footprint import Region, support_region
 from hypersim.scene.model import ObjectModel
 
 
-class Body:
+class SceneObject:
     """A model in the physics world; `place` is where it is now."""
 
     def __init__(self, world: World, model: ObjectModel, pose: np.ndarray, fixed: bool) -> None:
         self.world, self.model, self.fixed = world, model, fixed
         self.id = world.add(model.solid, pose, fixed)
-        self.place = Place(model, pose)
+        self.place = ObjectState(model, pose)
 
     @property
     def pose(self) -> np.ndarray:
@@ -26,16 +26,16 @@ class Body:
     def refresh(self) -> None:
         """Catches up with the physics."""
         if not self.fixed:
-            self.place = Place(self.model, self.world.pose(self.id))
+            self.place = ObjectState(self.model, self.world.pose(self.id))
 
     def move(self, pose: np.ndarray) -> None:
         """Puts it somewhere else, at rest."""
         self.world.move(self.id, pose)
-        self.place = Place(self.model, pose)
+        self.place = ObjectState(self.model, pose)
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
+class ObjectState:
     """A model at one pose in the cell frame."""
 
     model: ObjectModel

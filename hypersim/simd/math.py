@@ -1,4 +1,4 @@
-"""What the splat kernels need of `Lanes` beyond `geometry.lanes`: exponentials, and moves across lanes."""
+"""What the splat kernels need of `Lanes` beyond `simd.lanes`: exponentials, and moves across lanes."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from hypersim.geometry.lanes import (
+from hypersim.simd.lanes import (
     FLOATS,
     INTS,
     WIDTH,
@@ -19,10 +19,10 @@ from hypersim.geometry.lanes import (
     clamp,
     float_bits,
     floats,
+    inline,
     intrinsic,
     load,
     maximum,
-    step,
     store,
     store_square,
     where,
@@ -59,13 +59,13 @@ def _offset(_: Any, array: types.Array, index: types.Type) -> Typed:
     return types.intp(array, index), emit
 
 
-@step
+@inline
 def read(array: np.ndarray, index: Any) -> Lanes:
     """The sixteen values from `array[index]` on."""
     return load(array, _offset(array, index))
 
 
-@step
+@inline
 def write(array: np.ndarray, index: Any, value: Lanes) -> None:
     store(array, _offset(array, index), value)
 
@@ -83,13 +83,13 @@ def _load_square(_: Any, array: types.Array, start: types.Integer, stride: types
     return FLOATS(array.copy(dtype=types.float32, layout="C"), types.intp, types.intp), emit
 
 
-@step
+@inline
 def read_square(array: np.ndarray, index: Any) -> Lanes:
     """The 4 × 4 values whose top left corner is `array[index]`, row by row."""
     return _load_square(array, _offset(array, index), array.shape[-1])
 
 
-@step
+@inline
 def write_square(array: np.ndarray, index: Any, value: Lanes) -> None:
     store_square(array, _offset(array, index), array.shape[-1], value)
 
@@ -108,13 +108,13 @@ def sqrt(_: Any, value: types.Type) -> Typed:
     return FLOATS(FLOATS), emit
 
 
-@step
+@inline
 def _scaled(x: Lanes, rounded: Lanes) -> Lanes:
     """x 2^n, given n + `_ROUNDER`."""
     return _from_bits(float_bits(x) + (float_bits(rounded) << 23))
 
 
-@step
+@inline
 def quick_exp2(x: Lanes) -> Lanes:
     """2^x to 4 parts in a million for |x| < 126, and rubbish beyond."""
     rounded = x + _ROUNDER
@@ -122,7 +122,7 @@ def quick_exp2(x: Lanes) -> Lanes:
     return _scaled(1 + f * (0.69312419 + f * (0.24022099 + f * (0.05590643 + f * 0.00967104))), rounded)
 
 
-@step
+@inline
 def rough_exp2(x: Lanes) -> Lanes:
     """The same to 2 parts in a thousand."""
     rounded = x + _ROUNDER
@@ -130,7 +130,7 @@ def rough_exp2(x: Lanes) -> Lanes:
     return _scaled(1 + f * (0.702942 + f * 0.239864), rounded)
 
 
-@step
+@inline
 def exp(x: Lanes) -> Lanes:
     """e^x to float32's precision, with x held between -40 and 40."""
     x = clamp(x, -40.0, 40.0)
@@ -139,7 +139,7 @@ def exp(x: Lanes) -> Lanes:
     return _scaled(1 + f * (1 + f * (1 / 2 + f * (1 / 6 + f * (1 / 24 + f * (1 / 120 + f * (1 / 720)))))), rounded)
 
 
-@step
+@inline
 def log2(x: Lanes) -> Lanes:
     """The logarithm of a positive x."""
     rounded = (127 - floats(float_bits(x)) * 2.0**-23) + _ROUNDER
@@ -149,12 +149,12 @@ def log2(x: Lanes) -> Lanes:
     return s * (1 + t * (1 / 3 + t * (1 / 5 + t * (1 / 7)))) * (2 / math.log(2)) - (rounded - _ROUNDER)
 
 
-@step
+@inline
 def sign(x: Lanes) -> Lanes:
     return where(x > 0, 1.0, where(x < 0, -1.0, 0.0))
 
 
-@step
+@inline
 def absolute(x: Lanes) -> Lanes:
     return maximum(x, 0 - x)
 

@@ -7,25 +7,25 @@ from pathlib import Path
 from hypersim.evaluation.records import short_weights
 from hypersim.policy.card import read_card
 from hypersim.policy.interface import Policy
-from hypersim.robot.declaration import Declaration
+from hypersim.robot.declaration import EmbodimentSpec
 
 
 @dataclass(frozen=True)
-class Entry:
-    """Local weights, from `Entry.of`, or a server's, from `deploy.client.served_entry`."""
+class PolicyRef:
+    """Local weights, from `PolicyRef.of`, or a server's, from `deploy.client.served_entry`."""
 
     weights: str
     """The checksum of the weights."""
-    declaration: Declaration
+    declaration: EmbodimentSpec
     load: Callable[[], Policy]
 
-    def require(self, robot: Declaration) -> None:
+    def require(self, robot: EmbodimentSpec) -> None:
         """Refuses a policy whose actions or cameras are not the robot's."""
         robot.require(self.declaration, f"the policy with weights {short_weights(self.weights)}")
 
     @classmethod
-    def of(cls, checkpoint: "Path | Entry", device: str = "cpu") -> "Entry":
-        if isinstance(checkpoint, Entry):
+    def of(cls, checkpoint: "Path | PolicyRef", device: str = "cpu") -> "PolicyRef":
+        if isinstance(checkpoint, PolicyRef):
             return checkpoint
         from hypersim.policy.checkpoint import pack_policy  # Imports torch.
 

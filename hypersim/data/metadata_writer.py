@@ -11,7 +11,7 @@ from hypersim.data.statistics import Moments
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class EpisodeEntry:
     """An episode at its place in a dataset."""
 
     index: int
@@ -26,7 +26,7 @@ class Entry:
         return {"episode_index": self.index, "tasks": [self.episode.instruction], "length": len(self.episode)}
 
 
-class Ledger:
+class MetadataWriter:
     """Numbers episodes, frames and instructions as they arrive, and keeps the dataset's running statistics."""
 
     def __init__(self, description: Description) -> None:
@@ -37,13 +37,13 @@ class Ledger:
         self.statistics: dict[str, Moments] = {}
         self.features: dict[str, dict[str, Any]] = {}
 
-    def enter(self, episode: EncodedEpisode) -> Entry:
+    def enter(self, episode: EncodedEpisode) -> EpisodeEntry:
         """Gives an episode the next place."""
         declaration = self.description.declaration
         task = self.tasks.setdefault(episode.instruction, len(self.tasks))
         numbering = bookkeeping(len(episode), declaration.rate, self.episodes, self.frames, task)
         statistics = episode.statistics | {name: Moments.of_column(values) for name, values in numbering.items()}
-        entry = Entry(self.episodes, self.frames, episode, episode.columns | numbering, statistics)
+        entry = EpisodeEntry(self.episodes, self.frames, episode, episode.columns | numbering, statistics)
         self.features = self.features or features(declaration, entry.columns)
         if statistics.keys() != self.features.keys():
             raise ValueError(f"episode {entry.index} has {sorted(statistics)}, not {sorted(self.features)}")

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from scipy.special import logit
 
+from hypersim.splat.consistency import MultiViewConsistency
 from hypersim.splat.discs import FLATNESS
-from hypersim.splat.step import AREA, BLAME, TALLIES, VIEWS, Model
+from hypersim.splat.step import ACCUMULATED_ERROR, AREA, TALLIES, VIEWS, GaussianModel
 from hypersim.splat.table import OPACITY, QUAT, SCALE, spatial_order
-from hypersim.splat.witnesses import Witnesses
 
 _FAINT = logit(0.05)
 _LEAST_AREA = 0.05
@@ -22,16 +22,18 @@ _SLENDER = 6.0
 """The most that a disc's length may be of its width. Needles look right from one side only."""
 
 
-def reshaped(model: Model, witnesses: Witnesses, splits: int) -> Model:
+def reshaped(model: GaussianModel, witnesses: MultiViewConsistency, splits: int) -> GaussianModel:
     """The model pruned, with up to `splits` Gaussians split in two, in spatial order and with its tallies cleared.
 
     What goes is nearly transparent, buried under others, or where the sensor saw empty space. What is split has the
     most colour error in a view.
     """
-    views, blame, area = (model.memory[:, tally].copy() for tally in (VIEWS, BLAME, AREA))
-    keep = (model.rows[:, OPACITY] > _FAINT) & (area >= _LEAST_AREA * views) & ~witnesses.doubt(model.rows[:, :SCALE])
-    worthwhile = np.flatnonzero(keep & (area > _SPLIT_AREA * views) & (blame > _SPLIT_ERROR * area))
-    split = worthwhile[np.argsort(-blame[worthwhile] / views[worthwhile], kind="stable")[: max(splits, 0)]]
+    views, accumulated_error, area = (model.memory[:, tally].copy() for tally in (VIEWS, ACCUMULATED_ERROR, AREA))
+    keep = (
+        (model.rows[:, OPACITY] > _FAINT) & (area >= _LEAST_AREA * views) & ~witnesses.is_floater(model.rows[:, :SCALE])
+    )
+    worthwhile = np.flatnonzero(keep & (area > _SPLIT_AREA * views) & (accumulated_error > _SPLIT_ERROR * area))
+    split = worthwhile[np.argsort(-accumulated_error[worthwhile] / views[worthwhile], kind="stable")[: max(splits, 0)]]
     keep[split] = False
     parents = np.concatenate([np.flatnonzero(keep), split, split])
     sides = np.repeat([0, 1, -1], [keep.sum(), len(split), len(split)])
@@ -54,7 +56,7 @@ def _halves(rows: np.ndarray, sides: np.ndarray) -> np.ndarray:
     return rows
 
 
-def _flatten(rows: np.ndarray, witnesses: Witnesses) -> None:
+def _flatten(rows: np.ndarray, witnesses: MultiViewConsistency) -> None:
     """Makes the Gaussians discs of a sound size again, in place."""
     widest = np.log(_WIDEST * witnesses.from_path(rows[:, :SCALE]) + 1e-6)
     widths = np.minimum(rows[:, SCALE : SCALE + 2], widest[:, None])

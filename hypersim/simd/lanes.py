@@ -28,7 +28,9 @@ Typed = tuple[Any, Callable[..., ir.Value | None]]
 # Without numba's runtime a kernel cannot allocate, and in return passes arrays without counting references.
 kernel: Callable[[Any], Any] = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore
 """Compiles a function that Python calls."""
-step: Callable[[Any], Any] = register_jitable(forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+inline: Callable[[Any], Any] = register_jitable(
+    forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True
+)
 """Marks a function that kernels inline."""
 intrinsic: Callable[[Any], Any] = extending.intrinsic
 """Makes an operation on lanes from a function of its operands' types."""
@@ -291,23 +293,23 @@ def gather_pairs(_: Any, array: types.Array, index: LanesType) -> Typed:
     return types.UniTuple(kind, 2)(array, INTS), emit
 
 
-@step
+@inline
 def clamp(value: Lanes, low: Lanes, high: Lanes) -> Lanes:
     """`value` brought between two bounds; NaN becomes `low`."""
     return minimum(maximum(value, low), high)
 
 
-@step
+@inline
 def blend(a: Lanes, b: Lanes, share: Lanes) -> Lanes:
     """`a` where `share` is 0 and `b` where it is 1."""
     return a + (b - a) * share
 
 
-@step
+@inline
 def dot(a: Vector, b: Vector) -> Lanes:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@step
+@inline
 def times(a: Vector, factor: Lanes) -> Vector:
     return a[0] * factor, a[1] * factor, a[2] * factor

@@ -23,7 +23,7 @@ Frame = tuple[float, Callable[[], np.ndarray]]
 """A time, and a way to get the RGB image: most frames are never needed."""
 
 
-class Take(Protocol):
+class RawEpisode(Protocol):
     """What importing asks of a recording."""
 
     name: str

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from hypersim.geometry.lanes import WIDTH, Lanes, bits, floats, lowest_bit, step, where
+from hypersim.simd.lanes import WIDTH, Lanes, bits, floats, inline, lowest_bit, where
+from hypersim.simd.math import allocating_kernel, bit_column, read, read_square, sums, write
 from hypersim.splat.culling import TILE
 from hypersim.splat.projection import (
     BLUE,
@@ -28,12 +29,11 @@ from hypersim.splat.tiles import (
     sample,
     take_batch,
 )
-from hypersim.splat.vectors import allocating_kernel, bit_column, read, read_square, sums, write
 
 _REST, _X, _Y = range(LIGHT + 1, LIGHT + 4)
 
 
-@step
+@inline
 def _unblend(near: np.ndarray, todo: int, state: np.ndarray, block: int, pairs: np.ndarray) -> Lanes:
     """Notes some splats' weights in a block and the gradients at their log alpha; returns its transmittance.
 
@@ -58,7 +58,7 @@ def _unblend(near: np.ndarray, todo: int, state: np.ndarray, block: int, pairs: 
     return light
 
 
-@step
+@inline
 def _moments(near: np.ndarray, row: int, blocks: int, state: np.ndarray, pairs: np.ndarray) -> Lanes:
     """One splat's moments over some blocks of a tile."""
     g_x = g_y = g_xx = g_xy = g_yy = g_1 = red = green = blue = h_1 = h_x = h_y = error = area = floats(0.0)
@@ -78,7 +78,7 @@ def _moments(near: np.ndarray, row: int, blocks: int, state: np.ndarray, pairs: 
     return sums((g_x, g_y, g_xx, g_xy, g_yy, g_1, red, green, blue, h_1, h_x, h_y, error, area))
 
 
-@step
+@inline
 def _start_unblending(image: np.ndarray, d_image: np.ndarray, x: int, y: int, state: np.ndarray, block: int) -> None:
     rest = floats(0.0)
     for plane in range(6):

@@ -8,7 +8,7 @@ import numpy as np
 
 from hypersim.data.config import DemoSettings, RecordedCamera
 from hypersim.data.recordings.motion import SAME_TIME
-from hypersim.data.recordings.take import Take
+from hypersim.data.recordings.raw_episode import RawEpisode
 from hypersim.data.schema import image_key
 from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera
@@ -25,10 +25,10 @@ def recorded_camera(name: str, settings: DemoSettings) -> RecordedCamera:
     return settings.cameras.get(name) or RecordedCamera(source=image_key(name))
 
 
-class Footage:
+class ResampledVideo:
     """One camera of one take."""
 
-    def __init__(self, take: Take, name: str, mounted: "MountedCamera", settings: DemoSettings) -> None:
+    def __init__(self, take: RawEpisode, name: str, mounted: "MountedCamera", settings: DemoSettings) -> None:
         self._take = take
         self._recorded = recorded_camera(name, settings)
         self._target = mounted.camera

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from hypersim.errors import InputError
-from hypersim.policy.actor import Actor
-from hypersim.policy.model import Blueprint
+from hypersim.policy.chunked_policy import ChunkedPolicy
+from hypersim.policy.model import ModelConfig
 from tests.data.factories import DECLARATION, episode
 from tests.policy.factories import observation, tiny
 
@@ -26,7 +26,7 @@ class Counting:
 
 
 def actor(**settings):
-    return Actor(Counting(), Blueprint(DECLARATION, tiny(**settings), goals=1))
+    return ChunkedPolicy(Counting(), ModelConfig(DECLARATION, tiny(**settings), goals=1))
 
 
 def test_overlapping_chunks_are_averaged_by_their_age():

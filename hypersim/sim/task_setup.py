@@ -19,7 +19,7 @@ HEADROOM = 0.35
 
 
 @dataclass(frozen=True, eq=False)
-class Cell:
+class TaskSetup:
     """A robot at a table with a task, in a scanned room or on a bare floor. It can be pickled."""
 
     robot: RobotModel
@@ -51,7 +51,7 @@ def sweep(robot: RobotModel, surface: SurfaceSettings) -> Box:
     pointing, points = robot.home_pointing, []
     x, y = (np.linspace(-side / 2, side / 2, 3) for side in surface.size)
     for position in itertools.product(x, y, surface.height + np.array([0.02, HEADROOM])):
-        joints, _ = robot.chain.solve(invert(cell_from_base) @ rigid(pointing, position), robot.home)
+        joints, _ = robot.chain.inverse_kinematics(invert(cell_from_base) @ rigid(pointing, position), robot.home)
         points.append(arm_points(robot, cell_from_base, np.append(joints, 1)))
     box = Box.around(np.concatenate(points)).grown(0.02)
     return Box(np.maximum(box.low, (-np.inf, -np.inf, surface.height)), box.high)

@@ -13,13 +13,13 @@ if TYPE_CHECKING:
     from hypersim.robot.model import RobotModel
     from hypersim.scene.config import Split
     from hypersim.scene.layout import Layout
-    from hypersim.sim.cell import Cell
+    from hypersim.sim.task_setup import TaskSetup
 
 Log = Callable[[int, dict[str, float]], None]
 
 
 @dataclass(frozen=True)
-class Work:
+class StageContext:
     """One asset to build. A stage reads the study only through `work[section]`, which is what its version hashes."""
 
     project: Project
@@ -51,11 +51,11 @@ class Work:
 
         return load_robot(self["robot"], self.project.cache)
 
-    def cell(self) -> "Cell":
+    def cell(self) -> "TaskSetup":
         """The robot at its task, in the scanned room if the asset is built from one."""
         from hypersim.scene.catalog import build_catalog
-        from hypersim.sim.cell import Cell
         from hypersim.sim.config import AdversarySettings
+        from hypersim.sim.task_setup import TaskSetup
 
         room = None
         if "gaussians" in self.status.parents:
@@ -64,7 +64,7 @@ class Work:
             # Workers may be on other machines, so each finds its own GPU or does without.
             device = "cpu" if self.device == "cpu" else "auto"
             room = load_room(self.input("gaussians"), self.input("workcell"), device)
-        return Cell(
+        return TaskSetup(
             robot=self.robot(),
             task=self["task"],
             catalog=build_catalog(self["task"], self["library"], self.project.cache),

@@ -7,21 +7,21 @@ import torch
 
 from hypersim.data.sampler import Inputs
 from hypersim.errors import InputError
-from hypersim.policy.model import Blueprint, Model
-from hypersim.robot.declaration import Declaration, Observation
+from hypersim.policy.model import Model, ModelConfig
+from hypersim.robot.declaration import EmbodimentSpec, Observation
 
 
-class Actor:
+class ChunkedPolicy:
     """ACT's temporal ensembling, for any network that predicts chunks."""
 
-    def __init__(self, model: Model, blueprint: Blueprint) -> None:
+    def __init__(self, model: Model, blueprint: ModelConfig) -> None:
         self._model = model.eval()
         self._blueprint = blueprint
         self._chunks: deque[tuple[int, np.ndarray]] = deque()
         self._frame = 0
 
     @property
-    def declaration(self) -> Declaration:
+    def declaration(self) -> EmbodimentSpec:
         return self._blueprint.declaration
 
     @property

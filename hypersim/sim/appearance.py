@@ -13,16 +13,16 @@ from hypersim.geometry.transforms import rigid
 from hypersim.render.scene import Drawable, Lighting
 from hypersim.render.textures import random_texture
 from hypersim.scene.rules import TABLE
-from hypersim.sim.body import Body
-from hypersim.sim.cell import Cell
 from hypersim.sim.config import RandomisationSettings
+from hypersim.sim.scene_object import SceneObject
+from hypersim.sim.task_setup import TaskSetup
 
 FLOOR = shapes.box((12, 12, 0.02), (0.62, 0.62, 0.6)).moved(rigid(position=(0, 0, -0.01)))
 TEXTURES = 24
 
 
 @dataclass(frozen=True, eq=False)
-class Looks:
+class Appearance:
     """Drawables are the robot's, then the bodies', then the surroundings, which are in the cell frame."""
 
     drawables: list[Drawable]
@@ -31,7 +31,7 @@ class Looks:
     """Each camera's true pose in its nominal frame."""
 
 
-def draw_looks(cell: Cell, bodies: Mapping[str, Body], rng: np.random.Generator) -> Looks:
+def sample_appearance(cell: TaskSetup, bodies: Mapping[str, SceneObject], rng: np.random.Generator) -> Appearance:
     """The same numbers are drawn with a room as without, so that datasets differ in their background alone."""
     settings, drawables = cell.randomisation, cell.robot.drawables()
     for name, body in bodies.items():
@@ -49,10 +49,10 @@ def draw_looks(cell: Cell, bodies: Mapping[str, Body], rng: np.random.Generator)
         rigid(Rotation.from_rotvec(turn * settings.camera_angle).as_matrix(), shift * settings.camera_position)
         for turn, shift in rng.normal(size=(len(cell.robot.cameras), 2, 3))
     ]
-    return Looks(drawables, _lighting(settings.lighting, rng), errors)
+    return Appearance(drawables, _lighting(settings.lighting, rng), errors)
 
 
-def _pedestal(cell: Cell) -> tuple[Mesh, ...]:
+def _pedestal(cell: TaskSetup) -> tuple[Mesh, ...]:
     x, y, height = cell.cell_from_base[:3, 3]
     column = shapes.box((0.24, 0.24, height), (0.3, 0.3, 0.32)).moved(rigid(position=(x, y, height / 2)))
     return (column,) if height else ()

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from hypersim.geometry.transforms import apply, invert
+from hypersim.simd.math import allocating_kernel
 from hypersim.splat.discs import completed_depth
 from hypersim.splat.targets import Target, median_depth
-from hypersim.splat.vectors import allocating_kernel
 
 _MOST = 100
 _SIZE = 80, 60
@@ -24,7 +24,7 @@ _DOUBT = 0.5
 """Depth is dropped when the frames that looked through it are more than this share of those that confirm it."""
 
 
-class Testimony(NamedTuple):
+class VisibilityVotes(NamedTuple):
     """A value for each point."""
 
     through: np.ndarray
@@ -35,7 +35,7 @@ class Testimony(NamedTuple):
     """Summed over the frames that may have seen it: negative where they show its colour, positive where another."""
 
 
-class Witnesses:
+class MultiViewConsistency:
     """Small copies of some frames, and the path that the scanner took."""
 
     def __init__(self, targets: Sequence[Target]) -> None:
@@ -49,13 +49,13 @@ class Witnesses:
         matrices = [view.camera.resized(*_SIZE).matrix @ invert(view.world_from_camera)[:3] for view in views]
         self._projections = np.array(matrices, np.float32)
 
-    def ask(self, points: np.ndarray, colors: np.ndarray | None = None) -> Testimony:
+    def ask(self, points: np.ndarray, colors: np.ndarray | None = None) -> VisibilityVotes:
         """About (N, 3) points, which may claim to have these colours."""
         points = np.array(points, np.float32, order="C")
         claims = np.zeros_like(points) if colors is None else np.array(colors, np.float32, order="C")
-        return Testimony(*_testify(points, claims, self._projections, self._maps))
+        return VisibilityVotes(*_testify(points, claims, self._projections, self._maps))
 
-    def doubt(self, points: np.ndarray) -> np.ndarray:
+    def is_floater(self, points: np.ndarray) -> np.ndarray:
         """Which points lie where the frames mostly saw empty space."""
         testimony = self.ask(points)
         return testimony.through > _DOUBT * testimony.confirmed
@@ -74,7 +74,7 @@ class Witnesses:
         depth = target.depth[1::2, 1::2]
         local = (target.view.camera.rays()[1::2, 1::2] * depth[..., None])[depth > 0]
         refuted = np.zeros(depth.shape, np.uint8)
-        refuted[depth > 0] = self.doubt(apply(target.view.world_from_camera, local))
+        refuted[depth > 0] = self.is_floater(apply(target.view.world_from_camera, local))
         enlarged = cv2.resize(refuted, (width, height), interpolation=cv2.INTER_NEAREST)
         return replace(target, depth=target.depth * (cv2.dilate(enlarged, np.ones((3, 3), np.uint8)) == 0))
 

@@ -7,8 +7,8 @@ from hypersim.errors import InputError
 from hypersim.geometry.transforms import rigid
 from hypersim.sim.config import AdversarySettings
 from hypersim.sim.expert import Expert
-from hypersim.sim.referee import Referee
 from hypersim.sim.simulation import Simulation
+from hypersim.sim.trial_scorer import TrialScorer
 from tests.sim.factories import make_cell, make_layouts
 
 
@@ -22,7 +22,7 @@ def simulation():
 
 def judge(simulation, meddle=lambda expert, action, referee: action, perturbed=False, seconds=8):
     """Scores the expert, whose actions `meddle` may change."""
-    expert, referee = Expert(simulation, np.random.default_rng(0)), Referee(simulation, perturbed, seconds)
+    expert, referee = Expert(simulation, np.random.default_rng(0)), TrialScorer(simulation, perturbed, seconds)
     while not referee.decided:
         action = expert.act()
         simulation.step(meddle(expert, simulation.state.copy() if action is None else action, referee))

@@ -19,7 +19,7 @@ _RAYS = 24
 
 
 @dataclass(frozen=True, eq=False)
-class Needs:
+class Footprint:
     """A robot and its work surface, in the cell frame."""
 
     envelope: Envelope

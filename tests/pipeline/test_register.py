@@ -5,8 +5,8 @@ import pytest
 
 from hypersim.errors import InputError
 from hypersim.pipeline.inbox import arrivals, receive, unbuilt
-from hypersim.pipeline.intake import add_scan
 from hypersim.pipeline.project import Project
+from hypersim.pipeline.register import add_scan
 from tests.pipeline.factories import plan_of, write_capture
 
 
