@@ -54,7 +54,9 @@ def place_workcell(
     near = cut.obstacles(left, needs, site.has_table, carved)
     top = needs.over_surface(surface.height, surface.height)
     floor = [Box(box.low * (1, 1, 0), box.high * (1, 1, 0)) for box in needs.standing() if site.residual is not None]
-    Workcell(site.scan_from_cell, carved, top if site.has_table else None, floor, *near).write(out)
+    outline = top.corners()[[0, 4, 6, 2], :2] if site.has_table else None
+    registered = site.residual is not None
+    Workcell(site.scan_from_cell, carved, top if site.has_table else None, floor, *near, registered, outline).write(out)
     save_png(out / "plan.png", plan_view(fine, views, needs, site))
     return {
         "method": "base" if settings.base else "board" if settings.board else "search",

@@ -13,44 +13,78 @@ from hypersim.scene.carve import carve, pave
 from hypersim.scene.room import Room
 from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians
 
-_POSE_FILE, _VERTICES_FILE, _FACES_FILE = "workcell.json", "obstacle_vertices.npy", "obstacle_faces.npy"
+_RECORD_FILE = "workcell.json"
+_VERTICES_FILE = "obstacle_vertices.npy"
+_FACES_FILE = "obstacle_faces.npy"
 
 
 @dataclass(frozen=True, eq=False)
 class Workcell:
-    """All but the pose is in the cell frame."""
+    """Where the robot and its work surface stand in a scan. Everything but the pose is in the cell frame."""
 
     scan_from_cell: np.ndarray
     carved: Sequence[Box]
-    """What is removed from the scan."""
+    """The boxes that are removed from the scan's splats and mesh."""
     top: Box | None
-    """The work surface's flat rectangle, if it is on a table of the scan."""
+    """The work surface's flat rectangle if it lies on a table of the scan, whose plane is then z = `top.low[2]`."""
     floor: Sequence[Box]
-    """Flat rectangles of floor that a scanned robot may have hidden."""
+    """Flat rectangles of floor that a scanned robot, or something that was cleared, may have hidden."""
     vertices: np.ndarray
+    """(V, 3): the carved mesh around the robot, for physics."""
     faces: np.ndarray
+    registered: bool = False
+    """Whether the pose is where the real robot stands (`placement.base` or `.board`), and not a searched one."""
+    table_outline: np.ndarray | None = None
+    """(N, 2): x and y of the scanned table top's corners, anticlockwise. It holds `top`, and is None without one."""
+    cleared: Sequence[Box] = ()
+    """A box around each scanned thing that stood in the workcell's way. All of them are among `carved`."""
 
     def write(self, folder: Path) -> None:
-        def listed(boxes: Sequence[Box]) -> list[list[list[float]]]:
-            return [[box.low.tolist(), box.high.tolist()] for box in boxes]
-
-        boxes = {"carved": self.carved, "top": [self.top] if self.top else [], "floor": self.floor}
-        record = {"scan_from_cell": self.scan_from_cell.tolist()} | {key: listed(b) for key, b in boxes.items()}
+        """Writes the record and the mesh for physics into `folder`."""
+        record = {
+            "scan_from_cell": self.scan_from_cell.tolist(),
+            "registered": self.registered,
+            "carved": _listed(self.carved),
+            "cleared": _listed(self.cleared),
+            "top": _listed([self.top] if self.top else []),
+            "table_outline": None if self.table_outline is None else self.table_outline.tolist(),
+            "floor": _listed(self.floor),
+        }
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / _POSE_FILE).write_text(json.dumps(record, indent=1))
+        (folder / _RECORD_FILE).write_text(json.dumps(record, indent=1))
         np.save(folder / _VERTICES_FILE, self.vertices.astype(np.float32))
         np.save(folder / _FACES_FILE, self.faces.astype(np.int32))
 
     @classmethod
     def read(cls, folder: Path) -> "Workcell":
-        record = json.loads((folder / _POSE_FILE).read_text())
-        carved, top, floor = ([Box(*np.array(box)) for box in record[key]] for key in ("carved", "top", "floor"))
-        mesh = np.load(folder / _VERTICES_FILE), np.load(folder / _FACES_FILE)
-        return cls(np.array(record["scan_from_cell"]), carved, top[0] if top else None, floor, *mesh)
+        """The workcell that was written into `folder`, by this version or an earlier one."""
+        record = json.loads((folder / _RECORD_FILE).read_text())
+        top = _boxes(record["top"])[0] if record["top"] else None
+        # Version 0.2 recorded no outline, and recorded patches of floor only at a stated pose.
+        outline = record.get("table_outline", top and top.corners()[[0, 4, 6, 2], :2].tolist())
+        return cls(
+            scan_from_cell=np.array(record["scan_from_cell"]),
+            carved=_boxes(record["carved"]),
+            top=top,
+            floor=_boxes(record["floor"]),
+            vertices=np.load(folder / _VERTICES_FILE),
+            faces=np.load(folder / _FACES_FILE),
+            registered=record.get("registered", bool(record["floor"])),
+            table_outline=None if outline is None else np.array(outline),
+            cleared=_boxes(record.get("cleared", [])),
+        )
+
+
+def _listed(boxes: Sequence[Box]) -> list[list[list[float]]]:
+    return [[box.low.tolist(), box.high.tolist()] for box in boxes]
+
+
+def _boxes(listed: list[list[list[float]]]) -> list[Box]:
+    return [Box(np.array(low), np.array(high)) for low, high in listed]
 
 
 def read_scan_from_cell(folder: Path) -> np.ndarray:
-    """The cell's pose in the scan."""
+    """The (4, 4) pose of the cell frame in the scan, from a workcell's folder."""
     return Workcell.read(folder).scan_from_cell
 
 
