@@ -23,14 +23,14 @@ from hypersim.geometry.transforms import invert
 from hypersim.scan.stored import open_capture
 from hypersim.splat.config import FitSettings
 from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians
-from hypersim.splat.fit import fit_gaussians
+from hypersim.splat.fit.losses import WINDOW
+from hypersim.splat.fit.stage import fit_gaussians
+from hypersim.splat.fit.step import GaussianModel, Weights
+from hypersim.splat.fit.targets import Target
+from hypersim.splat.fit.torch_step import TorchStepper, ssim
 from hypersim.splat.gaussians import Gaussians
-from hypersim.splat.losses import WINDOW
+from hypersim.splat.raster.table import to_rows
 from hypersim.splat.render import render_views
-from hypersim.splat.step import GaussianModel, Weights
-from hypersim.splat.table import to_rows
-from hypersim.splat.targets import Target
-from hypersim.splat.torch_step import TorchStepper, ssim
 from hypersim.splat.viewer import SplatViewer
 
 BATCH = 32

@@ -7,11 +7,11 @@ import numpy as np
 from benchmarks.side import Samples, rates
 from hypersim.scan.stored import open_capture
 from hypersim.splat.config import FitSettings
-from hypersim.splat.cpu_step import CpuStepper
 from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians
-from hypersim.splat.step import GaussianModel, Stepper, Weights
-from hypersim.splat.table import spatial_order, to_rows
-from hypersim.splat.targets import Target, spread_out
+from hypersim.splat.fit.cpu_step import CpuStepper
+from hypersim.splat.fit.step import GaussianModel, Stepper, Weights
+from hypersim.splat.fit.targets import Target, spread_out
+from hypersim.splat.raster.table import spatial_order, to_rows
 
 FRAMES = 3
 WEIGHT = 0.1
@@ -23,7 +23,7 @@ RATE = 1e-5
 def _stepper(kind: str, model: GaussianModel, weights: Weights) -> Stepper:
     if kind == "numba":
         return CpuStepper(model, weights)
-    from hypersim.splat.torch_step import TorchStepper
+    from hypersim.splat.fit.torch_step import TorchStepper
 
     return TorchStepper(model, weights, "cpu")
 

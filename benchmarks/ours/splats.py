@@ -13,8 +13,8 @@ from hypersim.geometry.camera import Camera, View
 from hypersim.render.sheet import contact_sheet, save_png
 from hypersim.scan.stored import open_capture
 from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians
+from hypersim.splat.fit.targets import spread_out
 from hypersim.splat.gaussians import Gaussians
-from hypersim.splat.targets import spread_out
 from hypersim.splat.viewer import SplatViewer
 
 VIEWS = 3

@@ -11,8 +11,8 @@ from hypersim.geometry.camera import View
 from hypersim.mesh.fusion import matrices
 from hypersim.mesh.rays import ray_scene
 from hypersim.scan.capture import Frame
+from hypersim.splat.fit.quality import save_column
 from hypersim.splat.gaussians import Gaussians
-from hypersim.splat.quality import save_column
 
 _SAMPLES = 20_000
 _FRAMES = 12

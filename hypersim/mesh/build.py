@@ -11,12 +11,12 @@ from hypersim.geometry.camera import View
 from hypersim.mesh.agreement import Surface
 from hypersim.mesh.config import MeshSettings
 from hypersim.mesh.fusion import Sight, fuse
-from hypersim.mesh.tidying import decimate, without_specks
+from hypersim.mesh.tidying import decimate, in_fixed_order, without_specks
 from hypersim.mesh.viewpoints import find_views
 from hypersim.scan.capture import Capture, Frame
+from hypersim.splat.fit.targets import shrunk, spread_out
 from hypersim.splat.gaussians import Gaussians
 from hypersim.splat.render import render_surfaces, render_views
-from hypersim.splat.targets import shrunk, spread_out
 from hypersim.stage import Metrics, track
 
 MESH_FILE, COLLISION_FILE = "mesh.ply", "collision.ply"
@@ -33,7 +33,7 @@ def build_mesh(gaussians: Gaussians, capture: Capture, settings: MeshSettings, o
     mesh, voxel = fuse(sights, settings)
     if "indices" not in mesh.triangle or not len(mesh.triangle.indices):
         raise InputError("the splats' surfaces are too small or too scattered to give a mesh")
-    mesh = without_specks(mesh)
+    mesh = without_specks(in_fixed_order(mesh))
     light = decimate(mesh, voxel, settings.collision_faces)
     out.mkdir(parents=True, exist_ok=True)
     _write(out / MESH_FILE, mesh)

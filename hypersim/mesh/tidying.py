@@ -13,6 +13,28 @@ _HEADROOM = 2.5
 """Snapping to a grid is quick and blunt, so it stops at this many times the faces that edge collapses then leave."""
 
 
+def in_fixed_order(mesh: o3d.t.geometry.TriangleMesh) -> o3d.t.geometry.TriangleMesh:
+    """The same coloured mesh with its vertices and faces sorted, since Open3D's threads list them in any order.
+
+    Vertices that are equal in position and colour become one, and the triangles that this collapses are left out.
+    """
+    values = np.hstack([mesh.vertex.positions.numpy(), mesh.vertex.colors.numpy()])
+    order = np.lexsort(values.T[::-1])
+    values = values[order]
+    is_new = np.concatenate([[True], (values[1:] != values[:-1]).any(axis=1)])
+    new_index = np.empty(len(values), np.int32)
+    new_index[order] = np.cumsum(is_new) - 1
+
+    faces = new_index[mesh.triangle.indices.numpy()]
+    faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+    # Each triangle starts at its lowest vertex and keeps its winding.
+    corners = (faces.argmin(axis=1)[:, None] + np.arange(3)) % 3
+    faces = np.take_along_axis(faces, corners, axis=1)
+    result = o3d.t.geometry.TriangleMesh(values[is_new, :3].copy(), faces[np.lexsort(faces.T[::-1])])
+    result.vertex.colors = values[is_new, 3:].copy()
+    return result
+
+
 def without_specks(mesh: o3d.t.geometry.TriangleMesh) -> o3d.t.geometry.TriangleMesh:
     """The larger connected pieces, with their colours."""
     faces, count = mesh.triangle.indices.numpy(), len(mesh.vertex.positions)

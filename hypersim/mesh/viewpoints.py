@@ -8,7 +8,7 @@ from hypersim.geometry.box import Box
 from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.transforms import look_at
 from hypersim.mesh.config import MeshSettings
-from hypersim.splat.filling import sphere_points
+from hypersim.splat.fit.filling import sphere_points
 from hypersim.splat.gaussians import Gaussians
 from hypersim.splat.render import render_surfaces
 

@@ -1,1 +1,1 @@
-"""Gaussians, their rasterisers and their fitting."""
+"""Gaussian splats: their files, rendering (`raster` holds the kernels) and fitting (`fit`)."""

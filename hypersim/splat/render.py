@@ -8,9 +8,9 @@ import numpy as np
 
 from hypersim.geometry.camera import Camera, View
 from hypersim.splat.gaussians import Gaussians
-from hypersim.splat.raster import Rasteriser
+from hypersim.splat.raster.rasteriser import Rasteriser
+from hypersim.splat.raster.tiles import ALPHA, DEPTH
 from hypersim.splat.threads import thread_count
-from hypersim.splat.tiles import ALPHA, DEPTH
 
 _FRONT = 0.5
 """The transmittance at which a ray has met a surface."""

@@ -9,8 +9,8 @@ import numpy as np
 from hypersim.geometry.camera import View
 from hypersim.splat.device import choose_device
 from hypersim.splat.gaussians import Gaussians, Layer
-from hypersim.splat.raster import Rasteriser
-from hypersim.splat.tiles import ALPHA
+from hypersim.splat.raster.rasteriser import Rasteriser
+from hypersim.splat.raster.tiles import ALPHA
 
 _DARK = 1 / 256
 """Light below one grey level is not followed further."""
@@ -28,7 +28,7 @@ class SplatViewer:
         gaussians, device = _without_empty_degrees(gaussians), choose_device(device)
         self._rasteriser, self._cuda = Rasteriser.of(gaussians), None
         if device != "cpu" and len(gaussians):
-            from hypersim.splat.cuda import CudaBackdrop
+            from hypersim.splat.raster.cuda import CudaBackdrop
 
             self._cuda = CudaBackdrop(gaussians, device)
 

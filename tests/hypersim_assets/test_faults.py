@@ -21,7 +21,7 @@ pytestmark = pytest.mark.integration
 DATASET = "bin_sort/dataset/ad_sim"
 LONG_DATASET = {"dataset": {"episodes": 32}}
 SAVING_OFTEN = """
-import sys, hypersim.policy.train as train, hypersim.splat.fit as fit
+import sys, hypersim.policy.train as train, hypersim.splat.fit.stage as fit
 train.SAVE_SECONDS, train.SAVE_SHARE, fit._SAVE_SECONDS = 0, 0.5, 0
 from hypersim_assets.cli import main
 sys.exit(main())

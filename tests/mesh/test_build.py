@@ -5,6 +5,7 @@ import open3d as o3d
 import pytest
 
 from hypersim.errors import InputError
+from hypersim.mesh import build
 from hypersim.mesh.build import COLLISION_FILE, MESH_FILE, build_mesh
 from hypersim.mesh.config import MeshSettings
 from hypersim.scan.capture import Capture
@@ -62,3 +63,21 @@ def test_splats_with_no_surface_are_refused(tmp_path):
     mist = replace(box_of_discs(), logit_opacities=np.full(9600, -5, np.float32))
     with pytest.raises(InputError, match="no opaque surface"):
         build_mesh(mist, scan_room(tmp_path), COARSE, tmp_path)
+
+
+def test_the_files_do_not_depend_on_the_order_in_which_open3d_lists_the_mesh(tmp_path, monkeypatch, rng):
+    capture, fuse = scan_room(tmp_path), build.fuse
+
+    def shuffled(*arguments):
+        mesh, voxel = fuse(*arguments)
+        order = rng.permutation(len(mesh.vertex.positions))
+        faces = np.argsort(order).astype(np.int32)[rng.permutation(mesh.triangle.indices.numpy())]
+        other = o3d.t.geometry.TriangleMesh(mesh.vertex.positions.numpy()[order], np.roll(faces, 1, axis=1))
+        other.vertex.colors = mesh.vertex.colors.numpy()[order]
+        return other, voxel
+
+    build_mesh(box_of_discs(), capture, COARSE, tmp_path / "first")
+    monkeypatch.setattr(build, "fuse", shuffled)
+    build_mesh(box_of_discs(), capture, COARSE, tmp_path / "second")
+    for name in (MESH_FILE, COLLISION_FILE):
+        assert (tmp_path / "first" / name).read_bytes() == (tmp_path / "second" / name).read_bytes()

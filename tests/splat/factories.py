@@ -4,9 +4,9 @@ import numpy as np
 from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.transforms import look_at
 from hypersim.scan.capture import Capture, Frame
-from hypersim.splat.discs import Discs
+from hypersim.splat.fit.discs import Discs
 from hypersim.splat.gaussians import Gaussians
-from hypersim.splat.table import from_rows
+from hypersim.splat.raster.table import from_rows
 
 VIEW = View(Camera(64, 48, 50, 54, 30, 25), look_at((0.3, -2.0, 0.5), (0, 0, 0)))
 

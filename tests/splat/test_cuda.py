@@ -8,7 +8,7 @@ import torch
 
 from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.transforms import rigid
-from hypersim.splat import cuda
+from hypersim.splat.raster import cuda
 from tests.splat.factories import cloud
 
 HEAD, WRIST = Camera.from_fov(8, 6, 1.5), Camera.from_fov(8, 6, 1.0)

@@ -7,14 +7,14 @@ from hypersim.errors import InputError
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import from_rpy, invert, look_at
 from hypersim.scan.capture import Capture
-from hypersim.splat import fit
 from hypersim.splat.config import FitSettings
 from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians, write_gaussians
-from hypersim.splat.filling import SHELL
-from hypersim.splat.quality import compare
+from hypersim.splat.fit import stage as fit
+from hypersim.splat.fit.filling import SHELL
+from hypersim.splat.fit.quality import compare
+from hypersim.splat.fit.targets import Target, spread_out
+from hypersim.splat.fit.trainer import SplatTrainer
 from hypersim.splat.render import render_gaussians
-from hypersim.splat.targets import Target, spread_out
-from hypersim.splat.trainer import SplatTrainer
 from tests.splat.factories import CAMERA, ROOM, cloud, from_walls, photograph, room_views, scan_room
 
 QUICK = FitSettings(passes=20, spacing=3, sh_degree=1)

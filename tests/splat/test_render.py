@@ -12,9 +12,9 @@ from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.transforms import invert, look_at, rigid
 from hypersim.splat.device import choose_device
 from hypersim.splat.gaussians import Gaussians
+from hypersim.splat.raster.table import to_rows
+from hypersim.splat.raster.torch_raster import blend_plainly, intrinsics_of, project, to_planes
 from hypersim.splat.render import Render, render_gaussians, render_surfaces
-from hypersim.splat.table import to_rows
-from hypersim.splat.torch_raster import blend_plainly, intrinsics_of, project, to_planes
 from hypersim.splat.viewer import SplatViewer
 from tests.splat.factories import ROOM, VIEW, box_of_discs, cloud, photograph, room_views
 
@@ -101,7 +101,7 @@ class TestViewer:
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
 def test_without_cuda_nothing_heavy_is_imported_and_asking_for_it_is_refused():
     code = (
-        "import sys, hypersim.splat.fit, hypersim.splat.viewer; hypersim.splat.viewer.choose_device('auto');"
+        "import sys, hypersim.splat.fit.stage, hypersim.splat.viewer; hypersim.splat.viewer.choose_device('auto');"
         "sys.exit(bool({'torch', 'open3d', 'pybullet', 'dagster'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from hypersim.splat.cpu_step import CpuStepper
 from hypersim.splat.device import choose_device
-from hypersim.splat.step import ACCUMULATED_ERROR, AREA, TALLIES, GaussianModel, Weights
-from hypersim.splat.table import COLOR, MEAN, OPACITY, QUAT, SCALE, to_rows
-from hypersim.splat.targets import Target
-from hypersim.splat.torch_step import TorchStepper
+from hypersim.splat.fit.cpu_step import CpuStepper
+from hypersim.splat.fit.step import ACCUMULATED_ERROR, AREA, TALLIES, GaussianModel, Weights
+from hypersim.splat.fit.targets import Target
+from hypersim.splat.fit.torch_step import TorchStepper
+from hypersim.splat.raster.table import COLOR, MEAN, OPACITY, QUAT, SCALE, to_rows
 from tests.splat.factories import VIEW, cloud
 
 WEIGHTS = Weights(ssim=0.3, depth=0.05, normal=0.03, cover=0.1, soft=0.05)

@@ -23,7 +23,7 @@ def capture(work: StageContext, out: Path) -> Metrics:
 
 def gaussians(work: StageContext, out: Path) -> Metrics:
     from hypersim.scan.stored import open_capture
-    from hypersim.splat.fit import fit_gaussians
+    from hypersim.splat.fit.stage import fit_gaussians
 
     return fit_gaussians(open_capture(work.input("capture")), work["gaussians"], out, work.device)
 

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 
 from hypersim.geometry.transforms import invert
-from hypersim.splat.losses import C1, C2, DEPTH_KNEE, LEAST_ALPHA, RADIUS, SLOPE_KNEE, WINDOW
-from hypersim.splat.step import AGE, BETAS, EPSILON, TALLIES, GaussianModel, StepResult, Weights
-from hypersim.splat.table import QUAT, SCALE
-from hypersim.splat.targets import Target
-from hypersim.splat.tiles import ALPHA, DEPTH
-from hypersim.splat.torch_raster import blend_plainly, blend_with_gsplat, intrinsics_of, project, to_planes
+from hypersim.splat.fit.losses import C1, C2, DEPTH_KNEE, LEAST_ALPHA, RADIUS, SLOPE_KNEE, WINDOW
+from hypersim.splat.fit.step import AGE, BETAS, EPSILON, TALLIES, GaussianModel, StepResult, Weights
+from hypersim.splat.fit.targets import Target
+from hypersim.splat.raster.table import QUAT, SCALE
+from hypersim.splat.raster.tiles import ALPHA, DEPTH
+from hypersim.splat.raster.torch_raster import blend_plainly, blend_with_gsplat, intrinsics_of, project, to_planes
 
 
 class TorchStepper:

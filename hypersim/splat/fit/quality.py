@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from hypersim.simd.lanes import WIDTH
-from hypersim.splat.losses import color_loss, workspace
-from hypersim.splat.step import Weights
+from hypersim.splat.fit.losses import color_loss, workspace
+from hypersim.splat.fit.step import Weights
 
 
 class Comparison(NamedTuple):

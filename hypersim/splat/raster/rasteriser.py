@@ -7,13 +7,13 @@ import numpy as np
 
 from hypersim.geometry.camera import View
 from hypersim.simd.lanes import WIDTH, aligned
-from hypersim.splat.compositing import blend_strip
-from hypersim.splat.culling import TILE, farthest, list_strip, visible_chunks
 from hypersim.splat.gaussians import Gaussians
-from hypersim.splat.projection import lens_of, project
-from hypersim.splat.table import bounding_spheres, pack, spatial_order, to_rows
+from hypersim.splat.raster.compositing import blend_strip
+from hypersim.splat.raster.culling import TILE, farthest, list_strip, visible_chunks
+from hypersim.splat.raster.projection import lens_of, project
+from hypersim.splat.raster.table import bounding_spheres, pack, spatial_order, to_rows
+from hypersim.splat.raster.tiles import OPAQUE
 from hypersim.splat.threads import parts, share
-from hypersim.splat.tiles import OPAQUE
 
 _CHUNKS_AT_ONCE = 1024
 

@@ -12,12 +12,12 @@ from hypersim.scan.capture import Capture
 from hypersim.splat.config import FitSettings
 from hypersim.splat.device import choose_device
 from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians, write_gaussians
-from hypersim.splat.quality import compare, save_column
+from hypersim.splat.fit.quality import compare, save_column
+from hypersim.splat.fit.step import GaussianModel
+from hypersim.splat.fit.targets import Target, spread_out
+from hypersim.splat.fit.trainer import SplatTrainer
+from hypersim.splat.raster.table import from_rows
 from hypersim.splat.render import render_views
-from hypersim.splat.step import GaussianModel
-from hypersim.splat.table import from_rows
-from hypersim.splat.targets import Target, spread_out
-from hypersim.splat.trainer import SplatTrainer
 from hypersim.stage import SCRATCH, Metrics, scratch, track
 
 _ROUNDS = 12

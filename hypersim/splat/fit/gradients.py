@@ -6,7 +6,8 @@ import numpy as np
 
 from hypersim.simd.lanes import WIDTH, Lanes, Vector, bits, dot, floats, inline, kernel, maximum, times, where
 from hypersim.simd.math import allocating_kernel, exp, read, sqrt, sums, transposed, write
-from hypersim.splat.projection import (
+from hypersim.splat.fit.step import ACCUMULATED_ERROR, AGE, AREA, BETAS, EPSILON, TALLIES, VIEWS
+from hypersim.splat.raster.projection import (
     BLUR,
     FX,
     FY,
@@ -23,8 +24,7 @@ from hypersim.splat.projection import (
     to_camera,
     unit_quaternion,
 )
-from hypersim.splat.step import ACCUMULATED_ERROR, AGE, AREA, BETAS, EPSILON, TALLIES, VIEWS
-from hypersim.splat.table import COLOR, MEAN, OPACITY, QUAT, SCALE, enclose, size_of, triple
+from hypersim.splat.raster.table import COLOR, MEAN, OPACITY, QUAT, SCALE, enclose, size_of, triple
 
 _G_X, _G_Y, _G_XX, _G_XY, _G_YY, _G, _D_COLOR = range(7)
 _H, _H_X, _H_Y, _ERROR, _WEIGHT = range(9, 14)

@@ -10,8 +10,8 @@ import numpy as np
 
 from hypersim.simd.lanes import WIDTH, Lanes, bits, clamp, inline, maximum, minimum, where
 from hypersim.simd.math import allocating_kernel, quick_exp2, read, write
-from hypersim.splat.culling import BLOCK
-from hypersim.splat.projection import (
+from hypersim.splat.raster.culling import BLOCK
+from hypersim.splat.raster.projection import (
     FAINTEST,
     FRONT,
     PEAK,

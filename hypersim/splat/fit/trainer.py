@@ -6,15 +6,15 @@ import numpy as np
 
 from hypersim.errors import InputError
 from hypersim.splat.config import FitSettings
-from hypersim.splat.consistency import MultiViewConsistency
-from hypersim.splat.corrections import Corrections
-from hypersim.splat.cpu_step import CpuStepper
-from hypersim.splat.densify import reshaped
-from hypersim.splat.filling import SHELL, fill_holes, fill_unseen, shell
-from hypersim.splat.seeding import fuse_depth
-from hypersim.splat.step import GaussianModel, Stepper, Weights
-from hypersim.splat.table import COLOR, MEAN, OPACITY, QUAT, SCALE, spatial_order
-from hypersim.splat.targets import Target
+from hypersim.splat.fit.consistency import MultiViewConsistency
+from hypersim.splat.fit.corrections import Corrections
+from hypersim.splat.fit.cpu_step import CpuStepper
+from hypersim.splat.fit.densify import reshaped
+from hypersim.splat.fit.filling import SHELL, fill_holes, fill_unseen, shell
+from hypersim.splat.fit.seeding import fuse_depth
+from hypersim.splat.fit.step import GaussianModel, Stepper, Weights
+from hypersim.splat.fit.targets import Target
+from hypersim.splat.raster.table import COLOR, MEAN, OPACITY, QUAT, SCALE, spatial_order
 from hypersim.splat.threads import thread_count
 
 _COVER_WEIGHT, _SOFT = 0.05, 0.15
@@ -105,7 +105,7 @@ class SplatTrainer:
         weights = Weights(settings.ssim_weight, settings.depth_weight, settings.normal_weight, _COVER_WEIGHT, _SOFT)
         if self._device == "cpu":
             return CpuStepper(self.model, weights, thread_count())
-        from hypersim.splat.torch_step import TorchStepper
+        from hypersim.splat.fit.torch_step import TorchStepper
 
         return TorchStepper(self.model, weights, self._device)
 

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from hypersim.geometry.camera import Camera
-from hypersim.splat.culling import TILE
-from hypersim.splat.harmonics import harmonics
-from hypersim.splat.projection import BLUR, NEAR, SLOPE_BLUR
-from hypersim.splat.table import COLOR, OPACITY, QUAT, SCALE
-from hypersim.splat.tiles import MOST_ALPHA, OPAQUE
+from hypersim.splat.raster.culling import TILE
+from hypersim.splat.raster.harmonics import harmonics
+from hypersim.splat.raster.projection import BLUR, NEAR, SLOPE_BLUR
+from hypersim.splat.raster.table import COLOR, OPACITY, QUAT, SCALE
+from hypersim.splat.raster.tiles import MOST_ALPHA, OPAQUE
 
 
 class Splats(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from hypersim.geometry.camera import Camera, View
 from hypersim.scan.capture import Frame
-from hypersim.splat.culling import TILE
+from hypersim.splat.raster.culling import TILE
 
 _EDGE = 0.02
 """Depths under one pixel that spread by more than this share belong to two surfaces."""

@@ -4,8 +4,8 @@ import numpy as np
 
 from hypersim.simd.lanes import WIDTH, Lanes, bits, floats, inline, lowest_bit, maximum, where
 from hypersim.simd.math import allocating_kernel, bit_column, read, read_square, rough_exp2, write, write_square
-from hypersim.splat.culling import TILE
-from hypersim.splat.projection import (
+from hypersim.splat.raster.culling import TILE
+from hypersim.splat.raster.projection import (
     BLUE,
     GREEN,
     NEAR,
@@ -13,8 +13,8 @@ from hypersim.splat.projection import (
     X,
     Y,
 )
-from hypersim.splat.table import triple
-from hypersim.splat.tiles import (
+from hypersim.splat.raster.table import triple
+from hypersim.splat.raster.tiles import (
     ALPHA,
     BATCH,
     COLUMN,

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from hypersim.splat.targets import Target
+from hypersim.splat.fit.targets import Target
 
 BETAS = 0.9, 0.99
 EPSILON = 1e-15

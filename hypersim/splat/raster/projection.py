@@ -15,8 +15,8 @@ from hypersim.geometry.transforms import invert
 from hypersim.simd.lanes import WIDTH, Lanes, Vector, bits, clamp, dot, floats, inline, kernel, maximum, times, where
 from hypersim.simd.math import exp, largest, log2, read, sqrt, transposed, write
 from hypersim.splat.gaussians import SH_CONSTANT
-from hypersim.splat.harmonics import harmonics
-from hypersim.splat.table import COLOR, MEAN, OPACITY, QUAT, SCALE, triple
+from hypersim.splat.raster.harmonics import harmonics
+from hypersim.splat.raster.table import COLOR, MEAN, OPACITY, QUAT, SCALE, triple
 
 NEAR = 0.01
 BLUR = 0.3

@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import invert, rigid
-from hypersim.splat.step import StepResult
-from hypersim.splat.targets import Target, places_of
+from hypersim.splat.fit.step import StepResult
+from hypersim.splat.fit.targets import Target, places_of
 
 GAIN, OFFSET, TURN, SHIFT = (slice(start, start + 3) for start in range(0, 12, 3))
 

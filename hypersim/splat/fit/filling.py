@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 
 from hypersim.geometry.camera import View
-from hypersim.splat.consistency import MultiViewConsistency
-from hypersim.splat.culling import TILE
-from hypersim.splat.discs import Discs, completed_depth, inpaint
-from hypersim.splat.raster import Rasteriser
+from hypersim.splat.fit.consistency import MultiViewConsistency
+from hypersim.splat.fit.discs import Discs, completed_depth, inpaint
+from hypersim.splat.fit.targets import Target
+from hypersim.splat.raster.culling import TILE
+from hypersim.splat.raster.rasteriser import Rasteriser
+from hypersim.splat.raster.table import COLOR, pack, spatial_order
 from hypersim.splat.render import Render
-from hypersim.splat.table import COLOR, pack, spatial_order
-from hypersim.splat.targets import Target
 
 SHELL = 500
 """The Gaussians in the shell."""

@@ -9,7 +9,7 @@ from scipy.special import logit
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import apply
 from hypersim.splat.gaussians import SH_CONSTANT, Gaussians
-from hypersim.splat.table import to_rows
+from hypersim.splat.raster.table import to_rows
 
 FLATNESS = 0.05
 """A Gaussian's deviation along its normal, which is its third axis, as a share of the smaller of the other two."""

@@ -12,8 +12,8 @@ import numpy as np
 
 from hypersim.simd.lanes import WIDTH, Lanes, aligned, floats, inline, kernel, maximum, where
 from hypersim.simd.math import absolute, log2, read, sign, sqrt, sums, write
-from hypersim.splat.step import Weights
-from hypersim.splat.tiles import ALPHA, DEPTH, ERROR
+from hypersim.splat.fit.step import Weights
+from hypersim.splat.raster.tiles import ALPHA, DEPTH, ERROR
 
 RADIUS = 5
 WINDOW = np.exp(-0.5 * (np.arange(-RADIUS, RADIUS + 1, dtype=np.float32) / 1.5) ** 2)

@@ -5,13 +5,13 @@ import functools
 import numpy as np
 
 from hypersim.simd.lanes import WIDTH, aligned
-from hypersim.splat.gradients import add_moments, descend
-from hypersim.splat.losses import color_loss, geometry_loss, workspace
-from hypersim.splat.raster import Drawing, Rasteriser
-from hypersim.splat.rasterize_backward import unblend_strip
-from hypersim.splat.step import GaussianModel, StepResult, Weights
-from hypersim.splat.table import pack, unpack
-from hypersim.splat.targets import Target
+from hypersim.splat.fit.gradients import add_moments, descend
+from hypersim.splat.fit.losses import color_loss, geometry_loss, workspace
+from hypersim.splat.fit.rasterize_backward import unblend_strip
+from hypersim.splat.fit.step import GaussianModel, StepResult, Weights
+from hypersim.splat.fit.targets import Target
+from hypersim.splat.raster.rasteriser import Drawing, Rasteriser
+from hypersim.splat.raster.table import pack, unpack
 from hypersim.splat.threads import parts, share
 
 _CHUNKS_AT_ONCE = 512

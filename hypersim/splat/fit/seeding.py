@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from hypersim.splat.culling import TILE
-from hypersim.splat.discs import Discs, completed_depth
-from hypersim.splat.targets import Target, median_depth
+from hypersim.splat.fit.discs import Discs, completed_depth
+from hypersim.splat.fit.targets import Target, median_depth
+from hypersim.splat.raster.culling import TILE
 
 _LEVELS = 16
 _BITS = 19

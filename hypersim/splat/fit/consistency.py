@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 
 from hypersim.geometry.transforms import apply, invert
 from hypersim.simd.math import allocating_kernel
-from hypersim.splat.discs import completed_depth
-from hypersim.splat.targets import Target, median_depth
+from hypersim.splat.fit.discs import completed_depth
+from hypersim.splat.fit.targets import Target, median_depth
 
 _MOST = 100
 _SIZE = 80, 60

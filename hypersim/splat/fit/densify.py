@@ -4,10 +4,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 from scipy.special import logit
 
-from hypersim.splat.consistency import MultiViewConsistency
-from hypersim.splat.discs import FLATNESS
-from hypersim.splat.step import ACCUMULATED_ERROR, AREA, TALLIES, VIEWS, GaussianModel
-from hypersim.splat.table import OPACITY, QUAT, SCALE, spatial_order
+from hypersim.splat.fit.consistency import MultiViewConsistency
+from hypersim.splat.fit.discs import FLATNESS
+from hypersim.splat.fit.step import ACCUMULATED_ERROR, AREA, TALLIES, VIEWS, GaussianModel
+from hypersim.splat.raster.table import OPACITY, QUAT, SCALE, spatial_order
 
 _FAINT = logit(0.05)
 _LEAST_AREA = 0.05

@@ -9,7 +9,7 @@ import numpy as np
 
 from hypersim.simd.lanes import WIDTH, Lanes, bits, inline, lowest_bit, maximum
 from hypersim.simd.math import allocating_kernel, largest, read, read_square
-from hypersim.splat.projection import COLUMNS, CX, FX, HALF_HEIGHT, HALF_WIDTH, NEAR, X, Y, Z, to_camera
+from hypersim.splat.raster.projection import COLUMNS, CX, FX, HALF_HEIGHT, HALF_WIDTH, NEAR, X, Y, Z, to_camera
 
 TILE, BLOCK = 16, 4
 

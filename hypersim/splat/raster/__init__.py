@@ -1,0 +1,1 @@
+"""The rasterisers: numba kernels for the CPU, gsplat for CUDA, and a plain reference in torch."""
