@@ -11,24 +11,24 @@ from hypersim.store.manifest import Reference
 class Stage(Enum):
     """What builds an asset. Raise a stage's revision whenever its code gives another result for the same inputs."""
 
-    CAPTURE = "capture", 1
-    GAUSSIANS = "gaussians", 1
-    MESH = "mesh", 1
-    WORKCELL = "workcell", 1
-    LAYOUTS = "layouts", 2
-    DATASET = "dataset", 2
-    RECORDED_DEMOS = "recorded_demos", 1
-    STAND_IN_DEMOS = "stand_in_demos", 2
-    CHECKPOINT = "checkpoint", 1
+    CAPTURE = "capture", 2
+    GAUSSIANS = "gaussians", 2
+    MESH = "mesh", 2
+    WORKCELL = "workcell", 2
+    LAYOUTS = "layouts", 3
+    DATASET = "dataset", 3
+    RECORDED_DEMOS = "recorded_demos", 2
+    STAND_IN_DEMOS = "stand_in_demos", 3
+    CHECKPOINT = "checkpoint", 2
     OUTSIDE_CHECKPOINT = "outside_checkpoint", 1
-    SIM_EVAL = "sim_eval", 1
-    PHYSICAL_TRIALS = "physical_trials", 1
-    STAND_IN_TRIALS = "stand_in_trials", 1
-    ROBOT_EVAL = "robot_eval", 1
-    REPORT = "report", 1
+    SIM_EVAL = "sim_eval", 2
+    PHYSICAL_TRIALS = "physical_trials", 2
+    STAND_IN_TRIALS = "stand_in_trials", 2
+    ROBOT_EVAL = "robot_eval", 2
+    REPORT = "report", 2
 
 
-STAND_IN_REVISION = 1
+STAND_IN_REVISION = 2
 """Of the example room, its scanner and its robot."""
 
 
