@@ -4,6 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+pytest_plugins = ["tests.isolation"]
+
 
 @pytest.fixture(scope="session")
 def real_data():

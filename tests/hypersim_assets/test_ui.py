@@ -23,7 +23,7 @@ from tests.factories import eventually, has_ended
 from tests.hypersim_assets.factories import HYPERSIM, write_study
 from tests.pipeline.factories import type_trials
 
-pytestmark = pytest.mark.integration
+pytestmark = [pytest.mark.integration, pytest.mark.isolated]
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 

@@ -15,7 +15,7 @@ from hypersim.evaluation.table import read_trials
 from tests.factories import eventually
 from tests.hypersim_assets.factories import HYPERSIM, hypersim, smoke_project, status, write_study
 
-pytestmark = pytest.mark.integration
+pytestmark = [pytest.mark.integration, pytest.mark.isolated]
 
 NODES = """
 import sys
