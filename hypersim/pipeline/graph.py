@@ -93,8 +93,8 @@ class _TaskNodes:
             f"{self.task}/workcell",
             Stage.WORKCELL,
             "Where the robot and its table stand in the scan.",
-            {"robot": self.study.robot, "surface": self.study.surface},
-            {"capture": CAPTURE, "mesh": MESH},
+            {name: self.cell[name] for name in ("robot", "surface", "task", "library")},
+            {"capture": CAPTURE, "gaussians": GAUSSIANS, "mesh": MESH},
             by_scan=True,
             scan_settings={scan: {"placement": self.study.scan(scan).placement} for scan in self.project.scans},
         )

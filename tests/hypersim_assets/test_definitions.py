@@ -35,7 +35,7 @@ def test_the_graph_reads_from_scan_to_report(tmp_path):
         "scan/capture": (set(), True),
         "scan/gaussians": ({"scan/capture"}, True),
         "scan/mesh": ({"scan/capture", "scan/gaussians"}, True),
-        "workcell": ({"scan/capture", "scan/mesh"}, True),
+        "workcell": ({"scan/capture", "scan/gaussians", "scan/mesh"}, True),
         "layouts": (set(), False),
         "dataset/base_sim": ({layouts}, False),
         "dataset/ad_sim": ({layouts}, False),

@@ -39,7 +39,7 @@ def changed(before, after):
         ({"adversary": {"most": 2}}, ["*/dataset/*ad_sim", "*/checkpoint/*ad_sim", *EVALUATIONS]),
         ({"dataset": {"video": {"crf": 30}}}, ["*/dataset/*_sim", "*/act/*_sim"]),
         ({"render": {"shadows": False}}, ["*/dataset/*", *CELLS]),
-        ({"tasks": {"bin_sort": {"instruction": "Sort it"}}}, ["*/dataset/*", *CELLS]),
+        ({"tasks": {"bin_sort": {"instruction": "Sort it"}}}, ["*/workcell", "*/dataset/*", *CELLS]),
         ({"seed": 1}, ["*/layouts", "*/dataset/*", *CELLS]),
         ({"robot": {"rate": 20}}, ["*/workcell", "*/dataset/*", *CELLS]),
         ({"scans": {"example": {"placement": {"clearance": 0.1}}}}, WORKCELL),
