@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from hypersim.physics.solid import Link
+from hypersim.simd.cache import njit
 
 LEVER = 0.1
 """Inverse kinematics weighs a radian of the tool's turn like this many metres of its position."""

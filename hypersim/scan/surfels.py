@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.spatial import KDTree
 
 from hypersim.errors import InputError
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import invert
 from hypersim.scan.voxels import VoxelMeans
+from hypersim.simd.cache import njit
 
 NEIGHBOURS = 20
 _CHUNK = 100_000

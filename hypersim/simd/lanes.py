@@ -14,9 +14,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
+
+from hypersim.simd.cache import njit
 
 WIDTH = 16
 Lanes = Any
@@ -26,7 +28,7 @@ Typed = tuple[Any, Callable[..., ir.Value | None]]
 """What an intrinsic gives numba: its signature and the function that emits its code."""
 
 # Without numba's runtime a kernel cannot allocate, and in return passes arrays without counting references.
-kernel: Callable[[Any], Any] = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)  # type: ignore
+kernel: Callable[[Any], Any] = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 """Compiles a function that Python calls."""
 inline: Callable[[Any], Any] = register_jitable(
     forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True

@@ -4,12 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from hypersim.simd.cache import njit
 from hypersim.simd.lanes import (
     FLOATS,
     INTS,
@@ -28,7 +28,7 @@ from hypersim.simd.lanes import (
     where,
 )
 
-allocating_kernel: Callable[..., Any] = numba.njit(cache=True, nogil=True, error_model="numpy")
+allocating_kernel: Callable[..., Any] = njit(cache=True, nogil=True, error_model="numpy")
 """Compiles a kernel that makes arrays of its own."""
 
 _I32 = ir.IntType(32)

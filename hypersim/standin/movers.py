@@ -8,9 +8,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
 from hypersim.geometry.mesh import Mesh
+from hypersim.simd.cache import njit
 from hypersim.standin.surfaces import RayCaster, flatten
 
 _MARGIN = 1e-3

@@ -7,8 +7,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from hypersim.simd.cache import njit
 from hypersim.simd.lanes import Vector, dot, times
 from hypersim.standin.surfaces import LEVELS, Surfaces
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 
+from hypersim.simd.cache import njit
 from hypersim.standin.shading import LIGHT, PATCH, POINT
 
 _ALIKE = 4
