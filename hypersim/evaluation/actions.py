@@ -11,12 +11,12 @@ from hypersim.robot.model import RobotModel
 def joint_target(robot: RobotModel, action: np.ndarray, kind: ActionType, state: np.ndarray) -> np.ndarray:
     """The joint targets and gripper command that an action stands for. One that stands for none is a safety stop."""
     action = np.asarray(action, float)
-    if action.shape != ((len(state) if kind == "joint" else 10),):
+    if action.shape != (robot.groups.action_size(kind),):
         raise SafetyStop(f"an array of shape {action.shape} is not a {kind} action")
     if not (np.abs(action) < 1e6).all():
         raise SafetyStop("the action is not finite")
-    if kind == "tool":
-        x, y = action[3:6], action[6:9]
+    for arm in robot.groups.arms if kind == "tool" else ():
+        _, x, y = action[arm.tool_target].reshape(3, 3)
         if (x @ x) * (y @ y) - (x @ y) ** 2 < 1e-6:
             raise SafetyStop("the action's axes do not make a rotation")
     return ActionDecoder(robot, kind).joint_action(action, state)

@@ -6,6 +6,7 @@ from hypersim.physics.bullet import bullet
 from hypersim.physics.solid import Solid
 from hypersim.physics.world import World
 from hypersim.robot.model import RobotModel
+from hypersim.robot.parts import Arm
 
 STROKE_SECONDS = 0.35
 """How long the fingers take from open to closed."""
@@ -17,45 +18,53 @@ its last pass pushes the fingers into a light object. So a squeeze has its speed
 """
 
 
-class ArticulatedRobot:
-    """Position-controlled motors of limited effort. The fingers hold by contact and friction alone."""
+class ArticulatedArm:
+    """One arm as a body with position-controlled motors of limited effort. Its fingers hold by friction alone."""
 
-    def __init__(self, world: World, robot: RobotModel, world_from_base: np.ndarray) -> None:
-        self.world, self.robot = world, robot
-        self.body = world.add(Solid(()), world_from_base, fixed=True, links=robot.chain.links)
-        self._joints = list(range(len(robot.chain.links)))
-        self.fingers = self._joints[len(robot.efforts) :]
-        self._asked = 1.0
-        self._strokes = robot.finger_travel[:, 1] - robot.finger_travel[:, 0]
-        for finger, stroke in zip(self.fingers[1:], self._strokes[1:], strict=True):
-            pair = (self.body, self.fingers[0], self.body, finger)
+    def __init__(self, world: World, arm: Arm, world_from_base: np.ndarray) -> None:
+        self.world = world
+        self.model = arm
+        self.body = world.add(Solid(()), world_from_base, fixed=True, links=arm.chain.links)
+        self._joints = list(range(len(arm.chain.links)))
+        self._fingers = self._joints[len(arm.efforts) :]
+        self._asked_opening = 1.0
+        strokes = arm.gripper.strokes
+        for finger, stroke in zip(self._fingers[1:], strokes[1:], strict=True):
+            pair = (self.body, self._fingers[0], self.body, finger)
             gear = world.call("createConstraint", *pair, bullet.JOINT_GEAR, (1, 0, 0), (0, 0, 0), (0, 0, 0))
-            world.call("changeConstraint", gear, gearRatio=-self._strokes[0] / stroke, erp=0.2, maxForce=200)
+            world.call("changeConstraint", gear, gearRatio=-strokes[0] / stroke, erp=0.2, maxForce=200)
 
-    def place(self, state: np.ndarray) -> None:
-        """Puts the joints at a state, at rest."""
-        positions = self.robot.joint_positions(state)[:, None].tolist()
+    def place(self, joints: np.ndarray, opening: float) -> None:
+        """Puts the arm's joints and its gripper there, at rest."""
+        positions = self.model.joint_positions(joints, opening)[:, None].tolist()
         self.world.call("resetJointStatesMultiDof", self.body, self._joints, positions)
 
-    def state(self) -> np.ndarray:
+    def state(self) -> list[float]:
         """The arm's joints, then the gripper's opening."""
         positions = [joint[0] for joint in self.world.call("getJointStates", self.body, self._joints)]
-        first = self.fingers[0]
-        opening = (positions[first] - self.robot.finger_travel[0, 0]) / self._strokes[0]
-        return np.array([*positions[:first], min(max(opening, 0), 1)])
+        first = self._fingers[0]
+        return [*positions[:first], self.model.gripper.opening(positions[first])]
+
+    def holds(self, body: int) -> bool:
+        """Whether pads on both sides press on a body."""
+        pressing = self.world.touching(self.body, body)
+        return not any(pressing.isdisjoint(side) for side in self.model.gripper.pads)
 
     def command(self, target: np.ndarray, state: np.ndarray, seconds: float) -> None:
-        """Moves the joints from `state` towards `target` at an even pace, to arrive in about `seconds`."""
-        pace = np.minimum(1.1 * np.abs(target - state)[:-1] / seconds + 0.02, self.robot.chain.speed)
-        finger_pace, finger_force = np.abs(self._strokes) / STROKE_SECONDS, self.robot.settings.gripper.force
-        unmet = (self._asked - state[-1]) * (target[-1] - state[-1]) > 0.02**2
-        if unmet and abs(self.world.call("getJointState", self.body, self.fingers[0])[1]) < finger_pace[0] / 2:
+        """Moves this arm from the robot's `state` towards its `target` evenly, to arrive in about `seconds`."""
+        arm, group = self.model, self.model.group
+        joints, opening = target[group.joints], target[group.gripper]
+        pace = np.minimum(1.1 * np.abs(joints - state[group.joints]) / seconds + 0.02, arm.chain.speed)
+        finger_pace = np.abs(arm.gripper.strokes) / STROKE_SECONDS
+        finger_force = arm.gripper.force
+        unmet = (self._asked_opening - state[group.gripper]) * (opening - state[group.gripper]) > 0.02**2
+        if unmet and abs(self.world.call("getJointState", self.body, self._fingers[0])[1]) < finger_pace[0] / 2:
             finger_pace *= SQUEEZE_PACE
         else:
             finger_force *= GENTLE
-        self._asked, speeds = target[-1], [*pace, *finger_pace]
-        forces = np.array([*self.robot.efforts, *[finger_force] * len(self.fingers)]) * self.world.motor_scale(seconds)
-        rows = zip(self._joints, self.robot.joint_positions(target), forces, speeds, strict=True)
+        self._asked_opening = opening
+        forces = np.array([*arm.efforts, *[finger_force] * len(self._fingers)]) * self.world.motor_scale(seconds)
+        rows = zip(self._joints, arm.joint_positions(joints, opening), forces, [*pace, *finger_pace], strict=True)
         for joint, position, force, speed in rows:
             bullet.setJointMotorControl2(
                 self.body,
@@ -67,3 +76,24 @@ class ArticulatedRobot:
                 maxVelocity=speed,
                 physicsClientId=self.world.client,
             )
+
+
+class ArticulatedRobot:
+    """A robot's arms. Each is a body of its own, so that they collide with each other."""
+
+    def __init__(self, world: World, robot: RobotModel, world_from_base: np.ndarray) -> None:
+        self.arms = [ArticulatedArm(world, arm, world_from_base) for arm in robot.arms]
+
+    def place(self, state: np.ndarray) -> None:
+        """Puts the joints at a state, at rest."""
+        for arm in self.arms:
+            arm.place(state[arm.model.group.joints], state[arm.model.group.gripper])
+
+    def state(self) -> np.ndarray:
+        """For each arm, its joints and then its gripper's opening."""
+        return np.array([value for arm in self.arms for value in arm.state()])
+
+    def command(self, target: np.ndarray, state: np.ndarray, seconds: float) -> None:
+        """Moves the joints from `state` towards `target` at an even pace, to arrive in about `seconds`."""
+        for arm in self.arms:
+            arm.command(target, state, seconds)

@@ -1,7 +1,7 @@
 """How far a state of the robot is from obstacles, asked of a world of its own in which no time passes."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
@@ -10,25 +10,29 @@ from hypersim.physics.world import CollisionMesh, World
 from hypersim.robot.arm import ArticulatedRobot
 from hypersim.robot.model import RobotModel
 
-BODY, ROOM = "the robot's body", "the scan"
+BODY, ROOM, OTHER_ARM = "the robot's body", "the scan", "the other arm"
+SHOULDER_GAP = 0.02
+"""Links that are this near the body at home are part of the shoulder, and may stay near it."""
 
 
 class Clearance:
-    """Distances from the arm and its fingers to named obstacles, among which are `BODY` and `ROOM`."""
+    """Distances from the arms and their fingers to named obstacles, and to `BODY`, `ROOM` and `OTHER_ARM`."""
 
     def __init__(
         self, robot: RobotModel, world_from_base: np.ndarray, room: tuple[np.ndarray, np.ndarray] | None = None
     ) -> None:
         """`room` is a mesh's vertices and faces."""
         self.robot, self.world = robot, World()
-        self._arm = ArticulatedRobot(self.world, robot, world_from_base)
+        self._arms = ArticulatedRobot(self.world, robot, world_from_base)
         self._lasting = {BODY: self.world.add(robot.body, world_from_base, fixed=True)}
         if room is not None and len(room[1]):
             self._lasting[ROOM] = self.world.add_triangles(CollisionMesh(*room))
         self._obstacles: dict[str, tuple[Solid, int]] = {}
-        self._arm.place(robot.home)
-        near = self.world.call("getClosestPoints", self._arm.body, self._lasting[BODY], 0.02)
-        self._shoulder = {0} | {point[3] for point in near}
+        self._arms.place(robot.home)
+        self._shoulders = {}
+        for arm in self._arms.arms:
+            near = self.world.call("getClosestPoints", arm.body, self._lasting[BODY], SHOULDER_GAP)
+            self._shoulders[arm.body] = {0} | {point[3] for point in near}
 
     def set_obstacles(self, obstacles: Mapping[str, tuple[Solid, np.ndarray]]) -> None:
         """Replaces the obstacles with these solids at these poses."""
@@ -46,14 +50,17 @@ class Clearance:
         """Puts an obstacle somewhere else."""
         self.world.move(self._obstacles[name][1], pose)
 
-    def gaps(self, state: np.ndarray, within: float = 0.0, ignoring: Collection[str] = ()) -> dict[str, float]:
-        """The distance to each obstacle that is no farther than `within`; negative where they overlap."""
-        self._arm.place(state)
-        gaps = {}
-        for name, body in self._bodies(ignoring):
-            points = self.world.call("getClosestPoints", self._arm.body, body, within)
-            if distances := [point[8] for point in points if name != BODY or point[3] not in self._shoulder]:
-                gaps[name] = min(distances)
+    def gaps(
+        self, state: np.ndarray, within: float = 0.0, ignoring: Collection[str] = (), arm: int | None = None
+    ) -> dict[str, float]:
+        """The distance to each obstacle that is no farther than `within`; negative where they overlap.
+
+        Distances are from all the arms, or from the one whose index is `arm`.
+        """
+        self._arms.place(state)
+        gaps: dict[str, float] = {}
+        for name, point in self._closest_points(within, ignoring, arm):
+            gaps[name] = min(point[8], gaps.get(name, math.inf))
         return gaps
 
     def gap(self, state: np.ndarray, within: float = 0.0, ignoring: Collection[str] = ()) -> float:
@@ -61,11 +68,20 @@ class Clearance:
         return min(self.gaps(state, within, ignoring).values(), default=math.inf)
 
     def way_out(self, state: np.ndarray, name: str) -> np.ndarray:
-        """The direction, in the world, in which the arm soonest leaves an obstacle that it overlaps."""
-        self._arm.place(state)
-        points = self.world.call("getClosestPoints", self._arm.body, dict(self._bodies(()))[name], 0.0)
-        points = [point for point in points if name != BODY or point[3] not in self._shoulder]
+        """The direction, in the world, in which an arm soonest leaves an obstacle that it overlaps."""
+        self._arms.place(state)
+        points = [point for obstacle, point in self._closest_points(0.0, (), None) if obstacle == name]
         return np.array(min(points, key=lambda point: point[8])[7])
+
+    def _closest_points(self, within: float, ignoring: Collection[str], arm: int | None) -> Iterator[tuple[str, tuple]]:
+        """Each obstacle's name with pybullet's points, in which 3 is the arm's link, 7 the normal and 8 the gap."""
+        arms = self._arms.arms
+        for moving in arms if arm is None else [arms[arm]]:
+            others = [(OTHER_ARM, other.body) for other in arms if other is not moving and OTHER_ARM not in ignoring]
+            for name, body in self._bodies(ignoring) + others:
+                for point in self.world.call("getClosestPoints", moving.body, body, within):
+                    if name != BODY or point[3] not in self._shoulders[moving.body]:
+                        yield name, point
 
     def object_gap(self, name: str, pose: np.ndarray, within: float = 0.0) -> float:
         """Moves an obstacle, such as one in the gripper, and gives its distance from the others."""

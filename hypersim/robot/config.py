@@ -64,29 +64,44 @@ class GripperSettings(Settings):
     """Of the finger pads."""
 
 
-class RobotSettings(Settings):
-    """One arm, its gripper and its cameras."""
+class ArmSettings(Settings):
+    """An arm and its gripper, among the joints of the robot's URDF."""
 
-    base: str | None = None
-    """A shipped robot to start from: `r1` (the default without a `urdf`), `r1_left` or `panda`."""
-    name: str
-    """Datasets and checkpoints carry it; robots with other names do not share policies."""
-    urdf: InputPath
-    """The robot's URDF. Heavy meshes are simplified."""
     joints: Annotated[tuple[str, ...], Field(min_length=1, max_length=12)]
     """The arm's joints, from shoulder to wrist."""
     home: tuple[float, ...]
     """Where they start: with the tool above the work surface, pointing down."""
-    posture: dict[str, float] = Field(default_factory=dict)
-    """Where other joints are held; those left out are at zero."""
-    speed: float = Field(2.5, gt=0)
-    """The joints' speed limit, where the URDF's is higher."""
     gripper: GripperSettings
     """The fingers."""
     tool: FrameSettings
     """The tool centre point, between the pads: x points to the fingertips and y along the fingers' stroke."""
+
+    @model_validator(mode="after")
+    def _home_fits_joints(self) -> Self:
+        if len(self.home) != len(self.joints):
+            raise InputError(f"home has {len(self.home)} values for {len(self.joints)} joints")
+        return self
+
+
+class RobotSettings(ArmSettings):
+    """One or two arms, their grippers and the cameras."""
+
+    base: str | None = None
+    """A shipped robot to start from: `r1` (the default without a `urdf`), `r1_left`, `r1_both` or `panda`."""
+    name: str
+    """Datasets and checkpoints carry it; robots with other names do not share policies."""
+    urdf: InputPath
+    """The robot's URDF. Heavy meshes are simplified."""
+    posture: dict[str, float] = Field(default_factory=dict)
+    """Where other joints are held; those left out are at zero."""
+    speed: float = Field(2.5, gt=0)
+    """The joints' speed limit, where the URDF's is higher."""
     stand: tuple[float, float]
     """The base's x and y from the centre of the work surface. The robot faces +x."""
+    second_arm: ArmSettings | None = None
+    """Another arm of the same URDF, which moves at the same time as the first."""
+    second_stand: tuple[float, float] | None = None
+    """Where a copy of the whole robot stands, like `stand`. The names of its joints and cameras begin `second_`."""
     mount: Literal["floor", "surface"] = "floor"
     """Whether the base is on the floor, or on a pedestal level with the work surface."""
     cameras: Annotated[dict[Annotated[str, Field(pattern=r"^\w+$")], CameraSettings], Field(min_length=1, max_length=8)]
@@ -116,10 +131,14 @@ class RobotSettings(Settings):
         return Path(spec.origin).parent / file
 
     @model_validator(mode="after")
-    def _home_fits_joints(self) -> Self:
-        if len(self.home) != len(self.joints):
-            raise InputError(f"home has {len(self.home)} values for {len(self.joints)} joints")
+    def _at_most_two_arms(self) -> Self:
+        if self.second_arm and self.second_stand:
+            raise InputError("give `second_arm` or `second_stand`, not both: at most two arms move")
         return self
+
+    @property
+    def arm_count(self) -> int:
+        return 2 if self.second_arm or self.second_stand else 1
 
     def input_files(self) -> Iterator[Path]:
         yield from super().input_files()

@@ -41,7 +41,7 @@ def new_pose(simulation: "Simulation", subtask: int, rng: np.random.Generator) -
 
 def _in_reach(simulation: "Simulation", place: ObjectState) -> bool:
     """Whether the tool, pointing as it does at home, can come to the object and just above it."""
-    home, pointing = simulation.robot.home, simulation.robot.home_pointing
+    home, pointing = simulation.robot.home, simulation.robot.arms[0].home_pointing
     heights = (place.position[2], place.top + 0.06)
     return all(
         simulation.inverse_kinematics(rigid(pointing, (*place.position[:2], z)), home)[1] < 0.001 for z in heights

@@ -87,7 +87,7 @@ class _Rehearsal:
         before = self._freedom(item.place)
         for action in drag(copy, waypoint):
             copy.step(action)
-            if any(copy.world.touching(copy.arm.body, body.id) for body in copy.bodies.values() if body.fixed):
+            if any(copy.world.touching(copy.arm.arms[0].body, body.id) for body in copy.bodies.values() if body.fixed):
                 return -math.inf
         return self._freedom(item.place) - before
 

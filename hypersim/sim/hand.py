@@ -41,7 +41,7 @@ class GripperOutline:
 
 @functools.lru_cache(maxsize=4)
 def hand_of(robot: RobotModel) -> GripperOutline:
-    tool_from_base, wrist = invert(robot.chain.forward_kinematics(robot.home)), len(robot.efforts) - 1
+    tool_from_base, wrist = invert(robot.chain.forward_kinematics(robot.home)), len(robot.arms[0].efforts) - 1
     closed, opened = (arm_points(robot, tool_from_base, np.append(robot.home[:-1], end), wrist) for end in (0, 1))
     parts = [part.points for link in robot.chain.links[wrist:] for part in link.solid.parts]
     firsts = np.cumsum([0, *map(len, parts[:-1])])

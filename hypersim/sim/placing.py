@@ -27,7 +27,7 @@ def choose_release(simulation: Simulation, subtask: int) -> Waypoint | ExpertFai
     tool_from_held, height = invert(simulation.tool) @ held.pose, goal.region.height + 0.002
     if is_dropped_in(settings):
         height, opening = max(height, goal.top - UNDER_THE_RIM), 1.0
-        turn = robot.home_pointing
+        turn = robot.arms[0].home_pointing
     else:
         opening = min(1, simulation.state[-1] + SLACK / robot.settings.gripper.width)
         axes = np.r_[held.pose[:3, :3].T, -held.pose[:3, :3].T]

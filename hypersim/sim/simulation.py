@@ -121,8 +121,7 @@ class Simulation:
 
     def holds(self, body: SceneObject) -> bool:
         """Whether both fingers press on a body."""
-        pressing = self.world.touching(self.arm.body, body.id).intersection(self.arm.fingers)
-        return len(pressing) >= min(2, len(self.arm.fingers))
+        return self.arm.arms[0].holds(body.id)
 
     def completed(self, pick: int) -> bool:
         """Whether the object of subtask `pick` is released, at its goal and at rest."""
@@ -130,7 +129,7 @@ class Simulation:
         return (
             is_placed(body.place, self.target(pick + 1).place, self.cell.task.subtasks[pick + 1])
             and self.world.at_rest(body.id)
-            and not self.world.touching(self.arm.body, body.id)
+            and not self.world.touching(self.arm.arms[0].body, body.id)
         )
 
     def succeeded(self) -> bool:

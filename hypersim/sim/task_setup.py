@@ -48,7 +48,7 @@ def envelope(robot: RobotModel, surface: SurfaceSettings) -> Envelope:
 def sweep(robot: RobotModel, surface: SurfaceSettings) -> Box:
     """The box above the work surface that holds the arm as the tool reaches for every part of it."""
     cell_from_base = robot.cell_from_base(surface.height)
-    pointing, points = robot.home_pointing, []
+    pointing, points = robot.arms[0].home_pointing, []
     x, y = (np.linspace(-side / 2, side / 2, 3) for side in surface.size)
     for position in itertools.product(x, y, surface.height + np.array([0.02, HEADROOM])):
         joints, _ = robot.chain.inverse_kinematics(invert(cell_from_base) @ rigid(pointing, position), robot.home)

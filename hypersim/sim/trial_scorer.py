@@ -68,7 +68,9 @@ class TrialScorer:
         simulation, target = self._simulation, self._simulation.target(subtask)
         if subtask % 2:
             return target.place.edge_distances(simulation.target(subtask - 1).place.position).min() > 0
-        return simulation.at_bottleneck(subtask) or bool(simulation.world.touching(simulation.arm.body, target.id))
+        return simulation.at_bottleneck(subtask) or bool(
+            simulation.world.touching(simulation.arm.arms[0].body, target.id)
+        )
 
     def _reach(self, stage: Stage) -> None:
         self.stage = max(self.stage, stage, key=STAGES.index)
@@ -88,7 +90,9 @@ class TrialScorer:
             self._unheld = (pick, frames + 1)
             simulation, seconds = self._simulation, (frames + 1) / self._rate
             item = simulation.target(pick)
-            landed = simulation.world.at_rest(item.id) and not simulation.world.touching(simulation.arm.body, item.id)
+            landed = simulation.world.at_rest(item.id) and not simulation.world.touching(
+                simulation.arm.arms[0].body, item.id
+            )
             if (landed and seconds >= LOST_SECONDS) or seconds >= LANDING_SECONDS or simulation.completed(pick):
                 self._unheld = None
                 return not simulation.completed(pick)

@@ -77,5 +77,5 @@ def test_the_simulated_arm_is_where_the_kinematics_say_and_reaches_its_target(na
         world.advance(0.1)
     assert arm.state() == pytest.approx(target, abs=2e-3)
     for link, pose in enumerate(robot.link_poses(arm.state())[1:]):
-        position, quaternion = world.call("getLinkState", arm.body, link, computeForwardKinematics=True)[4:6]
+        position, quaternion = world.call("getLinkState", arm.arms[0].body, link, computeForwardKinematics=True)[4:6]
         assert pose == pytest.approx(from_xyzw(quaternion, position), abs=2e-4)

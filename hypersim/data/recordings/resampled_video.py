@@ -15,7 +15,7 @@ from hypersim.geometry.camera import Camera
 from hypersim.geometry.reframe import reframe
 
 if TYPE_CHECKING:
-    from hypersim.robot.model import MountedCamera
+    from hypersim.robot.parts import MountedCamera
 
 MIN_COVERAGE = 0.95
 

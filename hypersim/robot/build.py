@@ -1,0 +1,178 @@
+"""Turns a URDF and a robot's description into arms, a body and cameras."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from hypersim.errors import InputError, unknown_name
+from hypersim.geometry.box import Box
+from hypersim.geometry.mesh import Mesh
+from hypersim.geometry.transforms import apply, from_rpy, invert, rigid
+from hypersim.physics.solid import Convex, Link, Solid
+from hypersim.robot.calibration import cropped, mount_of, sensor_of
+from hypersim.robot.config import ArmSettings, CameraSettings, RobotSettings
+from hypersim.robot.geometry import convex_parts, meshes_of
+from hypersim.robot.gripper import Gripper
+from hypersim.robot.groups import ONLY_ARM, JointGroups
+from hypersim.robot.kinematics import Chain
+from hypersim.robot.parts import Arm, MountedCamera
+from hypersim.robot.second_arm import with_second_arm
+from hypersim.robot.urdf import Urdf, UrdfJoint
+
+FACES_PER_SHAPE = 250
+FINGER_SLICES = 4
+ROTOR_INERTIA = 0.03
+"""Kg m² added to each link, as a geared motor adds its rotor's. It also lets the solver hold the arm in few passes."""
+LEAST_MASS = 0.05
+LINK_FRICTION = 0.5
+DEFAULT_EFFORT = 100.0
+BASE = -1
+
+
+class RobotBuilder:
+    """Gathers each URDF link's shapes and mass on the moving link that carries it."""
+
+    def __init__(self, settings: RobotSettings, urdf: Urdf, cache: Path | None) -> None:
+        self._settings = settings
+        self._urdf, self._arms, self._cameras, posture = with_second_arm(settings, urdf)
+        _check_names(self._urdf, self._arms, self._cameras, posture)
+        self._moving = [name for arm in self._arms for name in (*arm.joints, *arm.gripper.joints)]
+        self._carriers = _carriers(self._urdf, self._moving, posture)
+        self._meshes: dict[int, list[Mesh]] = defaultdict(list)
+        self._parts: dict[int, list[Convex]] = defaultdict(list)
+        self._masses: dict[int, list[np.ndarray]] = defaultdict(list)
+        fingers = {self._moving.index(name) for arm in self._arms for name in arm.gripper.joints}
+        for name, link in self._urdf.links.items():
+            index, pose = self._carriers[name]
+            slices = FINGER_SLICES if index in fingers else 1
+            for shape in link.visuals:
+                self._meshes[index] += [mesh.moved(pose) for mesh in meshes_of(shape, FACES_PER_SHAPE, cache)]
+            for shape in link.collisions:
+                self._parts[index] += [part.moved(pose) for part in convex_parts(shape, slices)]
+            self._masses[index].append(np.r_[link.mass + 1e-9, apply(pose, np.array(link.centre))])
+
+    def body(self) -> Solid:
+        """All that does not move, in the base's frame."""
+        return Solid(tuple(self._parts[BASE]))
+
+    def meshes(self) -> tuple[tuple[Mesh, ...], ...]:
+        """The body's meshes, then each moving link's."""
+        return tuple(tuple(self._meshes[index]) for index in range(BASE, len(self._moving)))
+
+    def cameras(self) -> dict[str, MountedCamera]:
+        cameras = {}
+        for name, camera in self._cameras.items():
+            index, mount = self._carriers[camera.link]
+            sensor = sensor_of(camera)
+            image = cropped(sensor, camera.crop, self._settings.image_size)
+            cameras[name] = MountedCamera(index, mount @ mount_of(camera), sensor, image)
+        return cameras
+
+    def arms(self) -> tuple[Arm, ...]:
+        """The arms in the description's order. Of two, the one whose tool starts farther along y is `left`."""
+        chains = [self._chain(arm) for arm in self._arms]
+        names = [ONLY_ARM]
+        if len(chains) == 2:
+            first, second = (
+                chain.forward_kinematics(np.array(arm.home)) for chain, arm in zip(chains, self._arms, strict=True)
+            )
+            names = ["left", "right"] if first[1, 3] > second[1, 3] else ["right", "left"]
+        groups = JointGroups.of({name: arm.joints for name, arm in zip(names, self._arms, strict=True)})
+        return tuple(
+            Arm(
+                group,
+                chain,
+                _gripper(arm, chain),
+                np.array([self._urdf.joints[name].effort or DEFAULT_EFFORT for name in arm.joints]),
+                np.array(arm.home, float),
+            )
+            for group, chain, arm in zip(groups.arms, chains, self._arms, strict=True)
+        )
+
+    def _chain(self, arm: ArmSettings) -> Chain:
+        first = self._moving.index(arm.joints[0])
+        wrist = len(arm.joints) - 1
+        links = []
+        for index, name in enumerate((*arm.joints, *arm.gripper.joints)):
+            joint = self._urdf.joints[name]
+            carrier, pose = self._carriers[joint.parent]
+            parent = BASE if carrier == BASE else carrier - first
+            is_finger = index > wrist
+            in_order = wrist <= parent < index if is_finger else parent == index - 1
+            if not in_order or BASE < carrier < first:
+                raise InputError(f"{name!r} is out of order: list the arm from shoulder to wrist, then its fingers")
+            friction = arm.gripper.friction if is_finger else LINK_FRICTION
+            solid, centre = _link_solid(self._parts[first + index], np.array(self._masses[first + index]), friction)
+            origin = pose @ from_rpy(joint.rpy, joint.xyz)
+            limits = (joint.lower, joint.upper)
+            links.append(Link(parent, origin, _axis(joint), joint.kind == "prismatic", limits, solid, centre))
+        carrier, pose = self._carriers[arm.tool.link]
+        if carrier != first + wrist:
+            raise InputError(f"the tool's link {arm.tool.link!r} is not fixed to the arm's last link")
+        speed = [min(self._urdf.joints[name].speed or np.inf, self._settings.speed) for name in arm.joints]
+        return Chain(tuple(links), pose @ from_rpy(arm.tool.rpy, arm.tool.position), np.array(speed))
+
+
+def _gripper(arm: ArmSettings, chain: Chain) -> Gripper:
+    """A gripper whose gap grows evenly about the tool's origin. A side with no finger has a fixed jaw."""
+    travel = np.array(list(arm.gripper.joints.values()), float)
+    wrist = len(arm.joints) - 1
+    home = np.array(arm.home, float)
+    tool_from_links = invert(chain.forward_kinematics(home)) @ chain.link_poses(np.r_[home, travel[:, 1]])
+    fingers = range(wrist + 1, len(chain.links))
+    on_the_left = frozenset(link for link in fingers if apply(tool_from_links[link], chain.links[link].centre)[1] > 0)
+    on_the_right = frozenset(fingers) - on_the_left
+    pads = (on_the_left or frozenset({wrist}), on_the_right or frozenset({wrist}))
+    widths = np.array([0.0, arm.gripper.width])
+    return Gripper(tuple(arm.gripper.joints), travel, widths, np.zeros((2, 3)), pads, arm.gripper.force)
+
+
+def _check_names(
+    urdf: Urdf, arms: list[ArmSettings], cameras: dict[str, CameraSettings], posture: dict[str, float]
+) -> None:
+    for frame in (*(arm.tool for arm in arms), *cameras.values()):
+        if frame.link not in urdf.links:
+            raise unknown_name("link", frame.link, urdf.links)
+    names = [*posture, *(name for arm in arms for name in (*arm.joints, *arm.gripper.joints))]
+    if len(set(names)) < len(names):
+        raise InputError("a joint is named twice among `joints`, `gripper.joints` and `posture`")
+    positions = list(posture.items())
+    for arm in arms:
+        positions += zip(arm.joints, arm.home, strict=True)
+        positions += [(name, end) for name, ends in arm.gripper.joints.items() for end in ends]
+    movable = {name: j for name, j in urdf.joints.items() if j.kind in ("revolute", "continuous", "prismatic")}
+    for name, position in positions:
+        if name not in movable:
+            raise unknown_name("moving joint", name, movable)
+        if not movable[name].lower <= position <= movable[name].upper:
+            raise InputError(f"{position} is outside {name!r}'s limits, {movable[name].lower} to {movable[name].upper}")
+
+
+def _carriers(urdf: Urdf, moving: list[str], posture: dict[str, float]) -> dict[str, tuple[int, np.ndarray]]:
+    """For each URDF link, the moving link that it is fixed to and its pose there."""
+    carriers = {urdf.root: (BASE, np.eye(4))}
+    for name, joint in urdf.joints.items():
+        if name in moving:
+            carriers[joint.child] = (moving.index(name), np.eye(4))
+            continue
+        index, pose = carriers[joint.parent]
+        motion = _axis(joint) * posture[name] if name in posture else np.zeros(3)
+        held = rigid(position=motion) if joint.kind == "prismatic" else rigid(Rotation.from_rotvec(motion).as_matrix())
+        carriers[joint.child] = (index, pose @ from_rpy(joint.rpy, joint.xyz) @ held)
+    return carriers
+
+
+def _axis(joint: UrdfJoint) -> np.ndarray:
+    if not any(joint.axis):
+        raise InputError(f"the joint above {joint.child!r} has no axis")
+    return np.array(joint.axis, float) / np.linalg.norm(joint.axis)
+
+
+def _link_solid(parts: list[Convex], masses: np.ndarray, friction: float) -> tuple[Solid, np.ndarray]:
+    """The solid and its centre of mass, from rows of mass, x, y and z. It turns like the box around it."""
+    mass = max(float(masses[:, 0].sum()), LEAST_MASS)
+    squares = Box.around(np.concatenate([part.points for part in parts])).size ** 2 if parts else np.zeros(3)
+    x, y, z = (mass * (squares.sum() - squares) / 12 + ROTOR_INERTIA).tolist()
+    return Solid(tuple(parts), mass, (x, y, z), friction), np.average(masses[:, 1:], axis=0, weights=masses[:, 0])
