@@ -104,7 +104,7 @@ def blind_order(
     rng: np.random.Generator,
 ) -> list[tuple[TrialSpec, LoadedPolicy]]:
     """The runs that have no record. On each set-up the policies take their turns in a new random order."""
-    rows, unique = read_inbox(folder), list({entrant.weights: entrant for entrant in entrants}.values())
+    rows, unique = read_inbox(folder).rows, list({entrant.weights: entrant for entrant in entrants}.values())
     done = {entrant.weights: recorded(rows, entrant.weights, source) for entrant in unique}
     runs = []
     for ticket in protocol:

@@ -12,10 +12,22 @@ from typing import Any
 from hypersim.errors import InputError
 from hypersim.evaluation.records import Score, Source, Trial, condition_name, in_order, short_weights
 from hypersim.evaluation.sheets import SheetRow, read_sheet
+from hypersim.evaluation.spreadsheets import WORKBOOK_SUFFIXES
 from hypersim.store.checksums import files_under, value_checksum
 
-_SHEETS = {".csv", ".tsv"}
-_WORKBOOKS = {".xlsx", ".xls", ".ods", ".numbers"}
+_CSV_SUFFIXES = (".csv", ".tsv")
+_OPTIONAL_SUFFIXES = (*WORKBOOK_SUFFIXES, ".txt")
+"""Files that are read if they have a header of trials, and may well be about something else."""
+_UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".gsheet")
+
+
+@dataclass(frozen=True)
+class Inbox:
+    """All the records under a folder."""
+
+    rows: list[SheetRow]
+    unread: list[str]
+    """A sentence on each file or worksheet that may hold trials and was not read."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,8 @@ class Finished:
     """What is there and what is lacking, in words."""
     videos: dict[str, Path]
     """By the trial's name."""
+    unfinished: list[Trial]
+    """The trials of a condition that is not complete, which do not count yet."""
 
     @property
     def digest(self) -> str:
@@ -34,9 +48,29 @@ class Finished:
         return value_checksum([astuple(trial) for trial in self.trials])
 
 
-def read_inbox(folder: Path) -> list[SheetRow]:
-    """The rows of every sheet under a folder. One unreadable sheet refuses all, since it may be about any policy."""
-    return [row for path in _files(folder, _SHEETS) for row in read_sheet(path)]
+def read_inbox(folder: Path) -> Inbox:
+    """Reads every sheet under a folder. One unreadable sheet refuses all, since it may be about any policy."""
+    rows: list[SheetRow] = []
+    unread: list[str] = []
+    for path in spreadsheet_files(folder):
+        suffix = path.suffix.lower()
+        if suffix not in _UNREAD_SUFFIXES:
+            sheet = read_sheet(path, must_hold_trials=suffix in _CSV_SUFFIXES)
+            rows += sheet.rows
+            unread += sheet.unread
+        elif not any(path.with_suffix(readable).exists() for readable in (".csv", ".xlsx")):
+            unread.append(f"{path} is in a format that is not read. Save it as .xlsx or CSV.")
+    return Inbox(rows, unread)
+
+
+def spreadsheet_files(folder: Path) -> list[Path]:
+    """The files under a folder that may hold trials, without the hidden and lock files that editors leave."""
+    suffixes = (*_CSV_SUFFIXES, *_OPTIONAL_SUFFIXES, *_UNREAD_SUFFIXES)
+    return [
+        path
+        for name, path in files_under(folder).items()
+        if path.suffix.lower() in suffixes and not any(part.startswith((".", "~$")) for part in name.split("/"))
+    ]
 
 
 def recorded(rows: Iterable[SheetRow], weights: str, source: Source) -> dict[tuple[int, bool], SheetRow]:
@@ -44,43 +78,31 @@ def recorded(rows: Iterable[SheetRow], weights: str, source: Source) -> dict[tup
     found: dict[tuple[int, bool], SheetRow] = {}
     for row in rows:
         if row.trial.source is source and weights.startswith(row.trial.weights):
-            key, named = (
-                (row.trial.number, row.trial.perturbed),
-                replace(row, trial=replace(row.trial, weights=weights)),
-            )
+            key = (row.trial.number, row.trial.perturbed)
+            named = replace(row, trial=replace(row.trial, weights=weights))
             found[key] = _merged(found[key], named) if key in found else named
     return found
 
 
-def finished_trials(folder: Path, weights: str, count: int) -> Finished:
+def finished_trials(rows: Iterable[SheetRow], weights: str, count: int) -> Finished:
     """The physical trials of these weights, for each condition in which all `count` have been recorded."""
-    rows = read_inbox(folder)
     own = recorded(rows, weights, Source.PHYSICAL)
     if beyond := next((row for row in own.values() if row.trial.number > count), None):
         raise InputError(
             f"{beyond.place}: there is no trial {beyond.trial.number}, since the study has {count}. "
             "To run more, raise evaluation.physical_trials."
         )
-    trials, progress = [], []
+    trials: list[Trial] = []
+    unfinished: list[Trial] = []
+    progress = []
     for perturbed in (False, True):
         present = [row.trial for (_, moved), row in own.items() if moved == perturbed]
         lack = _lack(present, count)
         progress.append(f"{len(present)} of {count} {condition_name(perturbed)} trials{lack if present else ''}")
-        trials += [] if lack else present
+        (unfinished if lack else trials).extend(present)
     words = " and ".join(progress) + f" for weights {short_weights(weights)}"
-    if not trials:
-        words += _hints(folder, rows, weights)
     videos = {row.trial.name: video for row in own.values() if (video := _video(row))}
-    return Finished(in_order(trials), words, videos)
-
-
-def _files(folder: Path, suffixes: set[str]) -> list[Path]:
-    """Without the hidden and lock files that editors and archivers leave."""
-    return [
-        path
-        for name, path in files_under(folder).items()
-        if path.suffix.lower() in suffixes and not any(part.startswith((".", "~$")) for part in name.split("/"))
-    ]
+    return Finished(in_order(trials), words, videos, in_order(unfinished))
 
 
 def _video(row: SheetRow) -> Path | None:
@@ -124,13 +146,3 @@ def _lack(trials: list[Trial], count: int) -> str:
 
 def _some(numbers: list[int]) -> str:
     return ", ".join(map(str, numbers[:5])) + (", ..." if len(numbers) > 5 else "")
-
-
-def _hints(folder: Path, rows: list[SheetRow], weights: str) -> str:
-    """Names what a user may have expected to count."""
-    hints = ""
-    if rehearsed := sum(row.trial.source is Source.STAND_IN and weights.startswith(row.trial.weights) for row in rows):
-        hints += f"; {rehearsed} stand-in rows do not count as physical"
-    if workbooks := [path for path in _files(folder, _WORKBOOKS) if not path.with_suffix(".csv").exists()]:
-        hints += f"; {workbooks[0].name} is not read: save it as CSV"
-    return hints

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hypersim.errors import InputError
-from hypersim.evaluation.inbox import finished_trials
+from hypersim.evaluation.inbox import finished_trials, read_inbox
 from hypersim.evaluation.metrics import summarise
 from hypersim.evaluation.records import Trial
 from hypersim.evaluation.sheets import write_sheet
@@ -17,7 +17,7 @@ CLIPS = 2
 
 def import_trials(folder: Path, weights: str, count: int, out: Path, digest: str | None = None) -> Metrics:
     """Stores the finished physical trials of these weights. `digest` is what the caller's version was made from."""
-    finished = finished_trials(folder, weights, count)
+    finished = finished_trials(read_inbox(folder).rows, weights, count)
     if digest not in (None, finished.digest):
         raise InputError(f"the trials in {folder} changed while they were being read. Run again.")
     if not finished.trials:

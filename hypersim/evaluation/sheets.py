@@ -1,4 +1,4 @@
-"""Trials as CSV files, which `hypersim robot` writes and labs type in spreadsheets."""
+"""Trials as CSV files and workbooks, which `hypersim robot` writes and labs type in spreadsheets."""
 
 import csv
 import functools
@@ -6,20 +6,20 @@ import io
 import itertools
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from hypersim.errors import InputError
 from hypersim.evaluation.records import Score, Source, Trial, TrialFailure, condition_name, short_weights
+from hypersim.evaluation.spreadsheets import Table, read_tables
 from hypersim.store.files import write_atomically
 
 T = TypeVar("T")
 
-MAX_BYTES = 64 * 2**20
-MAX_TITLE_LINES = 50
-REQUIRED = ("weights", "trial", "condition", "tar", "sr1", "sr3")
+OUTCOMES = ("tar", "sr1", "sr3")
+REQUIRED = ("weights", "trial", "condition", *OUTCOMES)
 COLUMNS = (*REQUIRED, "failure", "source", "setup", "frames", "note")
 _HEADINGS = {name: name for name in COLUMNS} | {
     **dict.fromkeys(("trialno", "trialnumber", "trialid"), "trial"),
@@ -40,38 +40,39 @@ class SheetRow:
 
     trial: Trial
     path: Path
-    line: int
-
-    @property
-    def place(self) -> str:
-        return f"{self.path}, line {self.line}"
+    place: str
+    """The file, worksheet and line, as messages show them."""
 
 
-def read_sheet(path: Path) -> list[SheetRow]:
-    """The trials in a file. Titles, totals, empty rows and rows with no outcome yet are passed over."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MB. Split it into several files.")
-        text = path.read_text("utf-8-sig", errors="replace")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
-    if not text.strip():
-        return []
-    lines = io.StringIO(text).readlines()
-    start, delimiter, header = _find_header(lines, path)
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows = []
-    try:
-        for cells in reader:
-            if trial := _parse_row(header, cells):
-                rows.append(SheetRow(trial, path, start + reader.line_num))
-    except csv.Error as error:
-        raise InputError(f"{path}, line {start + reader.line_num}: {error}. Is a quotation mark left open?") from error
-    except InputError as error:
-        raise InputError(f"{path}, line {start + reader.line_num}: {error}") from error
-    return rows
+@dataclass(frozen=True)
+class Sheet:
+    """What one file holds."""
+
+    rows: list[SheetRow]
+    unread: list[str]
+    """A sentence on each worksheet that may hold trials, but lacks a column and so was not read."""
+
+
+def read_sheet(path: Path, must_hold_trials: bool = True) -> Sheet:
+    """Reads the trials in a CSV file or a workbook.
+
+    Titles, totals, empty rows and rows with no outcome yet are passed over. A table without the required columns is
+    refused if `must_hold_trials`. Otherwise it is named in `unread` if it has some of them, unless it is only a summary
+    beside a table of trials.
+    """
+    rows: list[SheetRow] = []
+    incomplete: list[Table] = []
+    tables = read_tables(path, _count_required)
+    for table in tables:
+        if _count_required(table.header) == len(REQUIRED):
+            rows += _parse_table(table, path)
+        elif must_hold_trials:
+            raise InputError(_missing_columns(table))
+        elif _count_required(table.header):
+            incomplete.append(table)
+    if any(_count_required(table.header) == len(REQUIRED) for table in tables):
+        incomplete = [table for table in incomplete if "trial" in _columns(table.header)]
+    return Sheet(rows, [_missing_columns(table) for table in incomplete])
 
 
 def write_sheet(path: Path, trials: Iterable[Trial]) -> None:
@@ -83,8 +84,10 @@ def write_blank_sheet(path: Path, weights: str, count: int) -> None:
     """Writes a sheet with a row for each trial to fill in. A file that is there already is kept."""
     if not path.exists():
         keys = itertools.product((False, True), range(1, count + 1))
-        rows = [(short_weights(weights), number, condition_name(moved), *[None] * 5) for moved, number in keys]
-        write_atomically(path, csv_text([(*REQUIRED, "failure", "note"), *rows]))
+        to_fill_in = (*OUTCOMES, "failure", "note")
+        blanks = [None] * len(to_fill_in)
+        rows = [(short_weights(weights), number, condition_name(moved), *blanks) for moved, number in keys]
+        write_atomically(path, csv_text([("weights", "trial", "condition", *to_fill_in), *rows]))
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:
@@ -103,28 +106,48 @@ def _cells(trial: Trial) -> tuple[object, ...]:
     return *key, *answers, score.failure, trial.source, trial.setup, trial.frames, trial.note
 
 
-def _find_header(lines: list[str], path: Path) -> tuple[int, str, list[str | None]]:
-    """The header's line number, the separator and each column's meaning."""
-    line, delimiter, header = max(_candidate_headers(lines), key=lambda found: len(set(found[2]) & set(REQUIRED)))
-    if missing := [name for name in REQUIRED if name not in header]:
-        if len(missing) == len(REQUIRED):
-            raise InputError(f"{path} has no header naming {', '.join(REQUIRED)}. Is it a sheet of trials, in UTF-8?")
-        raise InputError(f"{path}, line {line}: the header has no column {', '.join(missing)}")
-    if twice := [name for name in COLUMNS if header.count(name) > 1]:
-        raise InputError(f"{path}, line {line}: the header has two columns for {twice[0]}")
-    return line, delimiter, header
+def _columns(header: Sequence[str]) -> list[str | None]:
+    """Each heading's meaning, or None for a column that is not ours. Remarks in brackets are ignored."""
+    return [_HEADINGS.get(_word(re.sub(r"\([^()]*\)", "", cell))) for cell in header]
 
 
-def _candidate_headers(lines: list[str]) -> Iterator[tuple[int, str, list[str | None]]]:
-    for (number, line), delimiter in itertools.product(enumerate(lines[:MAX_TITLE_LINES], 1), ",;\t|"):
-        cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True), [])
-        yield number, delimiter, [_HEADINGS.get(_word(re.sub(r"\([^()]*\)", "", cell))) for cell in cells]
+def _count_required(header: Sequence[str]) -> int:
+    return len(set(_columns(header)) & set(REQUIRED))
+
+
+def _missing_columns(table: Table) -> str:
+    missing = [name for name in REQUIRED if name not in _columns(table.header)]
+    if len(missing) == len(REQUIRED):
+        return f"{table.name} has no header naming {', '.join(REQUIRED)}. Is it a sheet of trials?"
+    return f"{table.name}, line {table.header_line}: the header has no column {', '.join(missing)}."
+
+
+def _parse_table(table: Table, path: Path) -> list[SheetRow]:
+    columns = _columns(table.header)
+    if twice := [name for name in COLUMNS if columns.count(name) > 1]:
+        raise InputError(f"{table.name}, line {table.header_line}: the header has two columns for {twice[0]}")
+    rows = []
+    for line, cells in table.rows:
+        place = f"{table.name}, line {line}"
+        try:
+            trial = _parse_row(columns, cells)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from error
+        if trial:
+            rows.append(SheetRow(trial, path, place))
+    return rows
 
 
 def _parse_row(header: list[str | None], cells: list[str]) -> Trial | None:
+    """The row's trial, or None for a row that is no record: a total, a repeated header or one with no outcome yet."""
     row = dict.fromkeys(REQUIRED, "") | {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name}
-    weights, number, perturbed = _weights(row["weights"]), _integer(row["trial"]), _condition(row["condition"])
-    if (weights, number, perturbed) == (None, None, None) or all(_blank(row[name]) for name in REQUIRED[3:]):
+    if all(_blank(row[name]) for name in OUTCOMES):
+        return None
+    weights = _weights(row["weights"])
+    number = _integer(row["trial"])
+    perturbed = _condition(row["condition"])
+    answered_in_words = any(row[name].isalpha() and _answer(row[name]) is not None for name in OUTCOMES)
+    if (weights, number, perturbed) == (None, None, None) and not answered_in_words:
         return None
     if any(cell.strip() for cell in cells[len(header) :]):
         raise InputError(
@@ -145,9 +168,15 @@ def _parse_row(header: list[str | None], cells: list[str]) -> Trial | None:
 
 
 def _score(row: Mapping[str, str], perturbed: bool) -> Score:
-    tar, sr1 = (_required(row, name, _answer, "yes or no") for name in ("tar", "sr1"))
-    implied = _blank(row["sr3"]) and (sr1 or perturbed)
-    sr3 = (sr1 or None) if implied else _required(row, "sr3", _answer, "yes or no")
+    tar = _required(row, "tar", _answer, "yes or no")
+    sr1 = _required(row, "sr1", _answer, "yes or no")
+    sr3: bool | None
+    if _blank(row["sr3"]) and sr1:
+        sr3 = True
+    elif _blank(row["sr3"]) and perturbed:
+        sr3 = None
+    else:
+        sr3 = _required(row, "sr3", _answer, "yes or no")
     failure = None
     if not _blank(row.get("failure", "")):
         failure = _required(row, "failure", _failure, f"empty, or one of {', '.join(TrialFailure)}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -28,26 +29,12 @@ _SCHEMA = pl.Schema(
 
 def write_trials(folder: Path, trials: Iterable[Trial]) -> None:
     """Writes the Delta table of an artifact."""
-    rows = [
-        (
-            *(trial.weights, trial.source.value, trial.number, trial.perturbed),
-            *(trial.score.tar, trial.score.sr1, trial.score.sr3, trial.score.failure and trial.score.failure.value),
-            *(trial.setup, trial.frames, trial.note),
-        )
-        for trial in in_order(trials)
-    ]
-    write_table(folder / TABLE, pl.DataFrame(rows, _SCHEMA, orient="row"))
+    write_table(folder / TABLE, pl.DataFrame([_row(trial) for trial in in_order(trials)], _SCHEMA))
 
 
 def read_trials(folder: Path) -> list[Trial]:
     """The trials of a `sim_eval`, `trials` or `robot_eval` artifact."""
-    rows = read_table(folder / TABLE).select(_SCHEMA.names()).iter_rows()
-    return in_order(
-        Trial(
-            weights, Source(source), number, perturbed, Score(tar, sr1, sr3, failure and TrialFailure(failure)), *rest
-        )
-        for weights, source, number, perturbed, tar, sr1, sr3, failure, *rest in rows
-    )
+    return in_order(_trial(row) for row in read_table(folder / TABLE).iter_rows(named=True))
 
 
 def clip_path(folder: Path, trial: Trial) -> Path:
@@ -56,6 +43,38 @@ def clip_path(folder: Path, trial: Trial) -> Path:
 
 
 def save_clip(folder: Path, trial: Trial, video: bytes) -> None:
+    """Writes the trial's MP4 clip into an artifact."""
     path = clip_path(folder, trial)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(video)
+
+
+def _row(trial: Trial) -> dict[str, Any]:
+    score = trial.score
+    return {
+        "weights": trial.weights,
+        "source": trial.source.value,
+        "trial": trial.number,
+        "perturbed": trial.perturbed,
+        "tar": score.tar,
+        "sr1": score.sr1,
+        "sr3": score.sr3,
+        "failure": score.failure.value if score.failure else None,
+        "setup": trial.setup,
+        "frames": trial.frames,
+        "note": trial.note,
+    }
+
+
+def _trial(row: dict[str, Any]) -> Trial:
+    failure = TrialFailure(row["failure"]) if row["failure"] else None
+    return Trial(
+        weights=row["weights"],
+        source=Source(row["source"]),
+        number=row["trial"],
+        perturbed=row["perturbed"],
+        score=Score(row["tar"], row["sr1"], row["sr3"], failure),
+        setup=row["setup"],
+        frames=row["frames"],
+        note=row["note"],
+    )

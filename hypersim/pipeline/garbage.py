@@ -17,7 +17,7 @@ def find_garbage(plan: Plan, stand_in_trials: bool = False) -> list[Path]:
     """
     store, statuses = plan.project.store, list(plan)
     stored = list(store.artifacts())
-    named = {row.trial.weights for row in read_inbox(plan.project.root / "trials")}
+    named = {row.trial.weights for row in read_inbox(plan.project.root / "trials").rows}
     records = [artifact for artifact in stored if _is_record(artifact, named, stand_in_trials)]
     tried = {artifact.manifest.reference for artifact in records}
     tried |= {reference for artifact in records if (reference := artifact.manifest.inputs.get("checkpoint"))}

@@ -1,13 +1,13 @@
 """What the study asks for, held against what the store has."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from hypersim.errors import InputError, unknown_name
-from hypersim.evaluation.inbox import finished_trials
 from hypersim.pipeline.graph import Graph, build_graph, physical_trials
 from hypersim.pipeline.node import Node, Stage
+from hypersim.pipeline.physical import PhysicalRecords
 from hypersim.pipeline.project import Project
 from hypersim.pipeline.versions import Versions, version_of
 from hypersim.policy.card import read_card
@@ -35,6 +35,13 @@ class Status:
     """What it waits for."""
     faulty: bool = False
     """Whether it waits because a file of the user's cannot be used."""
+    uncounted: Sequence[str] = ()
+    """For a report, sentences that name the trial records which it leaves out, each with the reason."""
+
+    @property
+    def replaces_stand_in(self) -> bool:
+        """For physical trials, whether any record is about these weights or may be, finished or not."""
+        return self.faulty or "trials" in self.sources
 
     @property
     def label(self) -> str:
@@ -60,6 +67,7 @@ class Plan:
         self.graph = graph or build_graph(project)
         self.versions = versions or Versions(self.graph, project.checksums)
         self._known: dict[tuple[str, str | None], Status] = {}
+        self._records: dict[str, PhysicalRecords] = {}
 
     def again(self) -> "Plan":
         """A new snapshot of the store, for the same study."""
@@ -133,24 +141,36 @@ class Plan:
         artifact = artifact or next(iter(store.history(node.key, scan)), None)
         return replace(draft, state="stale" if artifact else "missing", version=version, artifact=artifact)
 
+    def physical_records(self, task: str) -> PhysicalRecords:
+        """The sheets under `trials/<task>`."""
+        return self._records.setdefault(task, PhysicalRecords(self.project, task))
+
+    def uncounted(self, task: str) -> list[str]:
+        """Names the task's trial records that count for none of the study's present checkpoints, with the reason."""
+        if not self.project.trials(task).parent.is_dir():
+            return []
+        keys = [key for key, node in self.graph.items() if (node.task, node.kind) == (task, "checkpoint")]
+        fresh = [status.fresh() for key in keys for status in self.partitions(key) if status.state == "fresh"]
+        return self.physical_records(task).uncounted({read_card(artifact.folder).checksum for artifact in fresh})
+
     def physical_trials(self, checkpoint: Status) -> Status:
         """The state of the records that name a checkpoint's weights."""
         node = physical_trials(self.project, checkpoint.node)
         draft = Status(node, checkpoint.scan, "waiting", parents={"checkpoint": checkpoint})
         if checkpoint.state != "fresh":
             return replace(draft, reason=checkpoint.reason or "It needs its checkpoint, then a robot's trials of it.")
-        folder = self.project.trials(node.task)
-        advice = f"Run `hypersim robot`, or put a CSV of trials in trials/{node.task}."
-        if not folder.is_dir():
-            return replace(draft, reason=f"It has no trials. {advice}")
+        records = self.physical_records(node.task)
         try:
-            weights = read_card(checkpoint.fresh().folder).checksum
-            finished = finished_trials(folder, weights, node.settings["physical_trials"])
+            finished = records.finished(read_card(checkpoint.fresh().folder).checksum)
+            if not finished.trials and records.unattributed:
+                raise InputError(" ".join(records.unattributed))
         except InputError as error:
             return replace(draft, reason=str(error), faulty=True)
-        if not finished.trials:
-            return replace(draft, reason=f"It has {finished.progress.rstrip('.')}. {advice}")
-        return self.settle(replace(draft, sources={"trials": finished.digest}))
+        advice = f"Run `hypersim robot`, or put a sheet of trials in trials/{node.task}."
+        if not (finished.trials or finished.unfinished):
+            return replace(draft, reason=f"It has no trials. {advice}")
+        draft = replace(draft, sources={"trials": finished.digest})
+        return self.settle(draft) if finished.trials else replace(draft, reason=f"It has {finished.progress}. {advice}")
 
     def _assess(self, node: Node, scan: str | None) -> Status:
         if node.stage is Stage.REPORT:
@@ -159,7 +179,10 @@ class Plan:
                 # The report also draws each dataset that exists, trained on or not.
                 datasets = [key for key, each in self.graph.items() if (each.task, each.kind) == (node.task, "dataset")]
                 used += [status for key in datasets for status in self.partitions(key) if status.state == "fresh"]
-            return self.settle(Status(node, None, "missing", parents={each.label: each for each in used}))
+            uncounted = self.uncounted(node.task)
+            sources = {"uncounted": version_of(uncounted)} if uncounted else {}
+            parents = {each.label: each for each in used}
+            return self.settle(Status(node, None, "missing", parents=parents, sources=sources, uncounted=uncounted))
         if node.stage is Stage.OUTSIDE_CHECKPOINT:
             artifact = self.project.store.resolve(node.registered[scan]) if scan in node.registered else None
             if artifact is None:
@@ -168,7 +191,7 @@ class Plan:
         parents = {role: self.status(parent.key, parent.scan or scan) for role, parent in node.parents.items()}
         if node.kind == "trials":
             physical = self.physical_trials(parents["checkpoint"])
-            if node.stage is Stage.PHYSICAL_TRIALS or physical.faulty or physical.state != "waiting":
+            if node.stage is Stage.PHYSICAL_TRIALS or physical.replaces_stand_in:
                 return physical
         draft = Status(node, scan, "waiting", parents=parents)
         for parent in parents.values():

@@ -20,7 +20,7 @@ def status(root: Path, as_json: bool) -> None:
     width = max(len(each.label) for each in statuses)
     for each in statuses:
         print(f"{each.label:{width}}  {each.state:7}  {each.version or ''}".rstrip())
-    for line in waiting_lines(statuses):
+    for line in [*waiting_lines(statuses), *(sentence for each in statuses for sentence in each.uncounted)]:
         print(line)
 
 
@@ -55,6 +55,7 @@ def _row(status: Status) -> dict[str, object]:
         "scan": status.scan,
         "state": status.state,
         "version": status.version,
+        "uncounted": list(status.uncounted),
         "path": str(status.artifact.folder) if status.artifact else None,
         "metrics": status.artifact.manifest.model_dump(mode="json")["metrics"] if status.artifact else {},
     }

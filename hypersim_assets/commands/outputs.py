@@ -57,7 +57,7 @@ def export(root: Path, asset: str, out: Path, scan: str | None, _format: str) ->
 
 
 def report(root: Path, out: Path, task: str | None, scan: str | None, as_of: str | None) -> None:
-    from hypersim.pipeline.history import past_evaluations
+    from hypersim.pipeline.history import past_evaluations, uncounted_in
     from hypersim.pipeline.stages.trials import report_cells
     from hypersim.report.html import build_report
 
@@ -69,12 +69,15 @@ def report(root: Path, out: Path, task: str | None, scan: str | None, as_of: str
     project = Project(root)
     plan, task = Plan(project), project.pick_task(task)
     evaluations = past_evaluations(plan, task, project.pick_scan(scan), time)
+    uncounted = uncounted_in(plan, task, evaluations)
+    for sentence in uncounted:
+        print(sentence)
     if not evaluations:
         raise InputError(f"No stored weights of {task} have been evaluated{f' from before {as_of}' if as_of else ''}.")
     out.mkdir(parents=True, exist_ok=True)
     cells = report_cells(plan.graph[f"{task}/report"].parents, evaluations)
     note = "This report is of stored weights, which need not be those that the study now asks for."
-    build_report(task, cells, project.store.resolve, out, [note, *project.notes])
+    build_report(task, cells, project.store.resolve, out, [note, *project.notes, *uncounted])
     print(f"Report: {out / 'report.html'}")
 
 

@@ -97,6 +97,10 @@ def _conclude(plan: Plan, wanted: list[Status], reports: list[Status], root: Pat
         print(*plan.project.notes, f"Report: {report.fresh().folder / 'report.html'}", sep="\n")
     for line in waiting_lines(wanted):
         print(line)
+    tried = [status for status in (*wanted, *reports) if status.node.kind in ("trials", "robot_eval", "report")]
+    for task in dict.fromkeys(status.node.task for status in tried):
+        for sentence in plan.uncounted(task):
+            print(sentence)
     for status in wanted:
         trials = status.parents.get("trials", status)
         if trials.node.kind == "trials" and (sheet := request_trials(plan, trials)):

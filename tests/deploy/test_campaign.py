@@ -83,7 +83,7 @@ def test_each_policy_is_tried_blind_and_recorded_with_its_video(tmp_path):
     policies, person = {"act/first": idle(), "act/second": idle()}, Person(IdealRobot())
     assert run(tmp_path, person, policies) == Progress(recorded=4, left=0)
     for label, policy in policies.items():
-        finished = finished_trials(tmp_path, checksum(label), 1)
+        finished = finished_trials(read_inbox(tmp_path).rows, checksum(label), 1)
         assert [(trial.score, trial.source) for trial in finished.trials] == [(MISSED, Source.PHYSICAL)] * 2
         assert sorted(finished.videos) == ["perturbed-01", "static-01"]
         assert policy.resets == 2
@@ -111,7 +111,7 @@ def test_the_arm_is_homed_before_the_scene_is_set(tmp_path):
 def test_a_key_stops_the_arm_at_once_and_is_a_failure_even_if_the_operator_leaves(tmp_path, patience):
     person = Person(IdealRobot(), keys={6: " "}, patience=patience, Did="yes")
     assert run(tmp_path, person).recorded == 1
-    [row] = read_inbox(tmp_path)
+    [row] = read_inbox(tmp_path).rows
     assert row.trial.score == Score(tar=patience == 2, sr1=False, sr3=False, failure=TrialFailure.SAFETY_STOP)
     assert (len(person.robot.commands), person.robot.stops) == (3, 1)
 
@@ -119,14 +119,14 @@ def test_a_key_stops_the_arm_at_once_and_is_a_failure_even_if_the_operator_leave
 def test_enter_ends_a_trial_for_the_operator_to_score(tmp_path):
     person = Person(IdealRobot(), keys={6: "\n"}, patience=5)
     run(tmp_path, person)
-    assert [row.trial.score for row in read_inbox(tmp_path)] == [MISSED]
+    assert [row.trial.score for row in read_inbox(tmp_path).rows] == [MISSED]
     assert (len(person.robot.commands), person.robot.stops) == (3, 1)
 
 
 def test_an_interrupted_session_resumes_where_it_stopped(tmp_path):
     assert run(tmp_path, Person(IdealRobot(), patience=4, In="1")) == Progress(recorded=1, left=1)
     assert run(tmp_path, Person(IdealRobot())) == Progress(recorded=1, left=0)
-    assert [trial.score.sr1 for trial in finished_trials(tmp_path, WEIGHTS, 1).trials] == [True, False]
+    assert [trial.score.sr1 for trial in finished_trials(read_inbox(tmp_path).rows, WEIGHTS, 1).trials] == [True, False]
     assert run(tmp_path, Person(IdealRobot())) == Progress(recorded=0, left=0)
 
 
@@ -139,12 +139,12 @@ def test_the_arm_is_held_while_the_operator_moves_the_target(tmp_path):
     assert sum(f"Move plug to {in_words(move.pose)}" in text for text in person.heard) == 1
     assert 0 < person.sent_when_asked[1] < len(person.robot.commands)
     assert person.robot.stops == 2
-    assert finished_trials(tmp_path, WEIGHTS, 1).trials[1].score == AT_ONCE
+    assert finished_trials(read_inbox(tmp_path).rows, WEIGHTS, 1).trials[1].score == AT_ONCE
 
 
 def test_a_success_counts_as_perturbed_only_if_the_target_was_moved(tmp_path):
     assert run(tmp_path, Person(IdealRobot(), In="1")) == Progress(recorded=1, left=1)
-    assert [(row.trial.perturbed, row.trial.score) for row in read_inbox(tmp_path)] == [(False, AT_ONCE)]
+    assert [(row.trial.perturbed, row.trial.score) for row in read_inbox(tmp_path).rows] == [(False, AT_ONCE)]
 
 
 def test_the_order_of_policies_changes_from_set_up_to_set_up(tmp_path, rng):
@@ -178,15 +178,15 @@ def test_a_dry_run_asks_the_policy_but_moves_and_records_nothing(tmp_path):
     policy, person = idle(), Person(IdealRobot())
     run(tmp_path, person, {"weights": policy}, dry_run=True)
     assert policy.seen and (tmp_path / "setups" / "dry-run.png").exists()
-    assert (person.robot.commands, person.robot.stops, read_inbox(tmp_path)) == ([], 0, [])
+    assert (person.robot.commands, person.robot.stops, read_inbox(tmp_path).rows) == ([], 0, [])
     with pytest.raises(HyperSimError, match="would have stopped bad: the action is not finite"):
         run(tmp_path, person, {"bad": Scripted([np.full(7, np.nan)])}, dry_run=True)
 
 
 def test_a_rehearsal_is_never_recorded_as_physical(tmp_path):
     assert run(tmp_path, Person(PhysicsRobot())).recorded == 2
-    assert {row.trial.source for row in read_inbox(tmp_path)} == {Source.STAND_IN}
-    assert finished_trials(tmp_path, WEIGHTS, 1).trials == []
+    assert {row.trial.source for row in read_inbox(tmp_path).rows} == {Source.STAND_IN}
+    assert finished_trials(read_inbox(tmp_path).rows, WEIGHTS, 1).trials == []
 
 
 def test_the_booklet_shows_each_set_up_and_its_move(tmp_path):

@@ -1,7 +1,7 @@
 import pytest
 
 from hypersim.errors import InputError
-from hypersim.evaluation.inbox import finished_trials
+from hypersim.evaluation.inbox import finished_trials, read_inbox
 from hypersim.evaluation.metrics import summarise
 from hypersim.evaluation.records import Source
 from hypersim.evaluation.robot_eval import evaluate_trials, import_trials
@@ -13,7 +13,7 @@ TRIALS = make_trials([AT_ONCE, MISSED, ON_A_RETRY], [DROPPED, AT_ONCE, ON_A_RETR
 
 
 def finished(folder, count=3):
-    return finished_trials(folder, WEIGHTS, count)
+    return finished_trials(read_inbox(folder).rows, WEIGHTS, count)
 
 
 def test_copies_and_splits_change_nothing(tmp_path):
@@ -39,7 +39,7 @@ def test_a_contradiction_names_both_rows_and_spares_other_weights(tmp_path):
     write_sheet(tmp_path / "b.csv", make_trials([ON_A_RETRY]))
     with pytest.raises(InputError, match=r"a\.csv, line 2 and .*b\.csv, line 2 disagree on sr1"):
         finished(tmp_path)
-    assert finished_trials(tmp_path, checksum("other"), 3).trials == other
+    assert finished_trials(read_inbox(tmp_path).rows, checksum("other"), 3).trials == other
 
 
 @pytest.mark.parametrize("beside_the_whole", [False, True])
@@ -74,9 +74,15 @@ def test_an_unfinished_condition_waits_and_says_for_what(tmp_path):
 def test_retrained_weights_and_physical_tables_inherit_nothing(tmp_path):
     write_sheet(tmp_path / "old.csv", make_trials([AT_ONCE] * 3, weights=checksum("before retraining")))
     write_sheet(tmp_path / "rehearsal.csv", make_trials([AT_ONCE] * 3, source=Source.STAND_IN))
-    (tmp_path / "trials.xlsx").touch()
     assert finished(tmp_path).trials == []
-    assert "3 stand-in rows do not count as physical; trials.xlsx is not read" in finished(tmp_path).progress
+
+
+def test_a_format_that_is_not_read_is_named_until_it_is_saved_in_one_that_is(tmp_path):
+    (tmp_path / "trials.ods").write_bytes(b"PK")
+    (tmp_path / "README.txt").write_text("Ask before you move the bins.")
+    assert [sentence.split()[0] for sentence in read_inbox(tmp_path).unread] == [str(tmp_path / "trials.ods")]
+    write_sheet(tmp_path / "trials.csv", TRIALS)
+    assert read_inbox(tmp_path).unread == []
 
 
 def test_a_trial_outside_the_protocol_is_refused(tmp_path):

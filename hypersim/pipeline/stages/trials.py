@@ -61,7 +61,8 @@ def report(work: StageContext, out: Path) -> Metrics:
     used = work.status.parents.values()
     datasets = [parent.fresh() for parent in used if parent.node.kind == "dataset"]
     cells = report_cells(work["cells"], [parent.fresh() for parent in used if parent.node.cell])
-    return build_report(work.status.node.task, cells, work.project.store.resolve, out, work["notes"], datasets)
+    notes = [*work["notes"], *work.status.uncounted]
+    return build_report(work.status.node.task, cells, work.project.store.resolve, out, notes, datasets)
 
 
 def report_cells(keys: Iterable[str], evaluations: list[Artifact]) -> list["ReportCell"]:
