@@ -66,5 +66,5 @@ class Bench:
     def _generate(self, variant: str, episodes: int, workers: int = 1) -> Built:
         asset = f"{TASK}/dataset/{variant}"
         self.project.configure(**STUDY, dataset={"episodes": episodes}, runtime={"workers": workers})
-        self.project.discard(asset, f"{TASK}/layouts")
+        self.project.discard(asset, f"{TASK}/train_layouts")
         return self.project.build(asset)

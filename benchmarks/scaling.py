@@ -16,7 +16,11 @@ from benchmarks.table import Comparison, Figure, Limit, Row
 GROWTH = 10
 KEPT_RATE = 0.8
 """Work counts as growing no faster than its job if it keeps this share of its rate."""
-LAYOUTS, DATASET, CHECKPOINT = f"{TASK}/layouts", f"{TASK}/dataset/3dgs_ad_sim", f"{TASK}/checkpoint/act/3dgs_ad_sim"
+LAYOUTS, DATASET, CHECKPOINT = (
+    f"{TASK}/train_layouts",
+    f"{TASK}/dataset/3dgs_ad_sim",
+    f"{TASK}/checkpoint/act/3dgs_ad_sim",
+)
 DEMOS = f"{TASK}/dataset/demos"
 
 Timing = tuple[str, float, int]

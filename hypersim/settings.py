@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Self, cast
+from typing import Annotated, Any, Self, cast
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
 
@@ -31,10 +31,13 @@ class Settings(BaseModel):
         """The fields of this class, out of the settings of a subclass."""
         return cast(Self, cls.model_construct(**{name: getattr(wider, name) for name in cls.model_fields}))
 
+    def versioned(self) -> dict[str, Any]:
+        """The values that a version hashes. Override it where a setting cannot change what is built."""
+        return dict(self)
+
     def input_files(self) -> Iterator[Path]:
         """The files and folders that these settings read. Override it where a file refers to others."""
-        for _, value in self:
-            yield from _paths(value)
+        return _paths(self.versioned())
 
 
 def _paths(value: object) -> Iterator[Path]:

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from hypersim.errors import unknown_name
+from hypersim.yaml_files import read_yaml
 
 
 def shipped_names(folder: Path) -> list[str]:
@@ -20,7 +19,7 @@ def start_from_shipped(values: Any, folder: Path, kind: str) -> Any:
         return values
     if values["base"] not in shipped_names(folder):
         raise unknown_name(kind, str(values["base"]), shipped_names(folder))
-    description = yaml.safe_load((folder / f"{values['base']}.yaml").read_bytes())
+    description = read_yaml(folder / f"{values['base']}.yaml")
     return overlay(start_from_shipped(description, folder, kind), values)
 
 

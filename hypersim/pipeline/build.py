@@ -21,6 +21,7 @@ STAGES: dict[Stage, Callable[[StageContext, Path], Metrics]] = {
     Stage.MESH: scan.mesh,
     Stage.WORKCELL: scan.workcell,
     Stage.LAYOUTS: learning.layouts,
+    Stage.ALL_LAYOUTS: learning.all_layouts,
     Stage.DATASET: learning.dataset,
     Stage.RECORDED_DEMOS: learning.recorded_demos,
     Stage.STAND_IN_DEMOS: learning.stand_in_demos,

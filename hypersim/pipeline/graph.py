@@ -11,6 +11,7 @@ from hypersim.pipeline.project import Project
 from hypersim.policy.config import PolicySettings
 from hypersim.scan.config import ScanSettings
 from hypersim.scene.config import SceneSettings
+from hypersim.scene.task_library import TaskLibrary
 from hypersim.standin.config import StandInSettings
 from hypersim.store.manifest import Reference
 from hypersim.study.sections import EXAMPLE_SCAN
@@ -19,6 +20,7 @@ Graph = dict[str, Node]
 """By key; parents come before their children."""
 
 CAPTURE, GAUSSIANS, MESH = Parent("scan/capture"), Parent("scan/gaussians"), Parent("scan/mesh")
+SPLITS = {"train": "generated datasets", "demos": "the stand-in's demonstrations", "eval": "trials"}
 DATASETS = {
     "base_sim": "BaseSim: the expert's episodes on a plain background.",
     "ad_sim": "ADSim: the adversary moves the target, and the expert recovers.",
@@ -63,11 +65,11 @@ class _TaskNodes:
     def __init__(self, project: Project, task: str) -> None:
         self.project, self.study, self.task = project, project.study, task
         study = self.study
-        self.layouts = {"layouts": Parent(f"{task}/layouts")}
+        self.splits = {split: Parent(f"{task}/{split}_layouts") for split in SPLITS}
         self.room = {"gaussians": GAUSSIANS, "mesh": MESH, "workcell": Parent(f"{task}/workcell")}
         self.example_room = {role: Parent(parent.key, EXAMPLE_SCAN) for role, parent in self.room.items()}
-        self.cell = {"task": study.tasks[task]} | {
-            name: getattr(study, name) for name in ("robot", "library", "surface", "randomisation", "render")
+        self.cell = {"task": study.tasks[task], "library": TaskLibrary.of(study.library, study.tasks[task])} | {
+            name: getattr(study, name) for name in ("robot", "surface", "randomisation", "render")
         }
         self.adversary = {"adversary": study.adversary}
         self.stand_in = {"stand_in": StandInSettings.part_of(study.stand_in), "stand_in_revision": STAND_IN_REVISION}
@@ -76,7 +78,7 @@ class _TaskNodes:
 
     def __iter__(self) -> Iterator[Node]:
         yield self._workcell()
-        yield self._layouts()
+        yield from self._layouts()
         yield from map(self._dataset, DATASETS)
         yield self._demos()
         evaluations: dict[str, Parent] = {}
@@ -99,20 +101,26 @@ class _TaskNodes:
             scan_settings={scan: {"placement": self.study.scan(scan).placement} for scan in self.project.scans},
         )
 
-    def _layouts(self) -> Node:
-        study = self.study
-        settings = {"scene": SceneSettings.part_of(study.tasks[self.task]), "layouts": study.layout_counts}
-        settings |= {name: getattr(study, name) for name in ("library", "surface", "seed")}
-        return Node(f"{self.task}/layouts", Stage.LAYOUTS, "Where the objects start, in each split.", settings)
+    def _layouts(self) -> Iterator[Node]:
+        """Each split is an asset, so that more layouts in one leave what is built from the others fresh."""
+        scene = {"scene": SceneSettings.part_of(self.cell["task"])}
+        scene |= {name: self.cell[name] for name in ("library", "surface")}
+        for split, use in SPLITS.items():
+            settings = scene | {"split": split, "count": getattr(self.study.layout_counts, split)}
+            description = f"Where the objects start in {use}."
+            yield Node(self.splits[split].key, Stage.LAYOUTS, description, settings | {"seed": self.study.seed})
+        description = "The layouts of all splits in one table, with a preview."
+        yield Node(f"{self.task}/layouts", Stage.ALL_LAYOUTS, description, scene, self.splits)
 
     def _dataset(self, variant: str) -> Node:
         scanned = variant == "3dgs_ad_sim"
+        size = {"episodes": self.study.dataset.episodes, "video": self.study.dataset.video}
         return Node(
             f"{self.task}/dataset/{variant}",
             Stage.DATASET,
             DATASETS[variant],
-            self.cell | ({} if variant == "base_sim" else self.adversary) | {"dataset": self.study.dataset},
-            self.layouts | (self.room if scanned else {}),
+            self.cell | ({} if variant == "base_sim" else self.adversary) | {"dataset": size},
+            {"layouts": self.splits["train"]} | (self.room if scanned else {}),
             by_scan=scanned,
         )
 
@@ -120,7 +128,7 @@ class _TaskNodes:
         key, study = f"{self.task}/dataset/demos", self.study
         if self.project.stand_in and not self.project.recordings(self.task).names():
             settings = self.cell | self.stand_in | {"demonstrations": study.stand_in.demonstrations}
-            parents = self.layouts | {"workcell": self.example_room["workcell"]}
+            parents = {"layouts": self.splits["demos"], "workcell": self.example_room["workcell"]}
             return Node(key, Stage.STAND_IN_DEMOS, "Demonstrations on the stand-in robot.", settings, parents)
         settings = {
             "robot": study.robot,
@@ -158,7 +166,7 @@ class _TaskNodes:
                 yield Node(key, Stage.OUTSIDE_CHECKPOINT, description, {}, data, by_scan, registered=references)
 
     def _evaluations(self, checkpoint: Node) -> tuple[Node, Node, Node]:
-        weights = {"checkpoint": Parent(checkpoint.key)}
+        inputs = {"checkpoint": Parent(checkpoint.key), "layouts": self.splits["eval"]}
         trial = self.cell | self.adversary | self.protocol
         if checkpoint.stage is Stage.OUTSIDE_CHECKPOINT:
             trial["remote"] = self.study.deploy.remote
@@ -167,7 +175,7 @@ class _TaskNodes:
             Stage.SIM_EVAL,
             "TAR, SR1 and SR3 in the scanned room, static and perturbed.",
             trial,
-            weights | self.layouts | self.room,
+            inputs | self.room,
             by_scan=True,
         )
         trials = physical_trials(self.project, checkpoint)
@@ -177,7 +185,7 @@ class _TaskNodes:
                 Stage.STAND_IN_TRIALS,
                 "Trials of these weights on the stand-in robot.",
                 trial | self.stand_in | {"safety": self.study.deploy.safety},
-                weights | self.layouts | self.example_room,
+                inputs | self.example_room,
                 checkpoint.by_scan,
             )
         robot = Node(

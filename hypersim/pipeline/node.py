@@ -16,6 +16,7 @@ class Stage(Enum):
     MESH = "mesh", 2
     WORKCELL = "workcell", 2
     LAYOUTS = "layouts", 3
+    ALL_LAYOUTS = "all_layouts", 1
     DATASET = "dataset", 3
     RECORDED_DEMOS = "recorded_demos", 2
     STAND_IN_DEMOS = "stand_in_demos", 3

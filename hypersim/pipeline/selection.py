@@ -13,6 +13,7 @@ def headline(graph: Graph, study: Study) -> list[str]:
     """The keys that `hypersim run` builds by default, before the reports."""
     chosen = study.headline
     wanted = {"dataset": chosen.datasets, "sim_eval": chosen.sim_eval, "robot_eval": chosen.robot_eval}
+    wanted["layouts"] = ("layouts",)
     return [key for key, node in graph.items() if key.rpartition("/")[2] in wanted.get(node.kind, ())]
 
 
@@ -27,7 +28,7 @@ def tags(node: Node) -> dict[str, str]:
 
 
 def group_of(node: Node) -> str:
-    part = "scene" if node.kind in ("workcell", "layouts") else node.kind
+    part = "scene" if node.kind.endswith(("workcell", "layouts")) else node.kind
     return "scan" if node.task == "scan" else f"{node.task}_{part}"
 
 

@@ -50,8 +50,10 @@ class Versions:
     def _plain(self, value: Any) -> Any:
         if isinstance(value, Path):
             return f"sha256:{self._checksums.of(value)}"
-        if isinstance(value, Settings | Mapping):
-            return {name: self._plain(item) for name, item in dict(value).items()}
+        if isinstance(value, Settings):
+            return self._plain(value.versioned())
+        if isinstance(value, Mapping):
+            return {name: self._plain(item) for name, item in value.items()}
         if dataclasses.is_dataclass(value):
             return self._plain(vars(value))
         if isinstance(value, list | tuple):

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from hypersim.errors import InputError, unknown_name
 from hypersim.scene.builtins import BUILT_INS
-from hypersim.scene.config import LibrarySettings, ModelSettings, ObjectSettings, SceneSettings
+from hypersim.scene.config import LibrarySettings, ObjectSettings, SceneSettings
 from hypersim.scene.library import LibraryFile, index_library
 from hypersim.scene.model import ObjectModel
+from hypersim.scene.task_library import tags_by_model
 
 
 def build_catalog(scene: SceneSettings, library: LibrarySettings, cache: Path) -> dict[str, ObjectModel]:
@@ -16,7 +17,7 @@ def build_catalog(scene: SceneSettings, library: LibrarySettings, cache: Path) -
     files = {} if library.folder is None else index_library(library.folder)
     for name in library.models.keys() - files.keys():
         raise InputError(f"library.models: {unknown_name('library model', name, files)}")
-    tags = {name: (*file.folders, *library.models.get(name, ModelSettings()).tags) for name, file in files.items()}
+    tags = tags_by_model(files, library)
     catalog = {}
     for name, entry in scene.objects.items():
         try:

@@ -1,14 +1,11 @@
 """Settings of the work surface, the objects, their layouts and the workcell's place in a scan."""
 
 import math
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
 
 from hypersim.errors import InputError
-from hypersim.scene.library import urdf_meshes
 from hypersim.scene.rules import TABLE, Constraint, dependency_order
 from hypersim.settings import InputPath, Settings
 
@@ -111,13 +108,6 @@ class LibrarySettings(Settings):
     """A heavier model is simplified to about this many triangles for drawing."""
     max_parts: int = Field(12, ge=1, le=64)
     """A concave mesh collides as at most this many convex parts."""
-
-    def input_files(self) -> Iterator[Path]:
-        if self.folder:
-            yield self.folder
-            yield from (
-                mesh for mesh in urdf_meshes(self.folder) if not mesh.resolve().is_relative_to(self.folder.resolve())
-            )
 
 
 class LayoutSettings(Settings):

@@ -1,4 +1,4 @@
-"""The layouts stage: a Delta table with one row for each layout of each split."""
+"""The layouts stages: a Delta table with one row for each layout, of one split or of all."""
 
 import functools
 import typing
@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from hypersim.scene.config import LayoutSettings, SceneSettings, Split, SurfaceSettings
+from hypersim.scene.config import SceneSettings, Split, SurfaceSettings
 from hypersim.scene.layout import Layout, Placement
 from hypersim.scene.model import ObjectModel
 from hypersim.stage import INLINE, Compute, Metrics, scratch, track
@@ -40,28 +40,38 @@ def generate_layouts(
     scene: SceneSettings,
     catalog: Mapping[str, ObjectModel],
     surface: SurfaceSettings,
-    settings: LayoutSettings,
+    split: Split,
+    count: int,
     seed: int,
     out: Path,
     compute: Compute = INLINE,
 ) -> Metrics:
-    """Writes the table and `preview.png`. A layout depends on the seed, its split and its index alone."""
-    from hypersim.scene.preview import preview_layouts
-
-    counts = {split: getattr(settings, split) for split in SPLITS}
-    batches = [
-        (split, range(n)[start : start + _BATCH]) for split, n in counts.items() for start in range(0, n, _BATCH)
-    ]
-    files = {batch: scratch(out) / f"{batch[0]}-{batch[1].start}.parquet" for batch in batches}
+    """Writes the table of one split. A layout depends on the seed, its split and its index alone."""
+    batches = [(split, range(count)[start : start + _BATCH]) for start in range(0, count, _BATCH)]
+    files = {batch: scratch(out) / f"{split}-{batch[1].start}.parquet" for batch in batches}
     missing = [batch for batch in batches if not files[batch].exists()]
     solved = compute.map(functools.partial(_worker, scene, catalog, surface, seed), missing)
     for rows, batch in zip(track(solved, "layouts", len(batches), len(batches) - len(missing)), missing, strict=True):
-        _frame(batch[0], rows).write_parquet(unfinished := files[batch].with_suffix(".part"))
+        unfinished = files[batch].with_suffix(".part")
+        _frame(split, rows).write_parquet(unfinished)
         unfinished.replace(files[batch])
-    write_table(out / _TABLE, pl.concat([pl.read_parquet(file, glob=False) for file in files.values()], rechunk=True))
-    preview_layouts(read_layouts(out, "train"), catalog, surface, out / "preview.png")
-    objects = sum(entry.count for entry in scene.objects.values())
-    return {"layouts": sum(counts.values()), "objects": objects, **settings.model_dump()}
+    parts = [pl.read_parquet(file, glob=False) for file in files.values()]
+    write_table(out / _TABLE, pl.concat([_frame(split, []), *parts], rechunk=True))
+    return {"layouts": count}
+
+
+def join_layouts(
+    splits: Mapping[Split, Path], catalog: Mapping[str, ObjectModel], surface: SurfaceSettings, out: Path
+) -> Metrics:
+    """Writes the splits' tables as one, and `preview.png`."""
+    from hypersim.scene.preview import preview_layouts
+
+    tables = {split: read_table(folder / _TABLE) for split, folder in splits.items()}
+    write_table(out / _TABLE, pl.concat(tables.values(), rechunk=True))
+    train = read_layouts(out, "train")
+    preview_layouts(train, catalog, surface, out / "preview.png")
+    counts: dict[str, int] = {split: len(table) for split, table in tables.items()}
+    return {"layouts": sum(counts.values()), "objects": len(train[0].placements), **counts}
 
 
 def read_layouts(folder: Path, split: Split) -> Sequence[Layout]:

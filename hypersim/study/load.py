@@ -7,9 +7,9 @@ from pydantic import ValidationError
 
 from hypersim.errors import InputError
 from hypersim.policy.config import FULL_ACT, PI0
-from hypersim.study.document import read_document
 from hypersim.study.messages import explain
 from hypersim.study.study import Preset, Study
+from hypersim.yaml_files import read_document
 
 STUDY = "study.yaml"
 PRESETS = Path(__file__).parent / "presets"

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from hypersim.errors import InputError, unknown_name
-from hypersim.study.document import Document, Location
+from hypersim.yaml_files import Document, Location
 
 MAX_SHOWN = 10
 

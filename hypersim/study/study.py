@@ -33,6 +33,7 @@ Alpha = Annotated[float, Field(ge=0.0001, le=0.9999)]
 
 LAYOUTS_PER_EPISODE = 1.3
 """Each failed attempt uses a layout up."""
+SPARE_LAYOUTS = 8
 
 
 class Study(Settings):
@@ -65,7 +66,7 @@ class Study(Settings):
     library: LibrarySettings = LibrarySettings()
     """Your own objects."""
     layouts: LayoutSettings = LayoutSettings()
-    """How many layouts each split holds. Unless it is given, `train` grows with `dataset.episodes`."""
+    """How many layouts each split holds. Unless given, `train` grows with the episodes and `eval` with the trials."""
     randomisation: RandomisationSettings = RandomisationSettings()
     """What varies between episodes, equally in all three datasets."""
     adversary: AdversarySettings = AdversarySettings()
@@ -98,11 +99,14 @@ class Study(Settings):
 
     @property
     def layout_counts(self) -> LayoutSettings:
-        """`layouts`, with enough for the datasets unless their number was given."""
-        if "train" in self.layouts.model_fields_set:
-            return self.layouts
-        needed = math.ceil(LAYOUTS_PER_EPISODE * self.dataset.episodes)
-        return self.layouts.model_copy(update={"train": max(needed, self.dataset.episodes + 8)})
+        """`layouts`, with enough for the datasets and the trials in each split whose number was not given."""
+        episodes, evaluation = self.dataset.episodes, self.evaluation
+        needed = {
+            "train": max(math.ceil(LAYOUTS_PER_EPISODE * episodes), episodes + SPARE_LAYOUTS),
+            "eval": max(self.layouts.eval, evaluation.trials, evaluation.physical_trials),
+        }
+        given = self.layouts.model_fields_set
+        return self.layouts.model_copy(update={split: count for split, count in needed.items() if split not in given})
 
     def scan(self, scan_id: str) -> ScanEntry:
         return self.scans.get(scan_id, ScanEntry())
@@ -161,7 +165,6 @@ class Study(Settings):
             if (held := getattr(self.layout_counts, split)) < needed:
                 raise SettingError(
                     location,
-                    f"{needed} needs as many layouts, but `layouts.{split}` is {held}. "
-                    "Raise that too; the datasets and policies are then built again",
+                    f"{needed} needs as many layouts, but `layouts.{split}` is {held}. Raise that too",
                 )
         return self

@@ -30,26 +30,27 @@ def test_the_graph_reads_from_scan_to_report(tmp_path):
         )
         for key, spec in specs.items()
     }
-    layouts, checkpoint = "bin_sort/layouts", "bin_sort/checkpoint/act/demos35_ad_sim"
+    layouts, checkpoint = "bin_sort/train_layouts", "bin_sort/checkpoint/act/demos35_ad_sim"
     expected = {
         "scan/capture": (set(), True),
         "scan/gaussians": ({"scan/capture"}, True),
         "scan/mesh": ({"scan/capture", "scan/gaussians"}, True),
         "workcell": ({"scan/capture", "scan/gaussians", "scan/mesh"}, True),
-        "layouts": (set(), False),
+        "train_layouts": (set(), False),
+        "layouts": ({layouts, "bin_sort/demos_layouts", "bin_sort/eval_layouts"}, False),
         "dataset/base_sim": ({layouts}, False),
         "dataset/ad_sim": ({layouts}, False),
         "dataset/3dgs_ad_sim": ({layouts, *ROOM}, True),
         "dataset/demos": (set(), False),
         "checkpoint/act/3dgs_ad_sim": ({"bin_sort/dataset/3dgs_ad_sim"}, True),
         "checkpoint/act/demos35_ad_sim": ({"bin_sort/dataset/ad_sim", "bin_sort/dataset/demos"}, False),
-        "sim_eval/act/demos35_ad_sim": ({checkpoint, layouts, *ROOM}, True),
+        "sim_eval/act/demos35_ad_sim": ({checkpoint, "bin_sort/eval_layouts", *ROOM}, True),
         "trials/act/demos35_ad_sim": ({checkpoint}, False),
         "robot_eval/act/demos35_ad_sim": ({"bin_sort/trials/act/demos35_ad_sim"}, False),
         "report": ({key for key in specs if "_eval/" in key}, False),
     }
     assert {key: graph[key] for key in expected} == expected
-    assert len(graph) == 10 + 11 * 4
+    assert len(graph) == 13 + 11 * 4
     assert all(spec.description and spec.code_version and spec.group_name != "default" for spec in specs.values())
     jobs = {job.name for job in definitions.resolve_all_job_defs()}
     assert {"headline", "table_i", "table_ii", "table_iii", "table_iv", "table_vi"} <= jobs

@@ -26,7 +26,7 @@ def work_for(plan, *keys, scan=None):
 
 def test_work_is_what_a_selection_lacks_in_order_and_then_nothing(tmp_path):
     plan, key = plan_of(tmp_path), "bin_sort/checkpoint/act/base_sim"
-    assert work_for(plan, key) == ["bin_sort/layouts", "bin_sort/dataset/base_sim", key]
+    assert work_for(plan, key) == ["bin_sort/train_layouts", "bin_sort/dataset/base_sim", key]
     assert work_for(pretend(plan, key), key) == []
     changed = plan_of(tmp_path, dataset={"video": {"crf": 30}})
     assert work_for(changed, key) == ["bin_sort/dataset/base_sim", key]
@@ -124,7 +124,7 @@ def test_several_scans_need_a_choice(lab):
         plan.find("scan/mesh")
     with pytest.raises(InputError, match="Did you mean 'kitchen'"):
         plan.find("scan/mesh", "kitchn")
-    assert plan.find("bin_sort/layouts").state == "fresh"
+    assert plan.find("bin_sort/train_layouts").state == "fresh"
 
 
 def test_a_full_disk_is_reported_plainly_and_publishes_nothing(tmp_path, monkeypatch):
@@ -135,5 +135,5 @@ def test_a_full_disk_is_reported_plainly_and_publishes_nothing(tmp_path, monkeyp
     monkeypatch.setitem(building.STAGES, Stage.LAYOUTS, fills_the_disk)
     plan = plan_of(tmp_path)
     with pytest.raises(HyperSimError, match="is full"):
-        build(plan, plan.find("bin_sort/layouts"))
-    assert plan.again().find("bin_sort/layouts").state == "missing"
+        build(plan, plan.find("bin_sort/train_layouts"))
+    assert plan.again().find("bin_sort/train_layouts").state == "missing"

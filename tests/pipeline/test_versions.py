@@ -33,6 +33,9 @@ def changed(before, after):
         ({"gaussians": FitSettings().model_dump(), "layouts": {"train": 520}, "surface": {"height": 0.760}}, []),
         ({"deploy": {"safety": {"jump": 0.5}}}, ROBOT),
         ({"evaluation": {"trials": 50}}, EVALUATIONS),
+        ({"evaluation": {"trials": 200}}, ["*/layouts", "*/eval_layouts", *EVALUATIONS]),
+        ({"layouts": {"eval": 200}}, ["*/layouts", "*/eval_layouts", *EVALUATIONS]),
+        ({"dataset": {"min_success_rate": 0.5}}, []),
         ({"policies": {"act": {"seed": 1}}}, CELLS),
         ({"policies": {"act": {"steps": 5}}}, CELLS),
         ({"stand_in": {"latency": 0.2}}, [*DEMOS, "*/sim_eval/act/demos*", *ROBOT]),
@@ -40,7 +43,7 @@ def changed(before, after):
         ({"dataset": {"video": {"crf": 30}}}, ["*/dataset/*_sim", "*/act/*_sim"]),
         ({"render": {"shadows": False}}, ["*/dataset/*", *CELLS]),
         ({"tasks": {"bin_sort": {"instruction": "Sort it"}}}, ["*/workcell", "*/dataset/*", *CELLS]),
-        ({"seed": 1}, ["*/layouts", "*/dataset/*", *CELLS]),
+        ({"seed": 1}, ["*layouts", "*/dataset/*", *CELLS]),
         ({"robot": {"rate": 20}}, ["*/workcell", "*/dataset/*", *CELLS]),
         ({"scans": {"example": {"placement": {"clearance": 0.1}}}}, WORKCELL),
         ({"mesh": {"resolution": 99}}, ["scan/mesh", *WORKCELL]),
@@ -75,3 +78,20 @@ def test_a_users_file_counts_by_its_content_and_not_its_name_or_place(tmp_path):
     edited = changed(original, with_urdf(tmp_path / "c", "robot.urdf", "<!-- -->"))
     assert {"bin_sort/workcell", "bin_sort/dataset/base_sim"} <= edited
     assert not {"scan/mesh", "bin_sort/layouts"} & edited
+
+
+def test_only_the_library_files_that_a_task_uses_change_its_versions(tmp_path):
+    def with_files(files):
+        for name, text in files.items():
+            (tmp_path / "things" / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / "things" / name).write_text(text)
+        task = {"objects": {"mug": {"model": "mug"}, "toy": {"tag": "toys"}}}
+        return versions(plan_of(tmp_path, library={"folder": "things"}, tasks={"bin_sort": task, "stack": None}))
+
+    before = with_files({"mug.obj": "mtllib mug.mtl", "mug.mtl": "Kd 1 0 0", "toys/car.stl": "solid"})
+    assert with_files({"notes.txt": "stray", "unused.obj": "v 0 0 0", "toys/notes.txt": "stray"}) == before
+    for edit in ({"mug.mtl": "Kd 0 1 0"}, {"toys/boat.stl": "solid"}):
+        after = with_files(edit)
+        assert "bin_sort/checkpoint/act/base_sim" in changed(before, after)
+        assert not any(key.startswith("stack/") for key in changed(before, after))
+        before = after

@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 import pytest
-import yaml
+from ruamel.yaml import YAML
 
 from hypersim.errors import InputError
 from hypersim.geometry.transforms import invert, rigid
@@ -17,7 +17,7 @@ def advice(source, **settings):
     """The settings that the refusal names."""
     with pytest.raises(InputError, match="contradict each other") as refusal:
         validate(source, ScanSettings(**settings))
-    return yaml.safe_load("\n".join(re.findall(r"set `([^`]+)`", str(refusal.value))))
+    return YAML(typ="safe").load("\n".join(re.findall(r"set `([^`]+)`", str(refusal.value))))
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import open3d as o3d
-import yaml
+from ruamel.yaml import YAML
 
 from hypersim.geometry import shapes
 from hypersim.geometry.box import Box
@@ -35,7 +35,7 @@ class Scene:
     never looks at."""
 
     def __init__(self, source, library=None, cache=Path("unused")):
-        self.settings = SceneSettings(**(yaml.safe_load(source) if isinstance(source, str) else source))
+        self.settings = SceneSettings(**(YAML(typ="safe").load(source) if isinstance(source, str) else source))
         self.catalog = build_catalog(self.settings, library or LibrarySettings(), cache)
         self.solver = LayoutSolver(self.settings, self.catalog, SURFACE)
 

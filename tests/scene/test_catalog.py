@@ -7,7 +7,8 @@ from scipy.spatial import Delaunay
 from hypersim.errors import InputError
 from hypersim.geometry.box import Box
 from hypersim.scene.builtins import BUILT_INS
-from hypersim.scene.config import LibrarySettings
+from hypersim.scene.config import LibrarySettings, SceneSettings
+from hypersim.scene.task_library import TaskLibrary
 from tests.scene.factories import SURFACE, Scene
 
 SIDES = (0.06, 0.04, 0.02)
@@ -97,7 +98,8 @@ def test_a_urdf_gives_its_links_mass_and_colour_and_its_meshes_are_inputs(tmp_pa
     assert drawn(model).size == pytest.approx((0.12, 0.06, 0.02), abs=1e-5)
     assert Box.around(model.solid.points).size == pytest.approx((0.12, 0.06, 0.02), abs=1e-5)
     assert (model.solid.mass, *model.meshes[0].color) == pytest.approx((0.3, 1, 0, 0))
-    assert [path.name for path in LibrarySettings(folder=library).input_files()] == ["library", "head.stl"]
+    used = TaskLibrary.of(LibrarySettings(folder=library), SceneSettings(objects={"a": {"model": "mallet"}}))
+    assert [path.name for path in used.input_files()] == ["mallet.urdf", "head.stl"]
     with pytest.raises(InputError, match=r"broken\.urdf"):
         load(library, {"model": "broken"})
 

@@ -6,14 +6,14 @@ import pytest
 from PIL import Image
 
 from hypersim.scene import layouts
-from hypersim.scene.config import LayoutSettings
-from hypersim.scene.layouts import SPLITS, generate_layouts, layout_seed, read_layouts
+from hypersim.scene.layouts import SPLITS, generate_layouts, join_layouts, layout_seed, read_layouts
 from tests.scene.factories import BIN_SORT, SURFACE, Scene
 
 
-def generate(out, seed=3, **arguments):
-    scene, compute = Scene(BIN_SORT), arguments.pop("compute", layouts.INLINE)
-    return generate_layouts(scene.settings, scene.catalog, SURFACE, LayoutSettings(**arguments), seed, out, compute)
+def generate(out, split, count, compute=layouts.INLINE):
+    scene = Scene(BIN_SORT)
+    generate_layouts(scene.settings, scene.catalog, SURFACE, split, count, 3, out, compute)
+    return out
 
 
 def described(layout):
@@ -25,7 +25,8 @@ def described(layout):
 
 
 def test_the_table_holds_exactly_what_the_solver_draws(tmp_path):
-    metrics = generate(tmp_path, train=4, demos=0, eval=2)
+    splits = {split: generate(tmp_path / split, split, count) for split, count in zip(SPLITS, (4, 0, 2), strict=True)}
+    metrics = join_layouts(splits, Scene(BIN_SORT).catalog, SURFACE, tmp_path)
     train = read_layouts(tmp_path, "train")
     assert (metrics["layouts"], len(list(train)), len(read_layouts(tmp_path, "demos"))) == (6, 4, 0)
     assert described(train[-1]) == described(Scene(BIN_SORT).solver.solve(3, layout_seed(3, "train", 3)))
@@ -53,12 +54,11 @@ def test_a_killed_stage_resumes_to_the_same_layouts(tmp_path, monkeypatch):
                 self.done += 1
                 yield result
 
-    generate(tmp_path / "whole", train=7, demos=1, eval=2)
+    generate(tmp_path / "whole", "train", 7)
     monkeypatch.setattr(layouts, "_BATCH", 2)
     with pytest.raises(KeyboardInterrupt):
-        generate(tmp_path / "killed", train=5, demos=0, eval=2, compute=Counting(2))
-    generate(tmp_path / "killed", train=5, demos=0, eval=2, compute=(rest := Counting(None)))
-    assert rest.done == 2
-    for split, count in (("train", 5), ("eval", 2)):
-        whole, resumed = (read_layouts(tmp_path / name, split)[:count] for name in ("whole", "killed"))
-        assert list(map(described, whole)) == list(map(described, resumed))
+        generate(tmp_path / "killed", "train", 5, Counting(2))
+    generate(tmp_path / "killed", "train", 5, rest := Counting(None))
+    assert rest.done == 1
+    whole, resumed = (read_layouts(tmp_path / name, "train")[:5] for name in ("whole", "killed"))
+    assert list(map(described, whole)) == list(map(described, resumed))

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hypersim.errors import InputError
-from hypersim.study.document import read_document
 from hypersim.study.load import load_study, make_study
+from hypersim.yaml_files import read_document
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 
         ("mixtures:\n  demos35: {demos: 3}", "line 2: mixtures.demos35: one of the paper's mixtures"),
         ("alpha_sweeps:\n  ad_sim: [0.5]", "line 2: alpha_sweeps.ad_sim: unknown co-trained mixture"),
         ("demos:\n  binsort: {}", "line 2: demos.binsort: unknown task 'binsort'. Did you mean 'bin_sort'?"),
-        ("evaluation:\n  trials: 500", "line 2: evaluation.trials: 500 needs as many layouts, but `layouts.eval` is 100"),
+        ("evaluation:\n  trials: 500\nlayouts: {eval: 100}", "line 2: evaluation.trials: 500 needs as many layouts, but `layouts.eval` is 100"),
         ("policies:\n  ../x: {}", "line 2: policies.../x: '../x' cannot be a name"),
         ("library:\n  folder: nowhere", "nowhere does not exist"),
         ("seed: 1\nseed: 2", "line 2: 'seed' is given twice, first on line 1"),
@@ -87,6 +87,7 @@ def test_the_study_lies_over_its_preset_and_alone_names_the_policies():
 
 def test_layouts_grow_with_the_dataset_unless_given():
     assert make_study({"dataset": {"episodes": 4000}}).layout_counts.train == 5200
+    assert make_study({"evaluation": {"trials": 500}}).layout_counts.eval == 500
     assert make_study({"dataset": {"episodes": 4000}, "layouts": {"train": 9000}}).layout_counts.train == 9000
 
 

@@ -5,9 +5,9 @@ import jsonschema
 import pytest
 
 from hypersim.errors import InputError
-from hypersim.study.document import read_document
 from hypersim.study.load import load_study, make_study
 from hypersim.study.template import start_project
+from hypersim.yaml_files import read_document
 
 
 @pytest.mark.parametrize("preset", ["smoke", "cpu", "gpu"])

@@ -11,14 +11,25 @@ def layouts(work: StageContext, out: Path) -> Metrics:
     from hypersim.scene.layouts import generate_layouts
 
     catalog = build_catalog(work["scene"], work["library"], work.project.cache)
-    return generate_layouts(work["scene"], catalog, work["surface"], work["layouts"], work["seed"], out, work.compute)
+    split, count = work["split"], work["count"]
+    return generate_layouts(work["scene"], catalog, work["surface"], split, count, work["seed"], out, work.compute)
+
+
+def all_layouts(work: StageContext, out: Path) -> Metrics:
+    from hypersim.scene.catalog import build_catalog
+    from hypersim.scene.layouts import SPLITS, join_layouts
+
+    catalog = build_catalog(work["scene"], work["library"], work.project.cache)
+    return join_layouts({split: work.input(split) for split in SPLITS}, catalog, work["surface"], out)
 
 
 def dataset(work: StageContext, out: Path) -> Metrics:
     from hypersim.data.generate import generate_dataset
 
     adversarial = "adversary" in work.status.settings
-    return generate_dataset(work.cell(), work.layouts("train"), adversarial, work["dataset"], out, work.compute)
+    # The rate at which generation gives up changes no episode, so it is not among the versioned settings.
+    settings = work.project.study.dataset.model_copy(update=work["dataset"])
+    return generate_dataset(work.cell(), work.layouts("train"), adversarial, settings, out, work.compute)
 
 
 def recorded_demos(work: StageContext, out: Path) -> Metrics:

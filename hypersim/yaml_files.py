@@ -19,6 +19,8 @@ Location = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Document:
+    """A file's settings, and the line on which each one starts."""
+
     values: dict[str, Any]
     lines: dict[Location, int]
 
@@ -31,12 +33,17 @@ class Document:
         return found, self.lines.get(found)
 
 
+def read_yaml(path: Path) -> dict[str, Any]:
+    """The settings in a YAML file. Raises `InputError`, with the line, if it cannot be read."""
+    return read_document(path).values
+
+
 def read_document(path: Path) -> Document:
     """Reads YAML 1.2. Keys and dates stay text, so that `2024-05-01` can name a scan."""
     with path.open("rb") as file:
         text = file.read(MAX_BYTES + 1)
     if len(text) > MAX_BYTES:
-        raise InputError(f"{path} is larger than {MAX_BYTES // 1024} KiB, which no study needs")
+        raise InputError(f"{path} is larger than {MAX_BYTES // 1024} KiB, which no file of settings needs")
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH
     reader = _Reader(path, yaml)
