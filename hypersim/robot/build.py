@@ -29,6 +29,8 @@ LEAST_MASS = 0.05
 LINK_FRICTION = 0.5
 DEFAULT_EFFORT = 100.0
 BASE = -1
+SAME_PLACE = 0.001
+"""Links whose origins are within this many metres are other names for one frame."""
 
 
 class RobotBuilder:
@@ -67,8 +69,18 @@ class RobotBuilder:
             index, mount = self._carriers[camera.link]
             sensor = sensor_of(camera)
             image = cropped(sensor, camera.crop, self._settings.image_size)
-            cameras[name] = MountedCamera(index, mount @ mount_of(camera), sensor, image)
+            on_base = index == BASE and self._is_base(camera.link)
+            cameras[name] = MountedCamera(index, mount @ mount_of(camera, on_base), sensor, image)
         return cameras
+
+    def _is_base(self, link: str) -> bool:
+        """Whether a link that does not move carries an arm, or lies where such a link does."""
+        carrying = {self._urdf.joints[arm.joints[0]].parent for arm in self._arms}
+        for joint in reversed(self._urdf.joints.values()):
+            if joint.child in carrying:
+                carrying.add(joint.parent)
+        positions = np.array([self._carriers[name][1][:3, 3] for name in carrying])
+        return bool(np.linalg.norm(positions - self._carriers[link][1][:3, 3], axis=1).min() < SAME_PLACE)
 
     def arms(self) -> tuple[Arm, ...]:
         """The arms in the description's order. Of two, the one whose tool starts farther along y is `left`."""

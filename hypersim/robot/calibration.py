@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
+from numpy.typing import ArrayLike
+from ruamel.yaml import YAML, YAMLError
 
 from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera
@@ -15,6 +16,10 @@ from hypersim.geometry.transforms import from_rpy, from_xyzw
 from hypersim.robot.config import CameraSettings
 
 MAX_BYTES = 5_000_000
+MAX_MOUNT_DISTANCE = 0.5
+"""The most metres between a camera and a link that carries it, such as a wrist or a head."""
+MAX_TRIPOD_DISTANCE = 3.0
+"""The most metres between the robot's base and a camera that stands by itself."""
 FISHEYE = {"plumb_bob": False, "rational_polynomial": False, "equidistant": True, "fisheye": True}
 
 
@@ -25,17 +30,20 @@ def sensor_of(settings: CameraSettings) -> Camera:
     return Camera.from_fov(*settings.resolution, *map(math.radians, settings.fov_degrees))
 
 
-def mount_of(settings: CameraSettings) -> np.ndarray:
-    """`link_from_camera`."""
-    return read_hand_eye(settings.hand_eye) if settings.hand_eye else from_rpy(settings.rpy, settings.position)
+def mount_of(settings: CameraSettings, on_base: bool) -> np.ndarray:
+    """`link_from_camera`. Only a camera whose link is the robot's base, as `on_base` says, may be far from its link."""
+    max_distance = MAX_TRIPOD_DISTANCE if on_base else MAX_MOUNT_DISTANCE
+    if settings.hand_eye:
+        return read_hand_eye(settings.hand_eye, max_distance)
+    if math.hypot(*settings.position) > max_distance:
+        raise InputError(f"a camera's position on {settings.link!r} {_too_far(settings.position, max_distance)}")
+    return from_rpy(settings.rpy, settings.position)
 
 
 def cropped(sensor: Camera, crop: tuple[float, float, float, float], size: tuple[int, int]) -> Camera:
     """The ideal camera with square pixels and this size that sees the most of `crop`, centred on it."""
-    corners = (np.reshape(crop, (2, 2)) * (sensor.width, sensor.height) - (sensor.cx, sensor.cy)) / (
-        sensor.fx,
-        sensor.fy,
-    )
+    pixels = np.reshape(crop, (2, 2)) * (sensor.width, sensor.height)
+    corners = (pixels - (sensor.cx, sensor.cy)) / (sensor.fx, sensor.fy)
     focal = max(size / (corners[1] - corners[0]))
     cx, cy = np.divide(size, 2) - focal * corners.mean(axis=0)
     focal, cx, cy = np.round([focal, cx, cy], 6).tolist()
@@ -60,8 +68,11 @@ def read_intrinsics(path: Path) -> Camera:
         return Camera(width, height, fx, fy, cx + 0.5, cy + 0.5, tuple(lens.tolist()) if lens.any() else (), fisheye)
 
 
-def read_hand_eye(path: Path) -> np.ndarray:
-    """Reads a 4 × 4 `matrix`, ROS's `translation` and `rotation`, or easy_handeye's `transformation`."""
+def read_hand_eye(path: Path, max_distance: float = MAX_TRIPOD_DISTANCE) -> np.ndarray:
+    """Reads `link_from_camera`: a 4 × 4 `matrix`, ROS's `translation` and `rotation`, or easy_handeye's file.
+
+    A camera more than `max_distance` metres from its link is refused, since its lengths are in another unit.
+    """
     with _fields(path) as fields:
         pose = fields.get("transform") or fields.get("transformation") or fields
         if "matrix" in pose:
@@ -73,9 +84,16 @@ def read_hand_eye(path: Path) -> np.ndarray:
         else:
             rotation, position = _first(pose, "rotation"), _first(pose, "translation")
             matrix = from_xyzw(_array([rotation[axis] for axis in "xyzw"]), _array([position[axis] for axis in "xyz"]))
-        if (distance := np.linalg.norm(matrix[:3, 3])) > 5:
-            raise ValueError(f"it puts the camera {distance:.0f} m from its link; lengths must be in metres")
+        if np.linalg.norm(matrix[:3, 3]) > max_distance:
+            raise ValueError(f"it {_too_far(matrix[:3, 3], max_distance)}")
         return matrix
+
+
+def _too_far(position: ArrayLike, max_distance: float) -> str:
+    return (
+        f"puts the camera {np.linalg.norm(position):.2f} m from its link, where at most {max_distance:g} m is "
+        "believed. Lengths must be in metres, not centimetres or millimetres."
+    )
 
 
 @contextmanager
@@ -85,13 +103,13 @@ def _fields(path: Path) -> Iterator[dict[str, Any]]:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
         text = path.read_text("utf-8-sig").replace("%YAML:1.0", "%YAML 1.1")
-        fields = next(yaml.load_all(text, yaml.BaseLoader), None)
+        fields = next(YAML(typ="base", pure=True).load_all(text), None)
         if not isinstance(fields, dict):
             raise ValueError("it is not a map of names to values")
         yield {key.lower(): value for key, value in fields.items()}
     except KeyError as error:
         raise InputError(f"{path}: it lacks {error}") from error
-    except (OSError, ValueError, TypeError, yaml.YAMLError) as error:
+    except (OSError, ValueError, TypeError, YAMLError) as error:
         raise InputError(f"{path}: {error}") from error
 
 

@@ -1,7 +1,7 @@
 """How far a state of the robot is from obstacles, asked of a world of its own in which no time passes."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -67,10 +67,25 @@ class Clearance:
         """The least of `gaps`, or infinity."""
         return min(self.gaps(state, within, ignoring).values(), default=math.inf)
 
-    def way_out(self, state: np.ndarray, name: str) -> np.ndarray:
-        """The direction, in the world, in which an arm soonest leaves an obstacle that it overlaps."""
+    def own_gaps(
+        self, state: np.ndarray, pairs: Iterable[tuple[int, int, int]], within: float = 0.0
+    ) -> dict[tuple[int, int, int], float]:
+        """The distances between links of one arm that are no farther than `within`; negative where they overlap.
+
+        Each of `pairs` is an arm's index, then the indices of two links of that arm's chain.
+        """
         self._arms.place(state)
-        points = [point for obstacle, point in self._closest_points(0.0, (), None) if obstacle == name]
+        gaps = {}
+        for arm, first, second in pairs:
+            body = self._arms.arms[arm].body
+            if points := self.world.call("getClosestPoints", body, body, within, first, second):
+                gaps[arm, first, second] = min(point[8] for point in points)
+        return gaps
+
+    def way_out(self, state: np.ndarray, name: str, within: float = 0.0, arm: int | None = None) -> np.ndarray:
+        """The direction, in the world, in which an arm soonest leaves an obstacle that is `within` or overlaps it."""
+        self._arms.place(state)
+        points = [point for obstacle, point in self._closest_points(within, (), arm) if obstacle == name]
         return np.array(min(points, key=lambda point: point[8])[7])
 
     def _closest_points(self, within: float, ignoring: Collection[str], arm: int | None) -> Iterator[tuple[str, tuple]]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from hypersim.errors import InputError
+from hypersim.robot.ros_topics import RosTopics
 from hypersim.robot.urdf import read_urdf
 from hypersim.settings import InputPath, Settings
 from hypersim.shipped import start_from_shipped
@@ -110,13 +111,19 @@ class RobotSettings(ArmSettings):
     """The width and height of the images that datasets hold and policies see."""
     rate: int = Field(10, ge=5, le=60)
     """Frames and actions a second."""
+    ros: RosTopics | None = None
+    """The topics through which `deploy.connection: {driver: ros}` reads and drives the robot."""
 
     @model_validator(mode="before")
     @classmethod
     def _start_from_base(cls, values: Any) -> Any:
         if isinstance(values, dict) and "urdf" not in values:
             values = {"base": "r1"} | values
-        return start_from_shipped(values, MODELS, "robot")
+        described = start_from_shipped(values, MODELS, "robot")
+        if isinstance(values, dict) and ("urdf" in values or "joints" in values):
+            # A shipped robot's topics must never drive another model, or another of its arms.
+            described = {**described, "ros": values.get("ros")}
+        return described
 
     @field_validator("urdf", mode="before")
     @classmethod
@@ -139,6 +146,9 @@ class RobotSettings(ArmSettings):
     @property
     def arm_count(self) -> int:
         return 2 if self.second_arm or self.second_stand else 1
+
+    def versioned(self) -> dict[str, Any]:
+        return {name: value for name, value in super().versioned().items() if name != "ros"}
 
     def input_files(self) -> Iterator[Path]:
         yield from super().input_files()

@@ -1,7 +1,7 @@
 """Reads a URDF's links and joints. Meshes are only named here, so that reading stays light."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element
 
 from hypersim.errors import InputError, unknown_name
 from hypersim.mesh.sidecar_files import with_companions
+from hypersim.robot.ros_packages import SCHEME, resolve_package_names
 
 MAX_BYTES = 20_000_000
 Vector = tuple[float, ...]
@@ -80,7 +81,8 @@ def read_urdf(path: Path) -> Urdf:
         if any("xacro" in element.tag for element in robot.iter()):
             raise ValueError("it holds xacro macros; expand them with `xacro` first")
         colors = {material.get("name"): _color(material) for material in robot.iter("material") if _color(material)}
-        links = {link.attrib["name"]: _link(link, path, colors) for link in robot.findall("link")}
+        meshes = _mesh_paths([mesh.attrib["filename"] for mesh in robot.findall("link/*/geometry/mesh")], path)
+        links = {link.attrib["name"]: _link(link, meshes, colors) for link in robot.findall("link")}
         return _tree(links, {joint.attrib["name"]: _joint(joint) for joint in robot.findall("joint")})
     except KeyError as error:
         raise InputError(f"{path}: an element lacks the attribute {error}") from error
@@ -105,7 +107,7 @@ def _tree(links: dict[str, UrdfLink], joints: dict[str, UrdfJoint]) -> Urdf:
     return Urdf(roots[0], links, ordered)
 
 
-def _link(link: Element, path: Path, colors: dict[str | None, Vector | None]) -> UrdfLink:
+def _link(link: Element, meshes: Mapping[str, Path], colors: dict[str | None, Vector | None]) -> UrdfLink:
     def shapes(tag: str) -> Iterator[Shape]:
         for element in link.findall(tag):
             geometry, material = _child(element, "geometry/*"), element.find("material")
@@ -113,7 +115,7 @@ def _link(link: Element, path: Path, colors: dict[str | None, Vector | None]) ->
                 geometry.tag,
                 _size(geometry),
                 *_origin(element),
-                _mesh_path(geometry.attrib["filename"], path) if geometry.tag == "mesh" else None,
+                meshes[geometry.attrib["filename"]] if geometry.tag == "mesh" else None,
                 None if material is None else _color(material) or colors.get(material.get("name")),
             )
 
@@ -129,9 +131,19 @@ def _joint(joint: Element) -> UrdfJoint:
     lower, upper, effort, speed = (_numbers(limit, key, (0,))[0] for key in ("lower", "upper", "effort", "velocity"))
     if kind == "continuous":
         lower, upper = -2 * math.pi, 2 * math.pi
+    lower, upper = _within_soft_limits(joint, lower, upper)
     parent, child = (_child(joint, tag).attrib["link"] for tag in ("parent", "child"))
     axis = _numbers(joint.find("axis"), "xyz", (1, 0, 0))
     return UrdfJoint(kind, parent, child, *_origin(joint), axis, lower, upper, effort, speed)
+
+
+def _within_soft_limits(joint: Element, lower: float, upper: float) -> tuple[float, float]:
+    """The range that a `<safety_controller>` leaves. Exporters write equal soft limits where they mean none."""
+    controller = joint.find("safety_controller")
+    (soft_lower,) = _numbers(controller, "soft_lower_limit", (lower,))
+    (soft_upper,) = _numbers(controller, "soft_upper_limit", (upper,))
+    soft_lower, soft_upper = max(lower, soft_lower), min(upper, soft_upper)
+    return (soft_lower, soft_upper) if soft_lower < soft_upper else (lower, upper)
 
 
 def _size(geometry: Element) -> Vector:
@@ -143,17 +155,16 @@ def _size(geometry: Element) -> Vector:
     return tuple(float(word) for key in keys[geometry.tag] for word in geometry.attrib[key].split())
 
 
-def _mesh_path(name: str, urdf: Path) -> Path:
-    """A `package://` name is sought from each folder above the URDF, with and without the package's own name."""
-    if not name.startswith("package://"):
-        options = [urdf.parent / name.removeprefix("file://")]
-    else:
-        parts = Path(name.removeprefix("package://")).parts
-        options = [folder.joinpath(*parts[skip:]) for folder in urdf.absolute().parents for skip in (0, 1)]
-    for option in options:
-        if option.is_file():
-            return option
-    raise ValueError(f"its mesh {name!r} is missing")
+def _mesh_paths(names: list[str], urdf: Path) -> dict[str, Path]:
+    """The file of each mesh, by the name that the URDF gives it."""
+    paths = {name: urdf.parent / name.removeprefix("file://") for name in names if not name.startswith(SCHEME)}
+    paths |= resolve_package_names([name for name in names if name.startswith(SCHEME)], urdf)
+    for name in names:
+        if name not in paths:
+            raise ValueError(f"its mesh {name!r} is missing. Put that package beside the URDF's own package.")
+        if not paths[name].is_file():
+            raise ValueError(f"its mesh {name!r} is missing: there is no file {paths[name]}")
+    return paths
 
 
 def _color(material: Element) -> Vector | None:

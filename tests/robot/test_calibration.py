@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import cv2
 import numpy as np
 import pytest
@@ -65,6 +67,24 @@ def test_hand_eye_files_agree(tmp_path, text):
 def test_a_hand_eye_file_in_millimetres_is_refused(tmp_path):
     with pytest.raises(InputError, match="metres"):
         read_hand_eye(written(tmp_path, "transformation: {x: 100, y: 0, z: 50, qx: 0, qy: 0, qz: 0, qw: 1}"))
+
+
+@pytest.mark.parametrize(
+    ("camera", "x", "accepted"),
+    [
+        ({"link": "right_realsense_link"}, 0.04, True),
+        ({"link": "right_realsense_link"}, 4, False),
+        ({"link": "right_realsense_link"}, 1.2, False),
+        ({"link": "zed_link"}, 1.2, False),
+        ({"link": "base_link"}, 1.2, True),
+        ({"link": "base_link"}, 4, False),
+    ],
+)
+def test_a_hand_eye_file_in_centimetres_is_refused_and_a_tripod_is_not(tmp_path, camera, x, accepted):
+    path = written(tmp_path, f"transformation: {{x: {x}, y: 0, z: 0, qx: 0, qy: 0, qz: 0, qw: 1}}")
+    for pose in ({"hand_eye": path}, {"position": (x, 0, 0)}):
+        with nullcontext() if accepted else pytest.raises(InputError, match="not centimetres"):
+            load_robot(RobotSettings.model_validate({"cameras": {"wrist": camera | pose}}))
 
 
 def test_a_calibration_file_reaches_the_robots_camera(tmp_path):

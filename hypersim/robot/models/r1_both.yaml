@@ -14,3 +14,18 @@ stand: [-0.58, 0]
 cameras:
   head: {crop: [0.22, 0.08, 0.84, 1]}
   left_wrist: {link: left_realsense_link, fov_degrees: [87, 58]}
+ros:
+  second_arm:
+    topic: /motion_target/target_joint_state_arm_left
+    type: JointState
+    state: /hdas/feedback_arm_left
+    tool_pose: {topic: /motion_control/pose_ee_arm_left, link: left_gripper_link, frame: torso_link4}
+  second_gripper:
+    topic: /motion_control/position_control_gripper_left
+    type: Float32
+    state: /hdas/feedback_gripper_left
+    range: [0, 100]
+  held:
+    /hdas/feedback_arm_left: null
+  images:
+    left_wrist: /hdas/camera_wrist_left/color/image_raw/compressed

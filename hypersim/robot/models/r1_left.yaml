@@ -14,3 +14,20 @@ stand: [-0.58, -0.22]
 cameras:
   head: {crop: [0.1, 0.08, 0.72, 1]}
   wrist: {link: left_realsense_link}
+ros:
+  arm:
+    topic: /motion_target/target_joint_state_arm_left
+    type: JointState
+    state: /hdas/feedback_arm_left
+    tool_pose: {topic: /motion_control/pose_ee_arm_left, link: left_gripper_link, frame: torso_link4}
+  gripper:
+    topic: /motion_control/position_control_gripper_left
+    type: Float32
+    state: /hdas/feedback_gripper_left
+    range: [0, 100]
+  held:
+    /hdas/feedback_arm_left: null
+    /hdas/feedback_arm_right:
+      [right_arm_joint1, right_arm_joint2, right_arm_joint3, right_arm_joint4, right_arm_joint5, right_arm_joint6]
+  images:
+    wrist: /hdas/camera_wrist_left/color/image_raw/compressed
