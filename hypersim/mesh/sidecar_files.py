@@ -5,14 +5,17 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
+from hypersim.geometry.mtl import parse_texture_map
+
 _NAMES = {
     ".obj": rb"(?m)^\s*mtllib\s+(.+?)\s*$",
     ".mtl": rb"(?mi)^\s*map_Kd\s+(.+?)\s*$",
     ".dae": rb"<init_from>\s*([^<]{1,999}?)\s*</init_from>",
+    ".ply": rb"(?mi)^comment\s+TextureFile\s+(.+?)\s*$",
     ".gltf": rb'"uri"\s*:\s*"(?!data:)([^"]{1,999})"',
 }
-_OBJ_HEAD = 2**16
-"""An OBJ names its materials before its vertices, of which there may be hundreds of megabytes."""
+_HEAD = 2**16
+"""An OBJ or PLY file names its materials before its vertices, of which there may be hundreds of megabytes."""
 
 
 def with_companions(path: Path, folder: Path | None = None) -> list[Path]:
@@ -21,8 +24,9 @@ def with_companions(path: Path, folder: Path | None = None) -> list[Path]:
     if suffix not in _NAMES:
         return [path]
     with path.open("rb") as file:
-        names = map(os.fsdecode, re.findall(_NAMES[suffix], file.read(_OBJ_HEAD if suffix == ".obj" else -1)))
-    spellings = (Path(each.replace("\\", "/")) for name in names for each in (name, unquote(name)))
+        names = map(os.fsdecode, re.findall(_NAMES[suffix], file.read(_HEAD if suffix in (".obj", ".ply") else -1)))
+    files = [parse_texture_map(name).file for name in names]
+    spellings = (Path(spelling) for name in files for spelling in (name, unquote(name)))
     options = dict.fromkeys(folder / each for name in spellings for each in (name, name.name))
     named = [option for option in options if os.path.isfile(option)]  # noqa: PTH113 (a name may be too long)
     if suffix == ".obj":

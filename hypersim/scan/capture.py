@@ -1,6 +1,6 @@
 """A scan in the one form that every later stage reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
@@ -17,6 +17,7 @@ class Frame:
     view: View
     color_path: Path
     depth_path: Path
+    mask_path: Path | None = None
 
     def color(self) -> np.ndarray:
         """(H, W, 3) uint8 RGB."""
@@ -25,6 +26,12 @@ class Frame:
     def depth(self) -> np.ndarray:
         """(H, W) float32 metres along z, on the colour's pixels; zero where there is no measurement."""
         return _decode(self.depth_path, cv2.IMREAD_UNCHANGED) / np.float32(1000)
+
+    def mask(self) -> np.ndarray:
+        """(H, W) bool: true where the frame is to be used, which without a mask is everywhere."""
+        if self.mask_path is None:
+            return np.ones((self.view.camera.height, self.view.camera.width), bool)
+        return _decode(self.mask_path, cv2.IMREAD_GRAYSCALE) > 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +45,10 @@ class Capture:
     """The `.ply` or `.splat` file of a capture that has no frames."""
     splats_scale: float = 1.0
     """Metres in one unit of that file."""
+    mesh_path: Path | None = None
+    """The `.ply` file of a capture that is a mesh, in which case the frames are renderings of it."""
+    origin: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    """(3,) metres: where this capture's origin lies in the user's files. It is zero except in survey coordinates."""
 
 
 def _decode(path: Path, flags: int) -> np.ndarray:

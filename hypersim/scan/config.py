@@ -9,7 +9,10 @@ from hypersim.settings import InputPath, Settings
 Axes = Literal["opencv", "opengl", "ros"]
 Direction = Literal["camera_to_world", "world_to_camera"]
 Exif = Literal["auto", "apply", "ignore"]
-Format = Literal["transforms", "tum", "scanner_app", "colmap", "bag", "splats"]
+DepthAlong = Literal["axis", "ray"]
+Format = Literal[
+    "transforms", "tum", "polycam", "stray", "record3d", "arkitscenes", "scanner_app", "colmap", "bag", "mesh", "splats"
+]
 
 
 class IntrinsicsSettings(Settings):
@@ -36,16 +39,18 @@ class BagSettings(Settings):
     """The colour topic: `Image` or `CompressedImage`."""
     camera_info: str | None = None
     """The `CameraInfo` topic; by default the one beside the colour topic."""
+    depth: str | None = None
+    """The topic of depth images. They are used if this is set, or if the bag has no LiDAR."""
     lidar: str | None = None
-    """The `PointCloud2` topic."""
+    """The LiDAR's topic: `PointCloud2`, or Livox's `CustomMsg`."""
     imu: str | None = None
     """The `Imu` topic, which gives gravity and steadies the estimated poses; or `none`."""
     poses: str | None = None
-    """An `Odometry` topic with the rig's poses, or `estimate`. By default they come from tf, else are estimated."""
+    """An `Odometry` or `PoseStamped` topic, or `estimate`. By default the poses come from tf, else are estimated."""
     camera_from_lidar: Annotated[tuple[float, ...], Field(min_length=12, max_length=12)] | None = None
     """The rows of [R t], one after another, that take LiDAR points to the camera's frame. By default from tf."""
     time_offset: float = Field(default=0.0, ge=-10, le=10)
-    """Seconds added to the camera's stamps to put them on the LiDAR's clock."""
+    """Seconds added to the camera's stamps to put them on the clock of the LiDAR and the poses."""
     min_range: float = Field(default=0.4, ge=0, le=10)
     """Nearer LiDAR returns, which are the rig and whoever carries it, are dropped. Metres."""
     max_range: float = Field(default=15.0, gt=1, le=100)
@@ -64,9 +69,11 @@ class ScanSettings(Settings):
     poses: Direction | None = None
     """Which way the stored poses map."""
     scale: float | None = Field(default=None, ge=1e-6, le=1e6)
-    """Metres in one unit of the poses, or of imported splats."""
+    """Metres in one unit of the poses, of a mesh, or of imported splats."""
     depth_unit: float | None = Field(default=None, ge=1e-9, le=1e3)
     """Metres in one unit of the depth images: by default 0.001 for integers (0.0002 in TUM) and 1 for floats."""
+    depth_along: DepthAlong | None = None
+    """Whether depth is measured along the view `axis`, the default, or along each pixel's `ray`, as a range."""
     intrinsics: IntrinsicsSettings | None = None
     """Replaces the capture's own calibration."""
     cloud: InputPath | None = None

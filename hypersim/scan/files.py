@@ -39,7 +39,7 @@ def existing(folder: Path, name: str) -> Path:
     """Like `inside`, for a file that its frame cannot do without."""
     path = inside(folder, name)
     if not path.is_file():
-        raise UnusableFrame("missing_file", f"{name}: no such file")
+        raise UnusableFrame("missing_file", f"{path}: no such file")
     return path
 
 
@@ -64,16 +64,27 @@ def read_json(path: Path, model: type[M]) -> M:
         raise InputError(f"{path} is not valid JSON: {error}") from error
 
 
+def read_frame_json(path: Path, model: type[M]) -> M:
+    """Like `read_json`, for a file of one frame: if it is damaged, only that frame is dropped."""
+    try:
+        return read_json(path, model)
+    except InputError as error:
+        raise UnusableFrame("unreadable", str(error)) from error
+
+
 def image_size(source: Path | IO[bytes]) -> tuple[int, int]:
     """Width and height as stored, from the header alone."""
     with _opened(source, source.name if isinstance(source, Path) else "an image") as image:
         return image.size
 
 
-def read_color(source: Path | IO[bytes], name: str, camera: Camera, exif: Exif = "auto") -> np.ndarray:
-    """(H, W, 3) uint8 RGB from grey, palette, 16-bit or four-channel files; alpha is discarded."""
+def read_color(source: Path | IO[bytes], name: str, camera: Camera | None = None, exif: Exif = "auto") -> np.ndarray:
+    """(H, W, 3) uint8 RGB from grey, palette, 16-bit or four-channel files; alpha is discarded.
+
+    With `auto`, the image is turned by its EXIF tag only if it lacks the shape of a given `camera`.
+    """
     with _opened(source, name) as image:
-        if exif == "apply" or (exif == "auto" and not same_shape(image.size, camera)):
+        if exif == "apply" or (exif == "auto" and camera and not same_shape(image.size, camera)):
             ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):
             return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
@@ -81,8 +92,20 @@ def read_color(source: Path | IO[bytes], name: str, camera: Camera, exif: Exif =
 
 
 def read_depth(path: Path) -> np.ndarray:
-    """(H, W) float32 in the file's units, from an image or `.npy`; 65535, NaN and negative values become zero."""
-    stored = _stored_depth(path)
+    """(H, W) float32 in the file's units, from an image, `.exr` or `.npy`; zero where nothing was measured."""
+    return measured_depth(read_stored_depth(path, path.name))
+
+
+def read_confident_depth(path: Path, confidence: Path) -> np.ndarray:
+    """Like `read_depth`, less the pixels of ARKit's lowest confidence, which are guesses in mid-air beside edges."""
+    depth = read_depth(path)
+    if confidence.is_file():
+        depth[read_mask(confidence, depth.shape) == 0] = 0
+    return depth
+
+
+def measured_depth(stored: np.ndarray) -> np.ndarray:
+    """A float32 copy of a depth image, in which 65535, NaN, infinite and negative values have become zero."""
     depth = stored.astype(np.float32)
     depth[~np.isfinite(depth) | (depth < 0) | (depth == NO_DEPTH)] = 0
     return depth
@@ -92,14 +115,15 @@ def default_depth_unit(paths: list[Path]) -> float:
     """Millimetres for integers and metres for floats, by the first file that can be read."""
     for path in paths:
         with contextlib.suppress(UnusableFrame):
-            return 1.0 if _stored_depth(path).dtype.kind == "f" else 0.001
+            return 1.0 if read_stored_depth(path, path.name).dtype.kind == "f" else 0.001
     return 0.001
 
 
-def read_mask(path: Path, shape: tuple[int, ...]) -> np.ndarray:
-    """An 8-bit image, resampled to `shape`."""
+def read_mask(path: Path, shape: tuple[int, ...] | None = None) -> np.ndarray:
+    """An (H, W) uint8 image, resampled to `shape` if that is given."""
     with _opened(path, path.name) as image:
-        return np.asarray(image.convert("L").resize((shape[1], shape[0]), Image.Resampling.NEAREST))
+        size = (shape[1], shape[0]) if shape else image.size
+        return np.asarray(image.convert("L").resize(size, Image.Resampling.NEAREST))
 
 
 def read_cloud(path: Path) -> np.ndarray:
@@ -142,23 +166,37 @@ def same_shape(size: tuple[int, int], camera: Camera) -> bool:
     return abs(size[0] * camera.height / (size[1] * camera.width) - 1) < 0.02
 
 
-def _stored_depth(path: Path) -> np.ndarray:
-    if path.suffix.lower() == ".npy":
-        with _decoding(path.name):
-            stored = np.load(path, mmap_mode="r").squeeze()
-        _limit(stored.size, path.name)
+def read_stored_depth(source: Path | IO[bytes], name: str) -> np.ndarray:
+    """An (H, W) depth image with the numbers and the type that the file holds."""
+    if isinstance(source, Path) and source.suffix.lower() == ".npy":
+        with _decoding(name):
+            stored = np.load(source, mmap_mode="r").squeeze()
+        require_few_pixels(stored.size, name)
+    elif isinstance(source, Path) and source.suffix.lower() == ".exr":
+        stored = _exr_depth(source)
     else:
-        with _opened(path, path.name) as image:
+        with _opened(source, name) as image:
             stored = np.asarray(image)
     if stored.ndim != 2 or stored.dtype.kind not in "uif" or stored.dtype.itemsize == 1:
-        raise UnusableFrame("unreadable", f"{path.name}: depth must be one channel of 16-bit integers or of floats")
+        raise UnusableFrame("unreadable", f"{name}: depth must be one channel of 16-bit integers or of floats")
     return stored
+
+
+def _exr_depth(path: Path) -> np.ndarray:
+    """Writers put depth in the only channel, in one called Z, or in the red one."""
+    import OpenEXR
+
+    with _decoding(path.name):
+        low, high = OpenEXR.File(str(path), header_only=True).header()["dataWindow"]
+        require_few_pixels(int(np.prod(high.astype(float) - low + 1)), path.name)
+        channels = OpenEXR.File(str(path), separate_channels=True).channels()
+        return channels[next(name for name in ("Z", "R", *channels) if name in channels)].pixels
 
 
 @contextlib.contextmanager
 def _opened(source: Path | IO[bytes], name: str) -> Iterator[Image.Image]:
     with _decoding(name), Image.open(source, formats=("JPEG", "PNG", "TIFF", "WEBP", "BMP", "PPM")) as image:
-        _limit(image.width * image.height, name)
+        require_few_pixels(image.width * image.height, name)
         yield image
 
 
@@ -170,11 +208,12 @@ def _decoding(name: str) -> Iterator[None]:
     except InputError:
         raise
     except Image.DecompressionBombError:
-        _limit(MAX_PIXELS + 1, name)
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        require_few_pixels(MAX_PIXELS + 1, name)
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise UnusableFrame("unreadable", f"{name}: it cannot be decoded ({type(error).__name__})") from error
 
 
-def _limit(pixels: int, name: str) -> None:
+def require_few_pixels(pixels: int, name: str) -> None:
+    """Refuses the image `name` if it has more pixels than the limit."""
     if pixels > MAX_PIXELS:
         raise InputError(f"{name} has more than {MAX_PIXELS // 10**6} megapixels, the limit for an image. Shrink it")

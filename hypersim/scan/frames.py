@@ -1,6 +1,7 @@
-"""A raw scan's frames, loaded one at a time in the form that is stored."""
+"""Loads a raw scan's frames one at a time, in the form in which they are stored."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,93 +10,130 @@ import numpy as np
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import apply, invert
 from hypersim.scan.config import ScanSettings
-from hypersim.scan.normalise import ideal_color, ideal_depth
-from hypersim.scan.probe import Probe
+from hypersim.scan.normalise import depth_along_axis, ideal_color, ideal_depth, ideal_mask
 from hypersim.scan.raw import Convention, RawFrame, RawScan, UnusableFrame
+from hypersim.scan.thumbnail import Thumbnail
 from hypersim.stage import track
 
 if TYPE_CHECKING:
+    from hypersim.scan.room_mesh import RoomMesh
     from hypersim.scan.surfels import Surfels
 
-_Witness = tuple[Probe, np.ndarray]
-"""A frame's probe and pose."""
+BLACK_LEVEL = 8
+"""A photograph with no channel of any pixel this bright is black."""
+MIN_DEPTH_COVERAGE = 0.005
+SAME_SURFACE = 0.03
+"""Two depths that differ by less than this share of their size measure the same surface."""
+CONTRADICTING_SHARE = 0.15
+AGREEING_SHARE = 0.6
+"""Two frames contradict each other, or agree, if under the first or over the second share of their points coincide."""
 
 
-class Loaded(NamedTuple):
-    """An ideal view, RGB, and depth in metres."""
+class LoadedFrame(NamedTuple):
+    """A frame on the pixels of an undistorted camera."""
 
     view: View
     color: np.ndarray
+    """(H, W, 3) uint8 RGB."""
     depth: np.ndarray
+    """(H, W) float32 metres along z; zero where nothing was measured."""
+    mask: np.ndarray | None = None
+    """(H, W) bool, true where the frame is to be used."""
 
 
-class Frames:
-    """Frames that cannot be used are counted in the scan's `dropped`."""
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    """A frame that waits to be compared with its neighbours."""
+
+    name: str
+    frame: LoadedFrame
+
+    @cached_property
+    def thumbnail(self) -> Thumbnail:
+        return Thumbnail.of(self.frame.view.camera, self.frame.color, self.frame.depth)
+
+
+class FrameLoader:
+    """Iterates over a scan's usable frames, and counts the others in the scan's `dropped`."""
 
     def __init__(self, scan: RawScan, settings: ScanSettings) -> None:
-        self.scan, self.settings = scan, settings
+        self.scan = scan
+        self.settings = settings
 
-    def load(self, shot: RawFrame, convention: Convention, max_size: int) -> Loaded:
-        """One frame, or `UnusableFrame`."""
-        camera, color = ideal_color(shot, max_size)
-        if color.max() < 8:
-            raise UnusableFrame("black", f"{shot.name}: it is black")
-        view = View(camera, convention.world_from_camera(shot.pose))
-        if self._surfels:
-            return Loaded(view, color, _measured(self._surfels.depth(view), shot, "the cloud is not in its view"))
-        depth = ideal_depth(shot, camera) * np.float32(convention.depth_unit)
-        return Loaded(view, color, _measured(depth, shot, "its depth image is empty"))
+    def load(self, raw: RawFrame, convention: Convention, max_size: int) -> LoadedFrame:
+        """Loads one frame with at most `max_size` pixels a side, or raises `UnusableFrame`."""
+        camera, color = ideal_color(raw, max_size)
+        if color.max() < BLACK_LEVEL:
+            raise UnusableFrame("black", f"{raw.name}: it is black")
+        view = View(camera, convention.world_from_camera(raw.pose))
+        if self._depth_model:
+            depth = self._depth_model.depth(view)
+            _require_depth(depth, raw, f"the {'mesh' if self.scan.mesh else 'cloud'} is not in its view")
+        else:
+            depth = ideal_depth(raw, camera) * np.float32(convention.depth_unit)
+            if convention.depth_along == "ray":
+                depth = depth_along_axis(depth, camera)
+            _require_depth(depth, raw, "its depth image is empty")
+        mask = ideal_mask(raw, camera)
+        if mask is not None:
+            depth = depth * mask
+            _require_depth(depth, raw, "its mask hides all its depth")
+        return LoadedFrame(view, color, depth, mask)
 
-    def __iter__(self) -> Iterator[Loaded]:
-        """The usable frames. One is lost if it contradicts both its neighbours while they agree with each other."""
-        before: _Witness | None = None
-        held: tuple[str, Loaded, _Witness] | None = None
-        for name, frame in self._readable():
-            after = Probe.of(frame.view.camera, frame.color, frame.depth), frame.view.world_from_camera
-            if held and before and self.settings.check and _lost(before, held[2], after):
-                self.scan.dropped.add(UnusableFrame("lost_tracking", f"{held[0]}: it contradicts its neighbours"))
-            elif held:
-                before = held[2]
-                yield held[1]
-            held = name, frame, after
-        if held:
-            yield held[1]
+    def __iter__(self) -> Iterator[LoadedFrame]:
+        """Tracking was lost at a frame that contradicts both its neighbours while they agree with each other."""
+        checking = self.settings.check and not self.scan.drawn_from_mesh
+        previous: _Candidate | None = None
+        current: _Candidate | None = None
+        for following in self._readable():
+            if checking and previous and current and _is_outlier(previous, current, following):
+                self.scan.dropped.add(UnusableFrame("lost_tracking", f"{current.name}: it contradicts its neighbours"))
+            elif current:
+                previous = current
+                yield current.frame
+            current = following
+        if current:
+            yield current.frame
 
-    def _readable(self) -> Iterator[tuple[str, Loaded]]:
-        shots, settings = self.scan.shots, self.settings
-        chosen = np.linspace(0, len(shots) - 1, min(len(shots), settings.max_frames)).round().astype(int)
-        for shot in track([shots[index] for index in chosen], "Ingesting frames"):
+    def _readable(self) -> Iterator[_Candidate]:
+        frames = self.scan.frames
+        chosen = np.linspace(0, len(frames) - 1, min(len(frames), self.settings.max_frames)).round().astype(int)
+        for raw in track([frames[index] for index in chosen], "Reading frames"):
             try:
-                frame = self.load(shot, self.scan.convention, settings.max_size)
-                frame.depth[frame.depth > settings.max_depth] = 0
-                _measured(frame.depth, shot, "all its depth is beyond `max_depth`")
+                frame = self.load(raw, self.scan.convention, self.settings.max_size)
+                frame.depth[frame.depth > self.settings.max_depth] = 0
+                _require_depth(frame.depth, raw, "all its depth is beyond `max_depth`")
             except UnusableFrame as fault:
                 self.scan.dropped.add(fault)
             else:
-                yield shot.name, frame
+                yield _Candidate(raw.name, frame)
 
     @cached_property
-    def _surfels(self) -> "Surfels | None":
+    def _depth_model(self) -> "RoomMesh | Surfels | None":
+        """What draws the depth of a scan that has no depth images."""
         if self.scan.cloud is None:
-            return None
+            return self.scan.mesh
         from hypersim.scan.surfels import Surfels  # Brings numba, which most captures do not need.
 
-        eyes = np.array([self.scan.convention.world_from_camera(shot.pose)[:3, 3] for shot in self.scan.shots])
-        return Surfels.seen_from(self.scan.cloud, eyes)
+        return Surfels.seen_from(self.scan.cloud, self.scan.camera_poses()[:, :3, 3])
 
 
-def _measured(depth: np.ndarray, shot: RawFrame, otherwise: str) -> np.ndarray:
-    if np.count_nonzero(depth) < 0.005 * depth.size:
-        raise UnusableFrame("no_depth", f"{shot.name}: {otherwise}")
-    return depth
+def _require_depth(depth: np.ndarray, raw: RawFrame, cause: str) -> None:
+    if np.count_nonzero(depth) < MIN_DEPTH_COVERAGE * depth.size:
+        raise UnusableFrame("no_depth", f"{raw.name}: {cause}")
 
 
-def _lost(before: _Witness, frame: _Witness, after: _Witness) -> bool:
-    return _agreeing(before, frame) < 0.15 and _agreeing(after, frame) < 0.15 and _agreeing(before, after) > 0.6
+def _is_outlier(previous: _Candidate, current: _Candidate, following: _Candidate) -> bool:
+    return (
+        _agreeing_share(previous, current) < CONTRADICTING_SHARE
+        and _agreeing_share(following, current) < CONTRADICTING_SHARE
+        and _agreeing_share(previous, following) > AGREEING_SHARE
+    )
 
 
-def _agreeing(source: _Witness, target: _Witness) -> float:
+def _agreeing_share(source: _Candidate, target: _Candidate) -> float:
     """The share of one frame's points that lie on another's surface, of those in its view; NaN if few are."""
-    errors = target[0].compare(apply(invert(target[1]) @ source[1], source[0].points))[1]
+    target_from_source = invert(target.frame.view.world_from_camera) @ source.frame.view.world_from_camera
+    _, errors = target.thumbnail.compare(apply(target_from_source, source.thumbnail.points))
     seen = errors[np.isfinite(errors)]
-    return float(np.mean(np.abs(seen) < 0.03)) if len(seen) > len(errors) / 4 else np.nan
+    return float(np.mean(np.abs(seen) < SAME_SURFACE)) if len(seen) > len(errors) / 4 else np.nan

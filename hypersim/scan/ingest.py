@@ -1,6 +1,7 @@
-"""From whatever a scanner wrote to a self-contained capture."""
+"""Turns whatever a scanner wrote into a self-contained capture."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -8,56 +9,85 @@ import numpy as np
 
 from hypersim.errors import InputError
 from hypersim.scan.config import ScanSettings
-from hypersim.scan.consistency import check
-from hypersim.scan.frames import Frames
-from hypersim.scan.probe import SIZE
-from hypersim.scan.raw import RawScan, UnusableFrame
-from hypersim.scan.readers import read_scan
+from hypersim.scan.consistency import check_consistency
+from hypersim.scan.frames import FrameLoader, LoadedFrame
+from hypersim.scan.raw import RawScan, UnusableFrame, local_origin
+from hypersim.scan.readers import open_scan
 from hypersim.scan.stored import CaptureWriter, open_capture
-from hypersim.stage import Metrics
+from hypersim.scan.thumbnail import SIZE
+from hypersim.stage import Metrics, scratch
+
+MESH_FILE = "mesh.ply"
+_PREVIEW_FRAMES = 4
+_PREVIEW_HEIGHT = 480
 
 
 def validate(source: Path, settings: ScanSettings) -> Metrics:
-    """Raises `InputError` for a capture that cannot be used, after reading only a sample of its images."""
-    scan = read_scan(source, settings, quick=True)
-    if scan.splats:
-        return dict(scan.notes)
-    return _checked(Frames(scan, settings)) | {"frames": len(scan.shots)} | _tally(scan)
+    """Reads a capture as `ingest` does, and raises the same errors, but writes nothing. Returns what it found."""
+    with open_scan(source, settings) as scan:
+        if scan.splats:
+            return dict(scan.notes)
+        if scan.drawn_from_mesh:
+            return {**scan.notes, "frames": len(scan.frames)}
+        return _read_frames(scan, settings, lambda frame: None)
 
 
 def ingest(source: Path, settings: ScanSettings, out: Path) -> Metrics:
-    """Writes the capture that `open_capture` reads, and a preview."""
+    """Writes the capture that `open_capture` reads, and a preview, into the folder `out`."""
     if out.resolve() in (source.resolve(), source.resolve().parent):
         raise InputError(f"{out} holds the scan itself, which ingesting there would overwrite")
-    scan, writer = read_scan(source, settings), CaptureWriter(out)
-    up = scan.up if settings.up is None else np.array(settings.up)
-    stated = {} if up is None else {"up": (up / np.linalg.norm(up)).tolist()}
-    if scan.splats:
-        name = f"splats{scan.splats.suffix.lower()}"
-        shutil.copyfile(scan.splats, out / name)
-        writer.finish(splats_path=name, splats_scale=scan.convention.scale, **stated)
-        return {"frames": 0, **scan.notes}
-    frames, measured = Frames(scan, settings), 0.0
-    metrics = _checked(frames)
-    for frame in frames:
-        writer.add(*frame)
-        measured += float(np.mean(frame.depth > 0))
-    if not len(writer):
-        raise _nothing_usable(scan)
-    writer.finish(**stated)
+    with open_scan(source, settings, scratch(out)) as scan:
+        up = scan.up if settings.up is None else np.array(settings.up)
+        extra: dict[str, object] = {} if up is None else {"up": (up / np.linalg.norm(up)).tolist()}
+        if scan.splats:
+            name = f"splats{scan.splats.suffix.lower()}"
+            shutil.copyfile(scan.splats, out / name)
+            CaptureWriter(out).finish(splats_path=name, splats_scale=scan.convention.scale, **extra)
+            return {"frames": 0, **scan.notes}
+        writer = CaptureWriter(out, _origin(scan))
+        metrics = _read_frames(scan, settings, lambda frame: writer.add(*frame))
+        if scan.mesh and scan.drawn_from_mesh:
+            scan.mesh.write(out / MESH_FILE, _origin(scan))
+            extra["mesh_path"] = MESH_FILE
+    writer.finish(**extra)
     _write_preview(out)
-    return metrics | {"frames": len(writer), "depth_coverage": measured / len(writer)} | _tally(scan)
+    return metrics
 
 
-def _checked(frames: Frames) -> Metrics:
-    scan, faults = frames.scan, []
-    for shot in scan.shots:
+def _read_frames(scan: RawScan, settings: ScanSettings, keep: Callable[[LoadedFrame], None]) -> Metrics:
+    """Checks the scan, and passes each usable frame to `keep`."""
+    loader = FrameLoader(scan, settings)
+    _require_a_readable_frame(loader)
+    metrics: Metrics = dict(scan.notes)
+    if settings.check and not scan.drawn_from_mesh:
+        metrics |= check_consistency(loader)
+    coverages = []
+    for frame in loader:
+        keep(frame)
+        coverages.append(np.mean(frame.depth > 0))
+    if not coverages:
+        raise _nothing_usable(scan)
+    metrics |= {"frames": len(coverages), "depth_coverage": float(np.mean(coverages))}
+    if (origin := _origin(scan)).any():
+        metrics["origin"] = " ".join(f"{metres:.0f}" for metres in origin)
+    metrics["dropped"] = scan.dropped.counts.total()
+    return metrics | {f"dropped_{reason}": count for reason, count in sorted(scan.dropped.counts.items())}
+
+
+def _origin(scan: RawScan) -> np.ndarray:
+    return local_origin(scan.camera_poses()[:, :3, 3]) if scan.frames else np.zeros(3)
+
+
+def _require_a_readable_frame(loader: FrameLoader) -> None:
+    scan = loader.scan
+    faults = []
+    for raw in scan.frames:
         try:
-            frames.load(shot, scan.convention, SIZE)
+            loader.load(raw, scan.convention, SIZE)
         except UnusableFrame as fault:
             faults.append(fault)
         else:
-            return {**scan.notes, **(check(frames) if frames.settings.check else {})}
+            return
     for each in faults:
         scan.dropped.add(each)
     raise _nothing_usable(scan)
@@ -67,19 +97,15 @@ def _nothing_usable(scan: RawScan) -> InputError:
     return InputError(f"{scan.path} has no usable frame: {str(scan.dropped) or 'it lists none'}")
 
 
-def _tally(scan: RawScan) -> Metrics:
-    counts = scan.dropped.counts
-    reasons: Metrics = {f"dropped_{reason}": count for reason, count in sorted(counts.items())}
-    return {"dropped": counts.total(), **reasons}
-
-
 def _write_preview(folder: Path) -> None:
-    """Four photographs above their depth."""
-    frames, columns = open_capture(folder).frames, []
-    for index in np.unique(np.linspace(0, len(frames) - 1, 4).astype(int)):
+    """Draws a few photographs above their depth."""
+    frames = open_capture(folder).frames
+    columns = []
+    for index in np.unique(np.linspace(0, len(frames) - 1, _PREVIEW_FRAMES).astype(int)):
         color, depth = frames[index].color(), frames[index].depth()
         shades = cv2.applyColorMap(cv2.convertScaleAbs(depth, alpha=255 / max(depth.max(), 1e-3)), cv2.COLORMAP_TURBO)
-        column = np.concatenate([color[..., ::-1], shades * (depth > 0)[..., None]])
-        width = max(round(480 * column.shape[1] / column.shape[0]), 1)
-        columns.append(cv2.resize(column, (width, 480), interpolation=cv2.INTER_AREA))
+        shades[depth == 0] = 0
+        column = np.concatenate([color[..., ::-1], shades])
+        width = max(round(_PREVIEW_HEIGHT * column.shape[1] / column.shape[0]), 1)
+        columns.append(cv2.resize(column, (width, _PREVIEW_HEIGHT), interpolation=cv2.INTER_AREA))
     cv2.imencode(".png", np.concatenate(columns, axis=1))[1].tofile(folder / "preview.png")

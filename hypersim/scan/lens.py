@@ -21,9 +21,14 @@ def with_distortion(camera: Camera, coefficients: Sequence[float], fisheye: bool
     return replace(camera, distortion=padded[: 4 if fisheye else 8], fisheye=fisheye)
 
 
+def opencv_camera(size: tuple[int, int], fx: float, fy: float, cx: float, cy: float) -> Camera:
+    """The camera of intrinsics from OpenCV, ROS or ARKit, whose pixel centres are half a pixel from ours."""
+    return Camera(*size, fx, fy, cx + 0.5, cy + 0.5)
+
+
 def stated_camera(intrinsics: IntrinsicsSettings, size: tuple[int, int]) -> Camera:
-    """The camera of an OpenCV calibration, whose pixel centres are half a pixel from ours."""
-    camera = Camera(*size, intrinsics.fx, intrinsics.fy, intrinsics.cx + 0.5, intrinsics.cy + 0.5)
+    """The camera of the `intrinsics` setting, for images of this width and height."""
+    camera = opencv_camera(size, intrinsics.fx, intrinsics.fy, intrinsics.cx, intrinsics.cy)
     return with_distortion(camera, intrinsics.distortion, intrinsics.fisheye)
 
 

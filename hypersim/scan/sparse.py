@@ -13,14 +13,14 @@ _SPREAD = 1.25
 """A triangle whose corners' depths differ by a larger ratio is taken to bridge two surfaces."""
 
 
-def depth_ratios(shot: RawFrame, features: np.ndarray) -> np.ndarray:
-    """The shot's measured depth over each feature's, where it has one."""
+def depth_ratios(frame: RawFrame, features: np.ndarray) -> np.ndarray:
+    """The frame's measured depth over each feature's, where it has one."""
     try:
-        depth = shot.depth() if shot.depth else np.zeros((1, 1))
+        depth = frame.depth() if frame.depth else np.zeros((1, 1))
     except UnusableFrame:
         return np.empty(0)
     size = np.array(depth.shape[::-1])
-    x, y = (features[:, :2] / (shot.camera.width, shot.camera.height) * size).astype(int).clip(0, size - 1).T
+    x, y = (features[:, :2] / (frame.camera.width, frame.camera.height) * size).astype(int).clip(0, size - 1).T
     return (depth[y, x] / features[:, 2])[depth[y, x] > 0]
 
 

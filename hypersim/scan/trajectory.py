@@ -49,6 +49,11 @@ class Trajectory:
         return np.searchsorted(self.times, times).clip(1, len(self.times) - 1)
 
 
+def nearest_times(samples: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """For each of `times`, the index of the nearest of `samples`, which are in rising order."""
+    return np.searchsorted((samples[1:] + samples[:-1]) / 2, times)
+
+
 def _matrices(rotations: Rotation, positions: np.ndarray) -> np.ndarray:
     poses = np.tile(np.eye(4), (len(positions), 1, 1))
     poses[:, :3, :3], poses[:, :3, 3] = rotations.as_matrix(), positions

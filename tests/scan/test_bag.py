@@ -12,11 +12,12 @@ from hypersim.geometry.transforms import invert
 from hypersim.scan.config import ScanSettings
 from hypersim.scan.ingest import validate
 from hypersim.scan.raw import FROM_OPENCV
-from hypersim.scan.readers import read_scan
-from hypersim.scan.ros.messages import camera_of, color_of, points_of
+from hypersim.scan.readers import open_scan
+from hypersim.scan.ros.images import color_of
+from hypersim.scan.ros.messages import camera_of, points_of
 from hypersim.standin.bag import MOUNTS, START, record_example_bag, true_path
 from hypersim.standin.truth import align_to_bag
-from tests.scan.factories import CAMERA, ingested, surface_error
+from tests.scan.factories import ingested, surface_error
 
 SECONDS = 1.6
 HEADER = Message(stamp=Message(sec=1_700_000_000, nanosec=0))
@@ -62,7 +63,8 @@ def test_the_imu_keeps_a_narrow_lidar_from_losing_its_tilt(posed, tmp_path):
             message.data, message.width, message.row_step = rows.ravel().view(np.uint8), len(rows), rows.nbytes
 
     def worst_turn(**bag):
-        shots = read_scan(path, ScanSettings(bag={"poses": "estimate", **bag}, check=False)).shots
+        with open_scan(path, ScanSettings(bag={"poses": "estimate", **bag}, check=False)) as scan:
+            shots = scan.frames
         truth = true_path([float(shot.name.split()[-2]) - START for shot in shots]) @ MOUNTS["camera_optical"]
         errors = np.linalg.inv(invert(truth[0]) @ truth) @ invert(shots[0].pose) @ [shot.pose for shot in shots]
         return np.degrees(Rotation.from_matrix(errors[:, :3, :3]).magnitude().max())
@@ -121,7 +123,7 @@ def test_recorded_poses_that_smear_the_cloud_are_refused(posed, tmp_path):
     [
         ("/tf_static", r"tf does not join.*`bag\.camera_from_lidar`"),
         ("/camera/camera_info", "Set `intrinsics`"),
-        ("/lidar/points", "no PointCloud2 topic. It holds: /camera"),
+        ("/lidar/points", "no depth: neither depth images nor a LiDAR.* It holds: /camera"),
     ],
 )
 def test_a_bag_is_told_what_it_lacks(posed, tmp_path, lost, message):
@@ -172,7 +174,7 @@ def test_each_drivers_point_times_become_seconds(name, kind, datatype, zero, tic
 def test_raw_images_with_padded_rows_become_rgb(encoding, rows):
     data = np.pad(np.array(rows, np.uint8), ((0, 0), (0, 3)))
     image = Message(encoding=encoding, width=4, height=4, step=data.shape[1], data=data.ravel())
-    assert color_of(image, "image", CAMERA)[1, 1].tolist() == [200, 90, 10]
+    assert color_of(image, "image")[1, 1].tolist() == [200, 90, 10]
 
 
 def test_a_rectified_topic_uses_the_projection_and_no_distortion():

@@ -185,7 +185,7 @@ def test_a_frame_that_lost_tracking_is_dropped(scan):
 
 def test_a_capture_with_no_usable_frame_says_why(scan):
     shutil.rmtree(write_transforms(scan) / "depth")
-    with pytest.raises(InputError, match=r"8 dropped like depth/0\.png: no such file"):
+    with pytest.raises(InputError, match=r"8 dropped like .*/scan/depth/0\.png: no such file"):
         validate(scan, ScanSettings())
 
 
@@ -228,7 +228,7 @@ def test_a_broken_index_names_the_file_and_the_fault(tmp_path, text, message):
 
 def test_photographs_alone_are_refused_and_a_cloud_gives_them_depth(scan):
     write_transforms(scan, lambda index: [frame.pop("depth_file_path") for frame in index["frames"]])
-    with pytest.raises(InputError, match=r"no metric scale.*depth_file_path.*`cloud`.*`scale`"):
+    with pytest.raises(InputError, match=r"has no depth.*depth_file_path.*`cloud`"):
         ingested(scan)
     capture, metrics = ingested(scan, cloud=write_cloud(scan / "room.ply", seen_points()))
     assert metrics["depth_coverage"] > 0.9 and surface_error(capture) < 0.002

@@ -13,7 +13,7 @@ from hypersim.geometry.transforms import apply
 from hypersim.scan.config import ScanSettings
 from hypersim.scan.files import default_depth_unit, existing, inside, read_cloud, read_color, read_depth
 from hypersim.scan.lens import stated_camera, with_distortion
-from hypersim.scan.raw import Convention, Dropped, RawFrame, RawScan, UnusableFrame, no_scale, rigid_pose
+from hypersim.scan.raw import Convention, DroppedFrames, RawFrame, RawScan, UnusableFrame, no_scale, rigid_pose
 from hypersim.scan.sparse import depth_between, depth_ratios
 
 COLMAP = Convention(poses="world_to_camera")
@@ -24,20 +24,24 @@ FISHEYES = ("SIMPLE_RADIAL_FISHEYE", "RADIAL_FISHEYE", "OPENCV_FISHEYE")
 
 def read(source: Path, settings: ScanSettings) -> RawScan:
     """`source` holds `images/`, the sparse model and perhaps `depth/` or `cloud.ply`."""
-    model, shots, features, depths, dropped = _model(source), [], [], [], Dropped()
+    model = _model(source)
+    dropped = DroppedFrames()
+    frames = []
+    features = []
+    depths = []
     for image in sorted(model.images.values(), key=lambda image: image.name):
         try:
-            shot = _shot(source, image, settings)
+            frame = _read_frame(source, image, settings)
         except UnusableFrame as fault:
             dropped.add(fault)
             continue
         if path := _depth_path(source, image.name):
-            shot = replace(shot, depth=partial(read_depth, path))
+            frame = replace(frame, depth=partial(read_depth, path))
             depths.append(path)
-        shots.append(shot)
-        features.append(partial(_features, model, image.image_id, shot.pose))
-    scan = RawScan(source, shots, replace(COLMAP, depth_unit=default_depth_unit(depths)).overridden(settings), dropped)
-    if not shots:
+        frames.append(frame)
+        features.append(partial(_features, model, image.image_id, frame.pose))
+    scan = RawScan(source, frames, replace(COLMAP, depth_unit=default_depth_unit(depths)).overridden(settings), dropped)
+    if not frames:
         return scan
     if depths:
         scale = settings.scale or _scale_from_depth(scan, features)
@@ -50,9 +54,10 @@ def read(source: Path, settings: ScanSettings) -> RawScan:
             "Put each image's depth in depth/, under its own name as .png or .npy; or add cloud.ply, in metres and in "
             "the model's frame; or set `scale` to the metres in one unit of the model.",
         )
-    shots = [replace(s, depth=partial(depth_between, s.camera, seen)) for s, seen in zip(shots, features, strict=True)]
+    pairs = zip(frames, features, strict=True)
+    frames = [replace(frame, depth=partial(depth_between, frame.camera, seen)) for frame, seen in pairs]
     convention = replace(scan.convention, depth_unit=settings.scale)
-    return replace(scan, shots=shots, convention=convention, notes={"depth_source": "sparse points"})
+    return replace(scan, frames=frames, convention=convention, notes={"depth_source": "sparse points"})
 
 
 def _model(source: Path) -> pycolmap.Reconstruction:
@@ -70,7 +75,7 @@ def _model(source: Path) -> pycolmap.Reconstruction:
         raise InputError(f"{folder} is not a readable COLMAP model: {error}") from error
 
 
-def _shot(source: Path, image: pycolmap.Image, settings: ScanSettings) -> RawFrame:
+def _read_frame(source: Path, image: pycolmap.Image, settings: ScanSettings) -> RawFrame:
     if not image.has_pose or image.camera is None:
         raise UnusableFrame("bad_pose", f"{image.name}: COLMAP did not register it")
     lens, kind = image.camera, image.camera.model.name
@@ -102,8 +107,8 @@ def _features(model: pycolmap.Reconstruction, image: int, camera_from_world: np.
 
 def _scale_from_depth(scan: RawScan, features: list[partial[np.ndarray]]) -> float:
     step = max(len(features) // 40, 1)
-    pairs = zip(scan.shots[::step], features[::step], strict=True)
-    ratios = np.concatenate([depth_ratios(shot, seen()) for shot, seen in pairs])
+    pairs = zip(scan.frames[::step], features[::step], strict=True)
+    ratios = np.concatenate([depth_ratios(frame, seen()) for frame, seen in pairs])
     if len(ratios) < 20:
         raise no_scale(scan.path, "Too few of its points fall on measured depth. Set `scale`, to 1 if it is in metres.")
     median = float(np.median(ratios))

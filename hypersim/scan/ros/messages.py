@@ -1,34 +1,12 @@
-"""ROS messages as arrays and cameras."""
+"""ROS messages as times, poses, cameras and points."""
 
-import io
-
-import cv2
 import numpy as np
 
 from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera
-from hypersim.scan.config import IntrinsicsSettings
-from hypersim.scan.files import read_color
-from hypersim.scan.lens import stated_camera, with_distortion
-from hypersim.scan.raw import UnusableFrame
+from hypersim.scan.lens import opencv_camera, with_distortion
 from hypersim.scan.ros.bag import Message
 
-ENCODINGS = {
-    "rgb8": (3, None),
-    "bgr8": (3, cv2.COLOR_BGR2RGB),
-    "rgba8": (4, cv2.COLOR_RGBA2RGB),
-    "bgra8": (4, cv2.COLOR_BGRA2RGB),
-    "mono8": (1, cv2.COLOR_GRAY2RGB),
-    "yuv422": (2, cv2.COLOR_YUV2RGB_UYVY),
-    "uyvy": (2, cv2.COLOR_YUV2RGB_UYVY),
-    "yuv422_yuy2": (2, cv2.COLOR_YUV2RGB_YUY2),
-    "yuyv": (2, cv2.COLOR_YUV2RGB_YUY2),
-    "bayer_rggb8": (1, cv2.COLOR_BayerRGGB2RGB),
-    "bayer_bggr8": (1, cv2.COLOR_BayerBGGR2RGB),
-    "bayer_gbrg8": (1, cv2.COLOR_BayerGBRG2RGB),
-    "bayer_grbg8": (1, cv2.COLOR_BayerGRBG2RGB),
-}
-"""Bytes a pixel, and OpenCV's conversion to RGB."""
 TIME_FIELDS = ("t", "time", "timestamp", "offset_time", "time_stamp")
 _FIELD_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), 1))
 
@@ -39,12 +17,12 @@ def stamp(message: Message) -> float:
 
 
 def frame_of(message: Message) -> str:
-    """tf ignores a leading slash."""
+    """The header's frame, without the leading slash that tf ignores."""
     return message.header.frame_id.lstrip("/")
 
 
 def pose_row(time: float, position: Message, rotation: Message) -> tuple[float, ...]:
-    """As `Trajectory.from_rows` takes it."""
+    """A pose as the row that `Trajectory.from_rows` takes."""
     return time, position.x, position.y, position.z, rotation.x, rotation.y, rotation.z, rotation.w
 
 
@@ -52,20 +30,6 @@ def imu_row(message: Message) -> tuple[float, ...]:
     """The time, the rate of turn and the specific force."""
     rate, force = message.angular_velocity, message.linear_acceleration
     return stamp(message), rate.x, rate.y, rate.z, force.x, force.y, force.z
-
-
-def color_of(message: Message, name: str, camera: Camera) -> np.ndarray:
-    """(H, W, 3) uint8 RGB from an `Image` or a `CompressedImage`."""
-    if not hasattr(message, "encoding"):
-        return read_color(io.BytesIO(message.data.tobytes()), name, camera, "ignore")
-    if message.encoding.lower() not in ENCODINGS:
-        raise InputError(f"{name}: the encoding {message.encoding!r} is not one of {', '.join(ENCODINGS)}")
-    size, conversion = ENCODINGS[message.encoding.lower()]
-    if not 0 < message.width * size <= message.step or not 0 < message.height * message.step == len(message.data):
-        raise UnusableFrame("unreadable", f"{name}: its data is not of the size that it states")
-    rows = message.data.reshape(message.height, message.step)[:, : message.width * size]
-    image = np.ascontiguousarray(rows).reshape(message.height, message.width, size)
-    return image if conversion is None else cv2.cvtColor(image, conversion)
 
 
 def camera_of(info: Message, name: str, rectified: bool) -> Camera:
@@ -77,12 +41,19 @@ def camera_of(info: Message, name: str, rectified: bool) -> Camera:
         raise InputError(f"{name} holds no calibration. Set `intrinsics`")
     if d[8:].any() or (d.any() and not fisheye and info.distortion_model not in ("plumb_bob", "rational_polynomial")):
         raise InputError(f"{name}: the distortion model {info.distortion_model!r} is not supported. Set `intrinsics`")
-    camera = stated_camera(IntrinsicsSettings(fx=fx, fy=fy, cx=cx, cy=cy), (info.width, info.height))
+    camera = opencv_camera((info.width, info.height), fx, fy, cx, cy)
     return camera if rectified else with_distortion(camera, d[:8].tolist(), fisheye)
 
 
 def points_of(cloud: Message, name: str) -> tuple[np.ndarray, np.ndarray]:
-    """A `PointCloud2`'s (N, 3) points, and the second at which each was measured (the header's, if it is not said)."""
+    """The (N, 3) points of a `PointCloud2` or of Livox's `CustomMsg`, and the second at which each was measured.
+
+    That is the header's time, if the points have none of their own.
+    """
+    if hasattr(cloud, "timebase"):
+        return _livox_points(cloud)
+    if not hasattr(cloud, "fields"):
+        raise InputError(f"{name} is neither a PointCloud2 nor Livox's CustomMsg")
     fields = {field.name.lower(): field for field in cloud.fields}
 
     def column(key: str) -> np.ndarray:
@@ -101,6 +72,13 @@ def points_of(cloud: Message, name: str) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(f"{name}: its data does not hold the x, y and z of the points that it states") from error
     finite = np.isfinite(points).all(axis=1) & np.isfinite(times)
     return points[finite], _seconds(times[finite], stamp(cloud))
+
+
+def _livox_points(cloud: Message) -> tuple[np.ndarray, np.ndarray]:
+    """Each point's time is in nanoseconds after the first point's, which the header holds."""
+    rows = np.array([(point.x, point.y, point.z, point.offset_time) for point in cloud.points]).reshape(-1, 4)
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    return rows[:, :3], stamp(cloud) + rows[:, 3] / 1e9
 
 
 def _seconds(times: np.ndarray, header: float) -> np.ndarray:

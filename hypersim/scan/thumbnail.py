@@ -12,14 +12,14 @@ from hypersim.geometry.reframe import reframe
 from hypersim.scan.lens import shrunk
 
 SIZE = 200
-"""Pixels on a probe's longer side, at most."""
+"""Pixels on a thumbnail's longer side, at most."""
 _POINTS = 400
 _DETAIL = (0.008, 0.04)
 """Brightness is kept between these two blurs, as shares of the image: broad shading would match at any offset."""
 
 
 @dataclass(frozen=True, eq=False)
-class Probe:
+class Thumbnail:
     """Depth in metres and detail in brightness, on an ideal camera's pixels."""
 
     camera: Camera
@@ -27,8 +27,8 @@ class Probe:
     grey: np.ndarray
 
     @classmethod
-    def of(cls, camera: Camera, color: np.ndarray, depth: np.ndarray) -> "Probe":
-        """An odd factor keeps the probe's pixel centres on the frame's."""
+    def of(cls, camera: Camera, color: np.ndarray, depth: np.ndarray) -> "Thumbnail":
+        """An odd factor keeps the thumbnail's pixel centres on the frame's."""
         small = shrunk(camera, math.ceil(max(camera.width, camera.height) / SIZE) | 1)
         grey = reframe(cv2.cvtColor(color, cv2.COLOR_RGB2GRAY), camera, small).astype(np.float32)
         fine, coarse = (cv2.GaussianBlur(grey, (0, 0), max(grey.shape) * share) for share in _DETAIL)
@@ -48,7 +48,7 @@ class Probe:
     def compare(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For (..., 3) points in this camera's frame: the pixel that each falls on, and its relative depth error.
 
-        The error is positive behind the measured surface, and NaN where this probe measured nothing.
+        The error is positive behind the measured surface, and NaN where this thumbnail measured nothing.
         """
         camera, z = self.camera, np.maximum(points[..., 2], 1e-9)
         x, y = points[..., 0] / z * camera.fx + camera.cx, points[..., 1] / z * camera.fy + camera.cy
