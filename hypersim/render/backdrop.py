@@ -1,7 +1,8 @@
 """Puts the foreground among the splats.
 
-The share of a pixel that the foreground covers shows the splats nearer than it, over its colour. The rest shows all
-the splats, over the background colour. Each layer is drawn only where it is needed.
+The share of a pixel that the foreground covers shows the splats nearer than it (the front layer) over its colour.
+The rest shows all the splats (the room layer) over the panorama. Each layer is drawn only where it is needed.
+Layers are the splat rasteriser's planes, padded to whole tiles as the framebuffer is.
 """
 
 from typing import NamedTuple
@@ -10,91 +11,172 @@ import numpy as np
 
 from hypersim.geometry.camera import Camera, View
 from hypersim.render.coverage import PER_PIXEL
-from hypersim.render.framebuffer import Framebuffer
-from hypersim.simd.lanes import inline, kernel
-from hypersim.splat.gaussians import Layer
+from hypersim.render.framebuffer import Framebuffer, pack_color
+from hypersim.render.mipmaps import stack_levels
+from hypersim.render.panorama import SIDE, look_up
+from hypersim.render.scene import Backdrop, Lighting
+from hypersim.render.srgb import GAMMA
+from hypersim.simd.lanes import (
+    ALL_LANES,
+    WIDTH,
+    Lanes,
+    Vector,
+    aligned,
+    bits,
+    floats,
+    inline,
+    kernel,
+    lane_numbers,
+    load,
+    store,
+    where,
+)
+from hypersim.splat.raster.tiles import ALPHA
 from hypersim.splat.viewer import SplatViewer
 
+OPAQUE = 254 / 255
+"""Nothing is looked up behind splats with this much alpha."""
 
-class _Veil(NamedTuple):
-    """The splats in front of the foreground, as last drawn."""
 
-    color: np.ndarray
-    transmittance: np.ndarray
-    depths: np.ndarray
-    """The foreground's depths that they were drawn for."""
+def panorama_of(backdrop: Backdrop, lighting: Lighting) -> np.ndarray:
+    """The backdrop's panorama, or else one of the background's colour."""
+    if backdrop.panorama is not None:
+        return backdrop.panorama
+    return np.full((SIDE, SIDE, 3), np.rint(np.multiply(lighting.background, 255)), np.uint8)
+
+
+def backdrop_tint(lighting: Lighting) -> np.ndarray:
+    """The (3,) factors on the backdrop's sRGB values."""
+    return np.asarray(lighting.backdrop_gain, np.float32) ** np.float32(1 / GAMMA)
+
+
+def in_scan(backdrop: Backdrop, view: View) -> View:
+    """A view of the world, in the frame of the splats."""
+    return View(view.camera, backdrop.scan_from_world @ view.world_from_camera)
+
+
+class _Buffers(NamedTuple):
+    """What one camera keeps from frame to frame."""
+
+    front: np.ndarray
+    """The front layer as last drawn."""
+    front_depths: np.ndarray
+    """The foreground's depths that it was drawn for."""
+    colors: np.ndarray
+    """(H, W) int32: the result."""
+    panorama: np.ndarray
+    tint: np.ndarray
 
 
 class Compositor:
-    """Serves one camera. While it is still, the room is drawn once, and the veil only where the depth has changed."""
+    """Serves one camera. While it is still, the room is drawn once, and the front only where the depth has changed."""
 
-    def __init__(self, viewer: SplatViewer, camera: Camera, background: np.ndarray) -> None:
-        shape = camera.height, camera.width
-        self._viewer, self._background = viewer, background
-        self._nothing = np.zeros((*shape, 3), np.float32), np.ones(shape, np.float32)
-        self._veil = _Veil(*(np.zeros_like(plane) for plane in (*self._nothing, self._nothing[1])))
-        self._veil_far, self._room_far = np.empty(shape, np.float32), np.empty(shape, np.float32)
-        self._whole_room: Layer | None = None
+    def __init__(
+        self, viewer: SplatViewer, backdrop: Backdrop, lighting: Lighting, camera: Camera, framebuffer: Framebuffer
+    ) -> None:
+        shape = framebuffer.colors.shape
+        self._viewer, self._backdrop, self._framebuffer = viewer, backdrop, framebuffer
+        self._ray_from_pixel = np.linalg.inv(camera.matrix)
+        self._nothing = aligned(ALPHA + 1, *shape)
+        self._buffers = _Buffers(
+            aligned(ALPHA + 1, *shape),
+            aligned(*shape),
+            aligned(*shape, dtype=np.int32),
+            stack_levels(panorama_of(backdrop, lighting), SIDE).ravel(),
+            backdrop_tint(lighting),
+        )
+        self._limits = aligned(2, *shape)
+        self._whole_room: np.ndarray | None = None
 
-    def composite(self, picture: Framebuffer, view: View, still: bool) -> np.ndarray:
-        """The RGB image, from a picture on black and the view in the scan's frame."""
-        if not still:
+    def composite(self, view: View, is_still: bool) -> np.ndarray:
+        """The framebuffer, which was drawn on black, among the splats; packed and padded like its `colors`."""
+        scan_view, framebuffer = in_scan(self._backdrop, view), self._framebuffer
+        if not is_still:
             self._whole_room = None
-            self._veil.depths.fill(0)
+            self._buffers.front_depths.fill(0)
         elif self._whole_room is None:
-            self._whole_room = self._viewer.draw(view)
-        veiled, open_ = _limit_layers(picture, self._veil.depths, self._veil_far, self._room_far)
-        veil = self._viewer.draw(view, self._veil_far) if veiled else self._nothing
-        room = self._whole_room or (self._viewer.draw_open(view, self._room_far) if open_ else self._nothing)
-        image = np.empty(self._veil.color.shape, np.uint8)
-        _blend_layers(image, picture, self._veil, veil, room, self._background)
-        return image
+            self._whole_room = self._viewer.draw_open(scan_view)
+        needs_front, needs_room = _limit_layers(framebuffer, self._buffers.front_depths, self._limits)
+        front_limit, room_limit = self._limits[:, : view.camera.height, : view.camera.width]
+        front = self._viewer.draw_planes(scan_view, front_limit) if needs_front else self._nothing
+        room = self._whole_room
+        if room is None:
+            room = self._viewer.draw_open(scan_view, room_limit) if needs_room else self._nothing
+        world_from_pixel = view.world_from_camera[:3, :3] @ self._ray_from_pixel
+        _blend_layers(self._buffers, framebuffer, front, room, world_from_pixel)
+        return self._buffers.colors
 
 
 @kernel
-def _limit_layers(
-    picture: Framebuffer, known: np.ndarray, veil_far: np.ndarray, room_far: np.ndarray
-) -> tuple[int, int]:
-    """Sets how far to draw each layer at each pixel, and counts the pixels that need each."""
-    veiled = open_ = 0
-    for y in range(known.shape[0]):
-        for x in range(known.shape[1]):
-            depth, partly_open = picture.depths[y, x], picture.colors[y, x] >> 24 < PER_PIXEL
-            veil_far[y, x] = 0 if depth == known[y, x] else depth
-            room_far[y, x] = np.inf if partly_open else 0
-            veiled += veil_far[y, x] > 0
-            open_ += partly_open
-    return veiled, open_
+def _limit_layers(framebuffer: Framebuffer, known_depths: np.ndarray, limits: np.ndarray) -> tuple[bool, bool]:
+    """Sets how far to draw the front and the room at each pixel. Returns whether any pixel needs each."""
+    needs_front = needs_room = 0
+    for start in range(0, known_depths.size, WIDTH):
+        depth = load(framebuffer.depths, start)
+        front_limit = where(depth == load(known_depths, start), 0.0, depth)
+        is_open = load(framebuffer.colors, start) >> 24 < PER_PIXEL
+        store(limits[0], start, front_limit)
+        store(limits[1], start, where(is_open, np.inf, 0.0))
+        needs_front |= bits(front_limit > 0)
+        needs_room |= bits(is_open)
+    return needs_front != 0, needs_room != 0
 
 
 @kernel
 def _blend_layers(
-    image: np.ndarray, picture: Framebuffer, veil: _Veil, fresh: Layer, room: Layer, background: np.ndarray
+    buffers: _Buffers, framebuffer: Framebuffer, fresh: np.ndarray, room: np.ndarray, world_from_pixel: np.ndarray
 ) -> None:
-    for y in range(image.shape[0]):
-        for x in range(image.shape[1]):
-            if picture.depths[y, x] != veil.depths[y, x]:
-                _keep(veil, fresh, y, x, picture.depths[y, x])
-            packed = picture.colors[y, x]
-            if packed >> 24 == PER_PIXEL and veil.transmittance[y, x] == 1:
-                image[y, x, 0], image[y, x, 1], image[y, x, 2] = packed, packed >> 8, packed >> 16
-            else:
-                _blend_pixel(image, y, x, packed, veil, room, background)
+    height, width = buffers.colors.shape
+    for y in range(height):
+        for x in range(0, width, WIDTH):
+            start = y * width + x
+            _update_front(buffers, fresh, start, load(framebuffer.depths, start))
+            packed, front_alpha = load(framebuffer.colors, start), load(buffers.front[ALPHA], start)
+            is_covered = bits(packed >> 24 == PER_PIXEL) == ALL_LANES
+            if not is_covered or bits(front_alpha > 0):
+                behind = floats(0), floats(0), floats(0)
+                if not is_covered:
+                    behind = _room_color(buffers.panorama, room, start, _rays(world_from_pixel, x, y))
+                red = _blend(buffers, start, packed, 0, behind[0])
+                green = _blend(buffers, start, packed, 1, behind[1])
+                packed = pack_color((red, green, _blend(buffers, start, packed, 2, behind[2])))
+            store(buffers.colors, start, packed)
 
 
 @inline
-def _keep(veil: _Veil, fresh: Layer, y: int, x: int, depth: float) -> None:
-    veil.depths[y, x], veil.transmittance[y, x] = depth, fresh[1][y, x]
-    for channel in range(3):
-        veil.color[y, x, channel] = fresh[0][y, x, channel]
+def _update_front(buffers: _Buffers, fresh: np.ndarray, start: int, depth: Lanes) -> None:
+    """Takes the fresh front layer at the pixels whose depth has changed."""
+    is_known = depth == load(buffers.front_depths, start)
+    if bits(is_known) != ALL_LANES:
+        store(buffers.front_depths, start, depth)
+        for channel in (0, 1, 2, ALPHA):
+            kept = buffers.front[channel]
+            store(kept, start, where(is_known, load(kept, start), load(fresh[channel], start)))
 
 
 @inline
-def _blend_pixel(
-    image: np.ndarray, y: int, x: int, packed: int, veil: _Veil, room: Layer, background: np.ndarray
-) -> None:
-    covered = (packed >> 24) / PER_PIXEL
-    for channel in range(3):
-        behind = room[0][y, x, channel] + room[1][y, x] * background[channel]
-        splats = covered * veil.color[y, x, channel] + (1 - covered) * behind
-        image[y, x, channel] = min(255 * splats + veil.transmittance[y, x] * (packed >> 8 * channel & 255) + 0.5, 255)
+def _rays(world_from_pixel: np.ndarray, left: int, row: int) -> Vector:
+    x, y, matrix = floats(lane_numbers()) + (left + 0.5), row + 0.5, world_from_pixel
+    return (
+        x * matrix[0, 0] + (y * matrix[0, 1] + matrix[0, 2]),
+        x * matrix[1, 0] + (y * matrix[1, 1] + matrix[1, 2]),
+        x * matrix[2, 0] + (y * matrix[2, 1] + matrix[2, 2]),
+    )
+
+
+@inline
+def _room_color(panorama: np.ndarray, room: np.ndarray, start: int, rays: Vector) -> Vector:
+    red, green, blue = load(room[0], start), load(room[1], start), load(room[2], start)
+    alpha = load(room[ALPHA], start)
+    if not bits(alpha < OPAQUE):
+        return red, green, blue
+    beyond, gap = look_up(panorama, rays), where(alpha < OPAQUE, 1 - alpha, 0.0)
+    return red + gap * beyond[0], green + gap * beyond[1], blue + gap * beyond[2]
+
+
+@inline
+def _blend(buffers: _Buffers, start: int, packed: Lanes, channel: int, behind: Lanes) -> Lanes:
+    covered = floats(packed >> 24) * (1 / PER_PIXEL)
+    splats = covered * load(buffers.front[channel], start) + (1 - covered) * behind
+    foreground = floats(packed >> 8 * channel & 255) * (1 / 255)
+    return splats * buffers.tint[channel] + (1 - load(buffers.front[ALPHA], start)) * foreground

@@ -8,12 +8,14 @@ triangle that reaches behind the camera needs no cutting: its samples are tested
 Triangles of bodies that have not moved are kept, and only tiles that a moved body left or entered become stale.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from hypersim.render.detail import choose_level
 from hypersim.render.packing import WORD, Bodies
-from hypersim.simd.lanes import Lanes, aligned, bits, floats, inline, kernel, lane_numbers
+from hypersim.simd.lanes import aligned, inline, kernel
 
 TILE = 16
 """Pixels a side. A tile is 4 × 4 blocks, and a block is 4 × 4 pixels: one to a lane."""
@@ -23,6 +25,8 @@ SAMPLES = ((0.375, 0.125), (0.875, 0.375), (0.125, 0.625), (0.625, 0.875))
 """Where coverage and depth are tested within a pixel: a rotated grid."""
 MARGIN = 0.12
 """No sample is nearer than this to its pixel's border."""
+NOT_SHOWN = -1
+END = -1
 
 
 class Canvas(NamedTuple):
@@ -37,6 +41,12 @@ class Canvas(NamedTuple):
     columns: np.ndarray
     stale: np.ndarray
     """(tiles down, tiles across): whether the tile must be drawn again."""
+    shown: np.ndarray
+    """(N,) int32: the span that stands for each body, or `NOT_SHOWN` if the body is out of view."""
+    words: np.ndarray
+    """int32: the words of the sets that belong to those spans, followed by `END`."""
+    screen_from_body: np.ndarray
+    """(4, 4): room for the matrix of the body that is being added."""
 
 
 def blank_canvas(bodies: Bodies, width: int, height: int) -> Canvas:
@@ -48,23 +58,110 @@ def blank_canvas(bodies: Bodies, width: int, height: int) -> Canvas:
         np.zeros((down, words), np.int64),
         np.zeros((across, words), np.int64),
         np.ones((down, across), bool),
+        np.full(len(bodies.levels), NOT_SHOWN, np.int32),
+        np.full(words + 1, END, np.int32),
+        np.zeros((4, 4)),
     )
 
 
 @kernel
-def project(canvas: Canvas, bodies: Bodies, screen_from_bodies: np.ndarray, moved: np.ndarray, near: float) -> None:
-    """Replaces the triangles of the bodies that have moved, and marks their old and new tiles as stale."""
+def project(
+    canvas: Canvas,
+    bodies: Bodies,
+    screen_from_world: np.ndarray,
+    poses: np.ndarray,
+    moved: np.ndarray,
+    lens: np.ndarray,
+) -> None:
+    """Replaces the triangles of the bodies that have moved, and marks their old and new tiles as stale.
+
+    `lens` holds the least w that is seen, then a pixel's width in metres where w is 1.
+    """
     for body in range(len(moved)):
         if moved[body]:
-            span = bodies.spans[body]
-            first_word, last_word = span[2] // WORD, (span[3] + WORD - 1) // WORD
-            _spoil_tiles(canvas, first_word, last_word)
-            _empty(canvas.rows, first_word, last_word)
-            _empty(canvas.columns, first_word, last_word)
-            if _project_points(canvas, bodies.vertices, span[0], span[1], screen_from_bodies[body], near):
-                for face in range(span[2], span[3]):
-                    _add_triangle(canvas, bodies.faces, face, near)
-                _spoil_tiles(canvas, first_word, last_word)
+            remove_body(canvas, bodies, body)
+            _multiply(canvas.screen_from_body, screen_from_world, poses[body])
+            add_body(canvas, bodies, body, lens[0], lens[1])
+    list_words(canvas, bodies)
+
+
+@inline
+def _multiply(product: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
+    for row in range(4):
+        for column in range(4):
+            total = 0.0
+            for inner in range(4):
+                total += a[row, inner] * b[inner, column]
+            product[row, column] = total
+
+
+@inline
+def remove_body(canvas: Canvas, bodies: Bodies, body: int) -> None:
+    """Takes a body's triangles off the canvas."""
+    if canvas.shown[body] != NOT_SHOWN:
+        first_word, last_word = _words_of(bodies.spans[canvas.shown[body]])
+        _spoil_tiles(canvas, first_word, last_word)
+        _empty(canvas.rows, first_word, last_word)
+        _empty(canvas.columns, first_word, last_word)
+        canvas.shown[body] = NOT_SHOWN
+
+
+@inline
+def add_body(canvas: Canvas, bodies: Bodies, body: int, near: float, pixel_width: float) -> None:
+    """Puts a body's triangles on the canvas, under `canvas.screen_from_body`, at the level of detail that it needs."""
+    if _is_out_of_view(canvas, bodies.spheres[body], near):
+        return
+    canvas.shown[body] = bodies.levels[body, choose_level(canvas.screen_from_body, bodies.spheres[body], pixel_width)]
+    span = bodies.spans[canvas.shown[body]]
+    _project_points(canvas, bodies.vertices, span[0], span[1])
+    for face in range(span[2], span[3]):
+        _add_triangle(canvas, bodies.faces, face, near)
+    first_word, last_word = _words_of(span)
+    _spoil_tiles(canvas, first_word, last_word)
+
+
+@inline
+def list_words(canvas: Canvas, bodies: Bodies) -> None:
+    """Brings `canvas.words` up to date with `canvas.shown`."""
+    count = 0
+    for body in range(len(canvas.shown)):
+        if canvas.shown[body] != NOT_SHOWN:
+            first_word, last_word = _words_of(bodies.spans[canvas.shown[body]])
+            for word in range(first_word, last_word):
+                canvas.words[count] = word
+                count += 1
+    canvas.words[count] = END
+
+
+@inline
+def _words_of(span: np.ndarray) -> tuple[int, int]:
+    return span[2] // WORD, (span[3] + WORD - 1) // WORD
+
+
+@inline
+def _is_out_of_view(canvas: Canvas, sphere: np.ndarray, near: float) -> bool:
+    """Whether a sphere lies wholly beyond one side of the frustum."""
+    matrix = canvas.screen_from_body
+    width, height = len(canvas.columns) * TILE, len(canvas.rows) * TILE
+    return (
+        _greatest(matrix, sphere, 0, 0, 1) < near
+        or _greatest(matrix, sphere, 1, 0, 0) < 0
+        or _greatest(matrix, sphere, 0, 1, 0) < 0
+        or _greatest(matrix, sphere, -1, 0, width) < 0
+        or _greatest(matrix, sphere, 0, -1, height) < 0
+    )
+
+
+@inline
+def _greatest(matrix: np.ndarray, sphere: np.ndarray, a: int, b: int, c: int) -> float:
+    """The most that a x + b y + c w reaches in a sphere."""
+    at_centre = a * matrix[0, 3] + b * matrix[1, 3] + c * matrix[2, 3]
+    squared_slope = 0.0
+    for axis in range(3):
+        slope = a * matrix[0, axis] + b * matrix[1, axis] + c * matrix[2, axis]
+        at_centre += slope * sphere[axis]
+        squared_slope += slope * slope
+    return at_centre + sphere[3] * math.sqrt(squared_slope)
 
 
 @inline
@@ -91,20 +188,14 @@ def transformed(matrix: np.ndarray, row: int, x: float, y: float, z: float) -> f
 
 
 @inline
-def _project_points(
-    canvas: Canvas, vertices: np.ndarray, start: int, stop: int, matrix: np.ndarray, near: float
-) -> bool:
-    """Whether the body can be in view: it is not if all its points lie beyond one side of the frustum."""
-    width, height, points = len(canvas.columns) * TILE, len(canvas.rows) * TILE, canvas.points
-    beyond = 31
+def _project_points(canvas: Canvas, vertices: np.ndarray, start: int, stop: int) -> None:
+    matrix, points = canvas.screen_from_body, canvas.points
     for vertex in range(start, stop):
         p, q, r = vertices[vertex, 0], vertices[vertex, 1], vertices[vertex, 2]
         x, y, w = transformed(matrix, 0, p, q, r), transformed(matrix, 1, p, q, r), transformed(matrix, 2, p, q, r)
         points[vertex, 3] = transformed(matrix, 3, p, q, r)
         points[vertex, 0], points[vertex, 1], points[vertex, 2] = x, y, w
         points[vertex, 4], points[vertex, 5] = x / w, y / w
-        beyond &= (x < 0) | (x > width * w) << 1 | (y < 0) << 2 | (y > height * w) << 3 | (w < near) << 4
-    return beyond == 0
 
 
 @inline
@@ -153,44 +244,3 @@ def _pixel_range(a: np.ndarray, b: np.ndarray, c: np.ndarray, axis: int, near: f
 def _enter(sets: np.ndarray, face: int, first_pixel: int, last_pixel: int) -> None:
     for line in range(first_pixel // TILE, last_pixel // TILE + 1):
         sets[line, face // WORD] |= 1 << (face % WORD)
-
-
-@inline
-def grid(left: float, top: float, spacing: int) -> tuple[Lanes, Lanes]:
-    """x and y of 4 × 4 points, row by row."""
-    return floats(lane_numbers() & 3) * spacing + left, floats(lane_numbers() >> 2) * spacing + top
-
-
-@inline
-def block_corner(row: int, column: int, block: int) -> tuple[int, int]:
-    """The left and top pixel of a tile's block."""
-    return column * TILE + (block & 3) * 4, row * TILE + (block >> 2) * 4
-
-
-@inline
-def plane(triangle: np.ndarray, first: int, x: Lanes, y: Lanes) -> Lanes:
-    """One of the triangle's four functions at these points."""
-    return x * triangle[first] + (y * triangle[first + 1] + triangle[first + 2])
-
-
-@inline
-def peak(triangle: np.ndarray, first: int, left: Lanes, top: Lanes) -> Lanes:
-    """The most that a function reaches in the blocks with these corners."""
-    return plane(triangle, first, left + 4 * (triangle[first] > 0), top + 4 * (triangle[first + 1] > 0))
-
-
-@inline
-def touches(triangle: np.ndarray, x: Lanes, y: Lanes) -> int:
-    """A bit for each of the blocks with these corners that the triangle may reach."""
-    in_box = (
-        (x + 3 >= triangle[BOX]) & (y + 3 >= triangle[BOX + 1]) & (x <= triangle[BOX + 2]) & (y <= triangle[BOX + 3])
-    )
-    return bits(
-        in_box & (peak(triangle, 0, x, y) >= 0) & (peak(triangle, 3, x, y) >= 0) & (peak(triangle, 6, x, y) >= 0)
-    )
-
-
-@inline
-def inside(triangle: np.ndarray, x: Lanes, y: Lanes) -> Lanes:
-    """Which points the triangle covers."""
-    return (plane(triangle, 0, x, y) >= 0) & (plane(triangle, 3, x, y) >= 0) & (plane(triangle, 6, x, y) >= 0)

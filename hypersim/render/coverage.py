@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hypersim.render.canvas import NEARNESS, SAMPLES, TILE, Canvas, block_corner, grid, inside, peak, plane, touches
+from hypersim.render.blocks import block_corner, grid, inside, peak, plane, touches, trough
+from hypersim.render.canvas import END, NEARNESS, SAMPLES, TILE, Canvas
 from hypersim.render.packing import WORD
 from hypersim.simd.lanes import (
     WIDTH,
@@ -44,6 +45,7 @@ class Coverage(NamedTuple):
 
 
 def blank_coverage(canvas: Canvas) -> Coverage:
+    """Room for any tile of a canvas."""
     samples = WIDTH * PER_BLOCK
     rivals = np.empty((len(canvas.triangles), 2), np.int32)
     return Coverage(rivals, aligned(WIDTH, dtype=np.int32), aligned(samples), aligned(samples, dtype=np.int32))
@@ -71,29 +73,24 @@ def cover_tile(coverage: Coverage, canvas: Canvas, row: int, column: int, neares
 
 
 @inline
-def _trough(triangle: np.ndarray, first: int, left: Lanes, top: Lanes) -> Lanes:
-    """The least that a function reaches in the blocks with these corners."""
-    return plane(triangle, first, left + 4 * (triangle[first] < 0), top + 4 * (triangle[first + 1] < 0))
-
-
-@inline
 def _find_holders(
     coverage: Coverage, canvas: Canvas, row: int, column: int, corners: tuple[Lanes, Lanes], nearest: float
 ) -> tuple[int, Lanes]:
     """Lists the rivals and sets the holders. Returns how many rivals there are, and each holder's least nearness."""
-    (x, y), count, held, holders = corners, 0, floats(0), ints(NO_FACE)
-    for word in range(canvas.rows.shape[1]):
+    x, y = corners
+    count, held, holders = 0, floats(0), ints(NO_FACE)
+    for word in canvas.words:
+        if word == END:
+            break
         faces = canvas.rows[row, word] & canvas.columns[column, word]
         while faces:
             face = word * WORD + lowest_bit(faces)
             faces &= faces - 1
             triangle = canvas.triangles[face]
-            blocks, least = touches(triangle, x, y), _trough(triangle, NEARNESS, x, y)
+            blocks, least = touches(triangle, x, y), trough(triangle, NEARNESS, x, y)
             coverage.rivals[count, 0], coverage.rivals[count, 1] = face, blocks
-            count += blocks != 0
-            fills = (
-                (_trough(triangle, 0, x, y) > 0) & (_trough(triangle, 3, x, y) > 0) & (_trough(triangle, 6, x, y) > 0)
-            )
+            count += 1 if blocks else 0
+            fills = (trough(triangle, 0, x, y) > 0) & (trough(triangle, 3, x, y) > 0) & (trough(triangle, 6, x, y) > 0)
             takes = fills & (least > held) & (peak(triangle, NEARNESS, x, y) <= nearest)
             held, holders = where(takes, least, held), where(takes, face, holders)
     store(coverage.holders, 0, holders)

@@ -10,6 +10,9 @@ import numpy as np
 
 from hypersim.simd.lanes import Lanes, blend, clamp, float_bits, floats, floor, gather_pairs, inline, ints
 
+LARGEST_TEXTURE = 2048
+"""Texels a side."""
+
 
 def levels(texture: np.ndarray, largest: int) -> list[np.ndarray]:
     """The texture at each size from about its own, but at most `largest`, down to one texel."""

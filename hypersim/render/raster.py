@@ -9,16 +9,21 @@ import numpy as np
 from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.transforms import invert
-from hypersim.render.backdrop import Compositor
+from hypersim.render.backdrop import Compositor, in_scan
 from hypersim.render.canvas import TILE, Canvas, blank_canvas, project
 from hypersim.render.config import RenderSettings
+from hypersim.render.contact import blank_contact_map, blur_heights, contact_side, project_from_above
 from hypersim.render.coverage import Coverage, blank_coverage
-from hypersim.render.framebuffer import Framebuffer, Shading, blank_picture, draw_picture
-from hypersim.render.light import LIFT, Light, draw_shadow_map, light_corners, map_from_world, map_side
+from hypersim.render.depth import among_splats, draw_depth, splat_limit
+from hypersim.render.framebuffer import Framebuffer, blank_framebuffer, draw_tiles
 from hypersim.render.packing import Packer
-from hypersim.render.scene import Backdrop, Drawable, Lighting
+from hypersim.render.scene import Backdrop, DepthImage, Drawable, Lighting
+from hypersim.render.shading import EYE, attribute_matrix, blank_shading, light_vertices
+from hypersim.render.shadows import draw_heights, map_from_world, map_side
 from hypersim.simd.lanes import aligned
 from hypersim.splat.viewer import SplatViewer
+
+BLACK = (0.0, 0.0, 0.0)
 
 
 def screen_from_world(view: View) -> np.ndarray:
@@ -28,14 +33,20 @@ def screen_from_world(view: View) -> np.ndarray:
     return screen_from_camera @ invert(view.world_from_camera)
 
 
+def pixel_width(camera: Camera) -> float:
+    """The metres that a pixel spans at a depth of one metre, along the axis on which that is least."""
+    return 1 / max(camera.fx, camera.fy)
+
+
 @dataclass
 class _Screen:
     """What is kept of one view from frame to frame."""
 
-    camera: Camera
+    view: View
+    lens: np.ndarray
     canvas: Canvas
     coverage: Coverage
-    picture: Framebuffer
+    framebuffer: Framebuffer
     compositor: Compositor | None
     pose: bytes = b""
     screen_from_world: np.ndarray = field(default_factory=lambda: np.eye(4))
@@ -48,28 +59,28 @@ class RasterRenderer:
     """
 
     def __init__(self, settings: RenderSettings, backdrop: Backdrop | None = None) -> None:
-        self._settings = settings
+        self._settings, self._backdrop = settings, backdrop
         self._viewer = SplatViewer(backdrop.gaussians, backdrop.device) if backdrop else None
-        self._scan_from_world = backdrop.scan_from_world if backdrop else np.eye(4)
         self._packer = Packer(settings.texture_size)
-        self._heights = aligned(map_side(settings), map_side(settings), dtype=np.uint16)
-        self._shadow_tile = aligned(TILE, TILE)
+        self._shadow_map = aligned(map_side(settings), map_side(settings), dtype=np.uint16)
+        self._light_lens = np.array([0, settings.shadow_texel])
+        self._height_tile = aligned(TILE, TILE)
         self.set_scene([], Lighting())
 
     def set_scene(self, drawables: Sequence[Drawable], lighting: Lighting) -> None:
         """Starts a scene. Work on mesh and texture arrays is remembered, so they must not be changed in place."""
-        self._bodies, materials = self._packer.pack(drawables)
+        self._lighting = lighting
+        self._bodies, self._materials = self._packer.pack(drawables)
         self._map_from_world = map_from_world(lighting, self._settings)
-        self._shadows = blank_canvas(self._bodies, *self._heights.shape)
-        self._background = np.array(lighting.background, np.float32)
-        behind = (0, 0, 0) if self._viewer else lighting.background
-        colors = np.array([lighting.color, lighting.ambient, behind], np.float32)
-        corners = np.empty((len(self._bodies.vertices), 6), np.float32)
-        self._shading = Shading(
-            self._bodies.faces, materials, Light(colors, corners, self._heights, self._shadows.stale)
-        )
+        self._from_light = blank_canvas(self._bodies, *self._shadow_map.shape)
+        self._contact = blank_contact_map(0 if lighting.surface_height is None else contact_side(self._settings))
+        self._from_above = blank_canvas(self._bodies, *self._contact.heights.shape)
+        self._from_above.stale.fill(False)
+        self._shading = blank_shading(self._bodies, lighting, self._shadow_map, self._contact.blurred)
+        self._attribute_matrix = attribute_matrix(lighting, self._settings)
+        self._lit = np.zeros(self._bodies.levels.shape, bool)
         self._poses = np.full((len(drawables), 4, 4), np.nan)
-        self._everything = np.ones(len(drawables), bool)
+        self._every_body = np.ones(len(drawables), bool)
         self._screens: list[_Screen] = []
 
     def render(self, world_from_bodies: np.ndarray, views: Sequence[View]) -> list[np.ndarray]:
@@ -79,46 +90,66 @@ class RasterRenderer:
             raise InputError(f"rendering needs one finite pose for each of the {len(self._poses)} drawables")
         if not all(np.isfinite(view.world_from_camera).all() for view in views):
             raise InputError("a camera's pose is not finite")
-        moved, self._poses = (poses != self._poses).any(axis=(1, 2)), poses
-        if [screen.camera for screen in self._screens] != [view.camera for view in views]:
-            self._screens = [self._blank_screen(view.camera) for view in views]
-        self._illuminate(moved)
+        moved = (poses != self._poses).any(axis=(1, 2))
+        self._poses = poses
+        self._lit[moved] = False
+        if [screen.view.camera for screen in self._screens] != [view.camera for view in views]:
+            self._screens = [self._blank_screen(view) for view in views]
+        self._cast_shadows(moved)
         images = [self._draw(screen, view, moved) for screen, view in zip(self._screens, views, strict=True)]
-        self._shadows.stale.fill(False)
+        self._from_light.stale.fill(False)
+        self._contact.changed.fill(False)
+        return images
+
+    def depth_images(self) -> list[DepthImage]:
+        """The depth and the instance mask of each view of the last call of `render`."""
+        images = []
+        for screen in self._screens:
+            image = draw_depth(screen.canvas, self._bodies, screen.view.camera, self._settings.near)
+            if self._backdrop and self._viewer:
+                planes = self._viewer.draw_planes(in_scan(self._backdrop, screen.view), splat_limit(image))
+                image = among_splats(image, planes)
+            images.append(image)
         return images
 
     def expect(self, views: Iterable[View]) -> None:
         """Tells of the views that will be rendered next, in order, so that a GPU can draw their splats in batches."""
-        if self._viewer:
-            self._viewer.expect(map(self._in_scan, views))
+        if self._backdrop and self._viewer:
+            self._viewer.expect(in_scan(self._backdrop, view) for view in views)
 
-    def _in_scan(self, view: View) -> View:
-        return View(view.camera, self._scan_from_world @ view.world_from_camera)
+    def _blank_screen(self, view: View) -> _Screen:
+        canvas = blank_canvas(self._bodies, view.camera.width, view.camera.height)
+        if self._backdrop and self._viewer:
+            framebuffer = blank_framebuffer(canvas, BLACK, with_depths=True)
+            compositor = Compositor(self._viewer, self._backdrop, self._lighting, view.camera, framebuffer)
+        else:
+            framebuffer = blank_framebuffer(canvas, self._lighting.background, with_depths=False)
+            compositor = None
+        lens = np.array([self._settings.near, pixel_width(view.camera)])
+        return _Screen(view, lens, canvas, blank_coverage(canvas), framebuffer, compositor)
 
-    def _blank_screen(self, camera: Camera) -> _Screen:
-        canvas = blank_canvas(self._bodies, camera.width, camera.height)
-        compositor = Compositor(self._viewer, camera, self._background) if self._viewer else None
-        return _Screen(
-            camera, canvas, blank_coverage(canvas), blank_picture(canvas, with_depths=bool(compositor)), compositor
-        )
-
-    def _illuminate(self, moved: np.ndarray) -> None:
-        map_from_bodies = self._map_from_world @ self._poses
-        light_corners(
-            self._shading.light.corners, self._bodies, map_from_bodies, moved, LIFT * self._settings.shadow_texel
-        )
-        if self._settings.shadows:
-            project(self._shadows, self._bodies, map_from_bodies, moved, 0.0)
-            draw_shadow_map(self._shadows, self._heights, self._shadow_tile)
+    def _cast_shadows(self, moved: np.ndarray) -> None:
+        if not self._settings.shadows:
+            return
+        project(self._from_light, self._bodies, self._map_from_world, self._poses, moved, self._light_lens)
+        draw_heights(self._from_light, self._shadow_map, self._height_tile)
+        if self._lighting.surface_height is not None:
+            project_from_above(self._from_above, self._bodies, self._poses, moved, float(self._lighting.surface_height))
+            draw_heights(self._from_above, self._contact.heights, self._height_tile)
+            blur_heights(self._contact, self._from_above.stale)
 
     def _draw(self, screen: _Screen, view: View, moved: np.ndarray) -> np.ndarray:
-        pose, near = view.world_from_camera.tobytes(), self._settings.near
-        still = pose == screen.pose
-        if not still:
-            screen.pose, screen.screen_from_world, moved = pose, screen_from_world(view), self._everything
-        project(screen.canvas, self._bodies, screen.screen_from_world @ self._poses, moved, near)
-        draw_picture(screen.picture, screen.canvas, screen.coverage, self._shading, near)
-        if screen.compositor:
-            return screen.compositor.composite(screen.picture, self._in_scan(view), still)
-        colors = screen.picture.colors[..., None].view(np.uint8)[: view.camera.height, : view.camera.width]
-        return cv2.cvtColor(colors, cv2.COLOR_RGBA2RGB)
+        pose = view.world_from_camera.tobytes()
+        is_still = pose == screen.pose
+        if not is_still:
+            screen.view, screen.pose, screen.screen_from_world = view, pose, screen_from_world(view)
+            moved = self._every_body
+        canvas, shading = screen.canvas, self._shading
+        project(canvas, self._bodies, screen.screen_from_world, self._poses, moved, screen.lens)
+        light_vertices(shading.attributes, self._bodies, self._poses, self._attribute_matrix, canvas.shown, self._lit)
+        shading.constants[EYE : EYE + 3] = view.world_from_camera[:3, 3]
+        changed = self._from_light.stale, self._contact.changed
+        draw_tiles(screen.framebuffer, canvas, screen.coverage, shading, self._materials, changed, self._settings.near)
+        packed = screen.compositor.composite(view, is_still) if screen.compositor else screen.framebuffer.colors
+        rgba = packed[..., None].view(np.uint8)[: view.camera.height, : view.camera.width]
+        return cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)

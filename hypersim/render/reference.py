@@ -8,17 +8,28 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from hypersim.geometry.camera import View
 from hypersim.geometry.mesh import Mesh
 from hypersim.geometry.transforms import apply, invert
+from hypersim.render import contact
+from hypersim.render.backdrop import backdrop_tint, in_scan, panorama_of
 from hypersim.render.canvas import SAMPLES
 from hypersim.render.config import RenderSettings
-from hypersim.render.light import AMBIENT_FROM_LIGHT, LIFT, map_from_world, map_side, unit_direction
+from hypersim.render.depth import among_splats, splat_limit
+from hypersim.render.detail import bounding_sphere, choose_level, levels_of_detail
 from hypersim.render.mipmaps import levels
-from hypersim.render.packing import sided
-from hypersim.render.scene import Backdrop, Drawable, Lighting
+from hypersim.render.packing import largest_texture, sided
+from hypersim.render.panorama import panorama_uv
+from hypersim.render.raster import pixel_width, screen_from_world
+from hypersim.render.scene import NO_INSTANCE, Backdrop, DepthImage, Drawable, Lighting
+from hypersim.render.shading import GRAZING_REFLECTANCE, LEAST_ROUGHNESS, REFLECTANCE
+from hypersim.render.shadows import LIFT, map_from_world, map_side
+from hypersim.render.srgb import to_linear, to_srgb
 from hypersim.splat.viewer import SplatViewer
+
+NO_TRIANGLE = -1
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +39,11 @@ class _Triangle:
     points: np.ndarray
     normals: np.ndarray
     uv: np.ndarray
+    body: int
+    finest: Mesh
+    """It gives the colour and the roughness."""
     mesh: Mesh
+    """The level of detail that the triangle belongs to, which gives the texture."""
 
 
 class ReferenceRenderer:
@@ -39,83 +54,162 @@ class ReferenceRenderer:
         self._viewer = SplatViewer(backdrop.gaussians, device="cpu") if backdrop else None
 
     def set_scene(self, drawables: Sequence[Drawable], lighting: Lighting) -> None:
+        """Starts a scene."""
         self._drawables, self._lighting = drawables, lighting
         self._map_from_world = map_from_world(lighting, self._settings)
 
     def render(self, world_from_bodies: np.ndarray, views: Sequence[View]) -> list[np.ndarray]:
-        triangles = [
-            _Triangle(corners[:, :3], corners[:, 3:6], corners[:, 6:], mesh)
-            for drawable, pose in zip(self._drawables, world_from_bodies, strict=True)
-            for mesh in drawable.meshes
-            for vertices, faces in [sided(mesh.moved(pose), drawable.name)]
-            for corners in vertices[faces].astype(float)
-        ]
-        heights = self._shadow_map(triangles)
-        return [self._picture(triangles, heights, view) for view in views]
+        """A new (H, W, 3) uint8 RGB image for each view, given the drawables' (N, 4, 4) poses."""
+        self._poses, self._views = world_from_bodies, views
+        casters = self._triangles(self._map_from_world, self._settings.shadow_texel)
+        self._shadow_map = _height_map([self._on_map(caster.points) for caster in casters], map_side(self._settings))
+        self._contact_map = self._blurred_heights()
+        return [self._picture(view) for view in views]
 
-    def _picture(self, triangles: list[_Triangle], heights: np.ndarray, view: View) -> np.ndarray:
-        camera_from_world, camera = invert(view.world_from_camera), view.camera
-        centres, pixel = camera.rays().astype(float), np.diag([1 / camera.fx, 1 / camera.fy, 0])[:2]
+    def depth_images(self) -> list[DepthImage]:
+        """The depth and the instance mask of each view of the last call of `render`."""
+        images = []
+        for view in self._views:
+            triangles, corners = self._seen_from(view)
+            owners, depths = _nearest(corners, view.camera.rays().astype(float), self._settings.near)
+            bodies = np.array([*(triangle.body for triangle in triangles), NO_INSTANCE], np.int32)
+            image = DepthImage(np.nan_to_num(depths, posinf=0), bodies[owners])
+            if self._backdrop and self._viewer:
+                image = among_splats(image, self._viewer.draw_planes(in_scan(self._backdrop, view), splat_limit(image)))
+            images.append(image)
+        return images
+
+    def _triangles(self, screen_from_world: np.ndarray, pixel_width: float) -> list[_Triangle]:
+        """Every body's triangles, at the level of detail for a view."""
+        triangles = []
+        for body, (drawable, pose) in enumerate(zip(self._drawables, self._poses, strict=True)):
+            level = choose_level(screen_from_world @ pose, bounding_sphere(drawable.meshes), pixel_width)
+            for finest, mesh in zip(drawable.meshes, levels_of_detail(drawable.meshes)[level], strict=True):
+                vertices, faces = sided(mesh.moved(pose), drawable.name)
+                for corners in vertices[faces].astype(float):
+                    triangles.append(_Triangle(corners[:, :3], corners[:, 3:6], corners[:, 6:], body, finest, mesh))
+        return triangles
+
+    def _seen_from(self, view: View) -> tuple[list[_Triangle], list[np.ndarray]]:
+        """The triangles for a view, and their corners in the camera's frame."""
+        triangles = self._triangles(screen_from_world(view), pixel_width(view.camera))
+        camera_from_world = invert(view.world_from_camera)
+        return triangles, [apply(camera_from_world, triangle.points) for triangle in triangles]
+
+    def _picture(self, view: View) -> np.ndarray:
+        triangles, corners = self._seen_from(view)
+        centres = view.camera.rays().astype(float)
+        pixel = np.diag([1 / view.camera.fx, 1 / view.camera.fy, 0])[:2]
         rays = centres[:, :, None] + (np.array(SAMPLES) - 0.5) @ pixel
-        corners = [apply(camera_from_world, triangle.points) for triangle in triangles]
         owners, depths = _nearest(corners, rays, self._settings.near)
-        colors = np.zeros(rays.shape)
-        for index in np.unique(owners[owners >= 0]):
+        light = np.zeros(rays.shape)
+        for index in np.unique(owners[owners != NO_TRIANGLE]):
             y, x, _ = samples = np.nonzero(owners == index)
-            camera_to_weights = np.linalg.inv(corners[index])
-            colors[samples] = self._shade(triangles[index], centres[y, x], camera_to_weights, pixel, heights)
-        color, covered = colors.mean(axis=2), (owners >= 0).mean(axis=2, keepdims=True)
+            to_weights = np.linalg.inv(corners[index])
+            # A pixel's centre that just misses the triangle is shaded at the triangle's border.
+            unscaled = np.maximum(centres[y, x] @ to_weights, 1e-20)
+            albedo = self._albedo(triangles[index], unscaled, pixel @ to_weights)
+            weights = unscaled / unscaled.sum(axis=1, keepdims=True)
+            light[samples] = self._shade(triangles[index], weights, albedo, view.world_from_camera[:3, 3])
+        covered = (owners != NO_TRIANGLE).mean(axis=2, keepdims=True)
+        color = covered * to_srgb(light.mean(axis=2) / np.maximum(covered, 1e-9))
         behind = np.asarray(self._lighting.background)
         if self._backdrop and self._viewer:
-            in_scan = View(camera, self._backdrop.scan_from_world @ view.world_from_camera)
-            (room, through_room), (veil, through_veil) = (
-                self._viewer.draw(in_scan, far) for far in (None, depths.min(axis=2))
-            )
-            color, behind = covered * veil + through_veil[..., None] * color, room + through_room[..., None] * behind
+            scan_view, tint = in_scan(self._backdrop, view), backdrop_tint(self._lighting)
+            room, through_room = self._viewer.draw(scan_view)
+            front, through_front = self._viewer.draw(scan_view, depths.min(axis=2))
+            uv = panorama_uv(centres @ view.world_from_camera[:3, :3].T).reshape(-1, 2)
+            beyond = _filtered([panorama_of(self._backdrop, self._lighting)], uv, np.zeros(len(uv)))
+            color = covered * front * tint + through_front[..., None] * color
+            behind = (room + through_room[..., None] * beyond.reshape(room.shape)) * tint
         return (np.clip(color + (1 - covered) * behind, 0, 1) * 255 + 0.5).astype(np.uint8)
 
-    def _shade(
-        self, triangle: _Triangle, rays: np.ndarray, to_weights: np.ndarray, pixel: np.ndarray, heights: np.ndarray
-    ) -> np.ndarray:
-        """The colours at the rays, or at the triangle's border where a ray just misses it."""
-        unscaled = np.maximum(rays @ to_weights, 1e-20)
+    def _albedo(self, triangle: _Triangle, unscaled: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """Linear colour, given the corners' weights before they are scaled to sum to 1, and their steps per pixel."""
+        color = to_linear(triangle.finest.color)
+        if triangle.mesh.texture is None or triangle.mesh.uv is None:
+            return color
         total = unscaled.sum(axis=1, keepdims=True)
-        weights, albedo = unscaled / total, np.asarray(triangle.mesh.color)
-        if triangle.mesh.texture is not None and triangle.mesh.uv is not None:
-            uv = weights @ triangle.uv
-            strides = [(change @ triangle.uv - change.sum() * uv) / total for change in pixel @ to_weights]
-            pyramid = levels(triangle.mesh.texture, self._settings.texture_size)
-            albedo = albedo * _filtered(pyramid, uv, np.linalg.norm(strides, axis=2).max(axis=0))
-        normals = weights @ triangle.normals
-        facing = normals @ unit_direction(self._lighting)
-        lifted = weights @ triangle.points + LIFT * self._settings.shadow_texel * normals
-        direct = np.maximum(facing, 0) * _sunlit(heights, self._on_map(lifted))
-        ambient = 1 + AMBIENT_FROM_LIGHT * (facing - 1)
-        return np.minimum(
-            albedo * (np.outer(direct, self._lighting.color) + np.outer(ambient, self._lighting.ambient)), 1
-        )
+        uv = unscaled / total @ triangle.uv
+        strides = [(step @ triangle.uv - step.sum() * uv) / total for step in steps]
+        largest = largest_texture(self._drawables[triangle.body], self._settings.texture_size)
+        pyramid = levels(triangle.mesh.texture, largest)
+        return color * to_linear(_filtered(pyramid, uv, np.linalg.norm(strides, axis=2).max(axis=0)))
+
+    def _shade(self, triangle: _Triangle, weights: np.ndarray, albedo: np.ndarray, eye: np.ndarray) -> np.ndarray:
+        """The linear light that leaves points of a triangle towards the eye."""
+        lighting = self._lighting
+        points, normals = weights @ triangle.points, weights @ triangle.normals
+        lifted = points + LIFT * self._settings.shadow_texel * normals
+        unshadowed = _lit_share(self._shadow_map, self._on_map(lifted))
+        direct = np.outer(np.maximum(normals @ lighting.unit_direction, 0) * unshadowed, lighting.color)
+        ambient = lighting.ambient * (1 + normals @ lighting.ambient_gradient) * self._ambient_share(points)[:, None]
+        highlight, sheen = _gloss(normals, _unit(eye - points), lighting.unit_direction, triangle.finest.roughness)
+        return np.minimum(direct * (albedo + highlight[:, None]) + ambient * (albedo + sheen[:, None]), 1)
 
     def _on_map(self, points: np.ndarray) -> np.ndarray:
-        """Texel across, texel down and height."""
+        """Texel across, texel down and height in the shadow map."""
         return apply(self._map_from_world[[0, 1, 3]], points)
 
-    def _shadow_map(self, triangles: list[_Triangle]) -> np.ndarray:
-        heights = np.zeros((map_side(self._settings),) * 2)
-        for triangle in triangles:
-            corners = self._on_map(triangle.points)
-            flat = np.c_[corners[:, :2], np.ones(3)]
-            if np.linalg.det(flat) < -1e-9:
-                left, top = np.clip(corners[:, :2].min(axis=0), 0, len(heights)).astype(int)
-                right, bottom = np.clip(corners[:, :2].max(axis=0) + 1, 0, len(heights)).astype(int)
-                y, x = np.mgrid[top:bottom, left:right]
-                weights = np.dstack([x + 0.5, y + 0.5, np.ones_like(x)]) @ np.linalg.inv(flat)
-                heights[y, x] = np.maximum(heights[y, x], (weights >= 0).all(axis=2) * (weights @ corners[:, 2]))
-        return heights
+    def _on_contact_map(self, points: np.ndarray) -> np.ndarray:
+        """Texel across, texel down, and metres above the work surface."""
+        middle = contact.contact_side(self._settings) / 2
+        origin = middle, middle, -(self._lighting.surface_height or 0)
+        return points * (1 / contact.TEXEL, -1 / contact.TEXEL, 1) + origin
+
+    def _blurred_heights(self) -> np.ndarray | None:
+        if self._lighting.surface_height is None or not self._settings.shadows:
+            return None
+        coarsest = self._triangles(self._map_from_world, np.inf)
+        casters = []
+        for body in {triangle.body for triangle in coarsest}:
+            corners = np.array([self._on_contact_map(each.points) for each in coarsest if each.body == body])
+            casters += list(corners * (1, 1, contact.fade(corners[..., 2].min())))
+        heights = np.minimum(_height_map(casters, contact.contact_side(self._settings)), contact.CEILING)
+        return ndimage.convolve1d(ndimage.convolve1d(heights, contact.BLUR, axis=0), contact.BLUR, axis=1)
+
+    def _ambient_share(self, points: np.ndarray) -> np.ndarray:
+        if self._contact_map is None:
+            return np.ones(len(points))
+        across, down, height = self._on_contact_map(points).T
+        around = ndimage.map_coordinates(self._contact_map, [down - 0.5, across - 0.5], order=1)
+        lost = np.clip(contact.STRENGTH * (around - np.maximum(height, 0)) / contact.CEILING, 0, contact.DARKEST)
+        return np.where(height > -contact.SUNK, 1 - lost, 1)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20)
+
+
+def _gloss(normals: np.ndarray, to_eye: np.ndarray, light: np.ndarray, roughness: float) -> tuple[np.ndarray, ...]:
+    """The shares of the main light and of the ambient light that are mirrored to the eye."""
+    if roughness >= 1:
+        return np.zeros(len(normals)), np.zeros(len(normals))
+    alpha = max(roughness, LEAST_ROUGHNESS) ** 2
+    cosine = np.sum(_unit(normals) * _unit(to_eye + light), axis=1)
+    ggx = alpha**2 / (np.pi * (cosine**2 * (alpha**2 - 1) + 1) ** 2)
+    fresnel = REFLECTANCE + GRAZING_REFLECTANCE * (1 - np.clip(np.sum(normals * to_eye, axis=1), 0, 1)) ** 5
+    return np.pi * ggx * REFLECTANCE / 4, fresnel * (1 - roughness)
+
+
+def _height_map(triangles: list[np.ndarray], side: int) -> np.ndarray:
+    """The greatest height over each texel, of the upward ones among triangles of (across, down, height)."""
+    heights = np.zeros((side, side))
+    for corners in triangles:
+        flat = np.c_[corners[:, :2], np.ones(3)]
+        if np.linalg.det(flat) < -1e-9:
+            left, top = np.clip(corners[:, :2].min(axis=0), 0, side).astype(int)
+            right, bottom = np.clip(corners[:, :2].max(axis=0) + 1, 0, side).astype(int)
+            y, x = np.mgrid[top:bottom, left:right]
+            weights = np.dstack([x + 0.5, y + 0.5, np.ones_like(x)]) @ np.linalg.inv(flat)
+            covering = np.where((weights >= 0).all(axis=2), weights @ corners[:, 2], 0)
+            heights[y, x] = np.maximum(heights[y, x], covering)
+    return heights
 
 
 def _nearest(triangles: list[np.ndarray], rays: np.ndarray, near: float) -> tuple[np.ndarray, np.ndarray]:
-    """The first triangle that faces each ray, or -1, and its depth."""
-    owners, depths = np.full(rays.shape[:-1], -1), np.full(rays.shape[:-1], np.inf, np.float32)
+    """The first triangle that faces each ray, or `NO_TRIANGLE`, and its depth."""
+    owners, depths = np.full(rays.shape[:-1], NO_TRIANGLE), np.full(rays.shape[:-1], np.inf, np.float32)
     for index, corners in enumerate(triangles):
         if np.linalg.det(corners) < -1e-18:
             a, b, c = (np.linalg.inv(corners).T @ rays.reshape(-1, 3).T).reshape(3, *owners.shape)
@@ -138,7 +232,7 @@ def _filtered(pyramid: list[np.ndarray], uv: np.ndarray, footprint: np.ndarray) 
     return colors
 
 
-def _sunlit(heights: np.ndarray, points: np.ndarray) -> np.ndarray:
+def _lit_share(heights: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The share of the shadow map around each point that is not above it, under a quadratic B-spline."""
     share = np.ones(len(points))
     on_map = ((points[:, :2] >= 1) & (points[:, :2] < len(heights) - 2)).all(axis=1)

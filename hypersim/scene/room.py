@@ -1,12 +1,13 @@
 """A scanned room, and the space that a workcell needs in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from hypersim.geometry.box import Box
 from hypersim.geometry.camera import View
-from hypersim.render.scene import Backdrop
+from hypersim.geometry.mesh import Mesh
+from hypersim.render.scene import Backdrop, Lighting
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,3 +31,7 @@ class Room:
     faces: np.ndarray
     has_table: bool = False
     """Whether the work surface is a table of the scan, so that ours is not drawn."""
+    tabletop: tuple[Mesh, ...] = ()
+    """That table's top in the cell frame, textured from the photographs. Without it, splats show the top."""
+    lighting: Lighting = field(default_factory=Lighting)
+    """The room's light at the work surface."""

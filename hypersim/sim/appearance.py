@@ -8,9 +8,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from hypersim.geometry import shapes
-from hypersim.geometry.mesh import Color, Mesh
-from hypersim.geometry.transforms import rigid
+from hypersim.geometry.mesh import Color, Mesh, as_color
+from hypersim.geometry.transforms import invert, rigid
 from hypersim.render.scene import Drawable, Lighting
+from hypersim.render.srgb import GAMMA
 from hypersim.render.textures import random_texture
 from hypersim.scene.rules import TABLE
 from hypersim.sim.config import RandomisationSettings
@@ -19,6 +20,12 @@ from hypersim.sim.task_setup import TaskSetup
 
 FLOOR = shapes.box((12, 12, 0.02), (0.62, 0.62, 0.6)).moved(rigid(position=(0, 0, -0.01)))
 TEXTURES = 24
+"""How many textures the table and the floor draw from."""
+PEDESTAL_WIDTH = 0.24
+PEDESTAL_COLOR = (0.3, 0.3, 0.32)
+PEDESTAL_GAP = 0.001
+"""A pedestal stops this far short of the robot's base, so that a table which reaches under the robot hides it."""
+UP = np.array([0, 0, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,53 +39,78 @@ class Appearance:
 
 
 def sample_appearance(cell: TaskSetup, bodies: Mapping[str, SceneObject], rng: np.random.Generator) -> Appearance:
-    """The same numbers are drawn with a room as without, so that datasets differ in their background alone."""
+    """Draws an episode's appearance.
+
+    The same numbers are drawn with a room as without, so that datasets differ only in the room and its light.
+    """
     settings, drawables = cell.randomisation, cell.robot.drawables()
     for name, body in bodies.items():
         if name == TABLE:
-            top, *legs = body.model.meshes
-            meshes = (_surface(top, settings, rng), *legs)
-            meshes = () if cell.room and cell.room.has_table else meshes
+            drawables.append(_table(cell, body, rng))
         else:
             shift = rng.uniform(-1, 1, 3) * settings.color
-            meshes = tuple(replace(mesh, color=_color(mesh.color + shift)) for mesh in body.model.meshes)
-        drawables.append(Drawable(name, meshes, moves=not body.fixed))
-    floor = _surface(FLOOR, settings, rng)
-    drawables.append(Drawable("surroundings", (*(() if cell.room else (floor,)), *_pedestal(cell)), moves=False))
+            meshes = tuple(replace(mesh, color=_clipped(mesh.color + shift)) for mesh in body.model.meshes)
+            drawables.append(Drawable(name, meshes, moves=not body.fixed))
+    floor = _vary_surface(FLOOR, settings, rng)
+    surroundings = _pedestal(cell) if cell.room else (floor, *_pedestal(cell))
+    drawables.append(Drawable("surroundings", surroundings, moves=False))
     errors = [
         rigid(Rotation.from_rotvec(turn * settings.camera_angle).as_matrix(), shift * settings.camera_position)
         for turn, shift in rng.normal(size=(len(cell.robot.cameras), 2, 3))
     ]
-    return Appearance(drawables, _lighting(settings.lighting, rng), errors)
+    usual = replace(cell.room.lighting if cell.room else Lighting(), surface_height=cell.surface.height)
+    return Appearance(drawables, _vary_lighting(usual, settings.lighting, rng), errors)
+
+
+def _table(cell: TaskSetup, table: SceneObject, rng: np.random.Generator) -> Drawable:
+    """Our own table, or the top of a scanned one."""
+    top, *legs = table.model.meshes
+    top = _vary_surface(top, cell.randomisation, rng)
+    if not (cell.room and cell.room.has_table):
+        return Drawable(TABLE, (top, *legs), moves=False)
+    table_from_cell = invert(table.pose)
+    scanned = tuple(mesh.moved(table_from_cell) for mesh in cell.room.tabletop)
+    return Drawable(TABLE, scanned, moves=False, full_size_textures=True)
 
 
 def _pedestal(cell: TaskSetup) -> tuple[Mesh, ...]:
-    x, y, height = cell.cell_from_base[:3, 3]
-    column = shapes.box((0.24, 0.24, height), (0.3, 0.3, 0.32)).moved(rigid(position=(x, y, height / 2)))
-    return (column,) if height else ()
+    x, y, base_height = cell.cell_from_base[:3, 3]
+    if not base_height:
+        return ()
+    height = base_height - PEDESTAL_GAP
+    column = shapes.box((PEDESTAL_WIDTH, PEDESTAL_WIDTH, height), PEDESTAL_COLOR)
+    return (column.moved(rigid(position=(x, y, height / 2))),)
 
 
-def _surface(mesh: Mesh, settings: RandomisationSettings, rng: np.random.Generator) -> Mesh:
-    textured, which, shift = rng.random() < settings.textures, int(rng.integers(TEXTURES)), rng.uniform(-2, 2, 3)
-    if textured:
-        return replace(mesh, color=_color(0.95 + shift * settings.color), texture=_texture(which))
-    return replace(mesh, color=_color(mesh.color + shift * settings.color))
+def _vary_surface(mesh: Mesh, settings: RandomisationSettings, rng: np.random.Generator) -> Mesh:
+    """A matte table top or floor, in a colour near its own or with a texture."""
+    is_textured = rng.random() < settings.textures
+    texture = int(rng.integers(TEXTURES))
+    shift = rng.uniform(-2, 2, 3) * settings.color
+    if is_textured:
+        return replace(mesh, color=_clipped(0.95 + shift), texture=_texture(texture), roughness=1)
+    return replace(mesh, color=_clipped(mesh.color + shift), roughness=1)
 
 
 @functools.cache
-def _texture(which: int) -> np.ndarray:
-    return random_texture(np.random.default_rng(which))
+def _texture(seed: int) -> np.ndarray:
+    return random_texture(np.random.default_rng(seed))
 
 
-def _lighting(amount: float, rng: np.random.Generator) -> Lighting:
-    plain = Lighting()
-    direction = plain.direction + rng.uniform(-2, 2, 3) * (amount, amount, 0)
+def _vary_lighting(usual: Lighting, amount: float, rng: np.random.Generator) -> Lighting:
+    """`amount` is a share of the brightness in the image. A scanned room brightens as its table does."""
+    direction = usual.unit_direction + rng.uniform(-2, 2, 3) * (amount, amount, 0)
     x, y, z = (direction / np.linalg.norm(direction)).tolist()
-    direct, ambient = 1 + amount * rng.uniform(-1, 1, 2)
-    cast = 1 + amount * rng.uniform(-0.3, 0.3, 3)
-    return Lighting((x, y, z), _color(plain.color * cast * direct), _color(plain.ambient * cast * ambient))
+    direct_gain, ambient_gain = 1 + amount * rng.uniform(-1, 1, 2)
+    color_cast = 1 + amount * rng.uniform(-0.3, 0.3, 3)
+    varied = replace(
+        usual,
+        direction=(x, y, z),
+        color=as_color(usual.color * (color_cast * direct_gain) ** GAMMA),
+        ambient=as_color(usual.ambient * (color_cast * ambient_gain) ** GAMMA),
+    )
+    return replace(varied, backdrop_gain=as_color(varied.irradiance(UP) / usual.irradiance(UP)))
 
 
-def _color(channels: np.ndarray) -> Color:
-    red, green, blue = np.clip(channels, 0, 1).tolist()
-    return red, green, blue
+def _clipped(channels: np.ndarray) -> Color:
+    return as_color(np.clip(channels, 0, 1))

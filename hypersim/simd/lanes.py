@@ -21,6 +21,8 @@ from numba.extending import lower_builtin, models, register_jitable, register_mo
 from hypersim.simd.cache import njit
 
 WIDTH = 16
+ALL_LANES = (1 << WIDTH) - 1
+"""What `bits` gives for a mask that is true in every lane."""
 Lanes = Any
 Vector = tuple[Lanes, Lanes, Lanes]
 """Of lanes, or of plain numbers."""

@@ -9,6 +9,7 @@ import numpy as np
 from hypersim.geometry.camera import View
 from hypersim.splat.device import choose_device
 from hypersim.splat.gaussians import Gaussians, Layer
+from hypersim.splat.raster.culling import TILE
 from hypersim.splat.raster.rasteriser import Rasteriser
 from hypersim.splat.raster.tiles import ALPHA
 
@@ -41,12 +42,23 @@ class SplatViewer:
         """What is nearer than `far`, an (H, W) depth along z that is infinite where there is no foreground."""
         if self._cuda and far is None:
             return self._cuda.draw(view)
-        planes = self._rasteriser.draw(view, far, _DARK, quick=True).image[:, : view.camera.height, : view.camera.width]
+        planes = self.draw_planes(view, far)[:, : view.camera.height, : view.camera.width]
         return cv2.merge(list(planes[:3])), 1 - planes[ALPHA]
 
-    def draw_open(self, view: View, far: np.ndarray) -> Layer:
-        """All the splats at the pixels where `far` is infinite. The other pixels hold whatever is quickest."""
-        return self.draw(view, None if self._cuda and np.isinf(far).mean() > _WORTH_A_GPU else far)
+    def draw_planes(self, view: View, far: np.ndarray | None = None) -> np.ndarray:
+        """The same on the CPU, as the rasteriser's (5, H, W) planes, which are padded to whole tiles."""
+        return self._rasteriser.draw(view, far, _DARK, quick=True).image
+
+    def draw_open(self, view: View, far: np.ndarray | None = None) -> np.ndarray:
+        """Colour and alpha planes of all the splats where `far` is infinite, and whatever is quickest elsewhere."""
+        if not self._cuda or (far is not None and np.isinf(far).mean() <= _WORTH_A_GPU):
+            return self.draw_planes(view, far)
+        color, transmittance = self._cuda.draw(view)
+        height, width = transmittance.shape
+        planes = np.zeros((ALPHA + 1, height + -height % TILE, width + -width % TILE), np.float32)
+        planes[:3, :height, :width] = color.transpose(2, 0, 1)
+        planes[ALPHA, :height, :width] = 1 - transmittance
+        return planes
 
 
 def _without_empty_degrees(gaussians: Gaussians) -> Gaussians:

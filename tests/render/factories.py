@@ -14,7 +14,8 @@ from hypersim.render.scene import Drawable, Lighting
 from hypersim.render.textures import texture
 
 SMALL_MAP = RenderSettings(shadow_texel=0.005, shadow_span=1.4)
-FLAT = Lighting(direction=(0, 0, -1), color=(0, 0, 0), ambient=(1, 1, 1), background=(0, 0, 0))
+FLAT = Lighting((0, 0, -1), color=(0, 0, 0), ambient=(1, 1, 1), ambient_gradient=((0, 0, 0),) * 3, background=(0, 0, 0))
+ON_A_TABLE = Lighting(surface_height=0.76)
 
 
 def draw(meshes, view, poses=None, lighting=None, quality=SMALL_MAP, kind=RasterRenderer, backdrop=None):
@@ -27,7 +28,8 @@ def draw(meshes, view, poses=None, lighting=None, quality=SMALL_MAP, kind=Raster
 def square(side, color=(1, 1, 1), texture=None):
     uv = np.array([(0, 0), (1, 0), (1, 1), (0, 1)], np.float32)
     vertices = np.c_[(uv - 0.5) * side, np.zeros(4)].astype(np.float32)
-    return Mesh(vertices, np.array([(0, 1, 2), (0, 2, 3)]), np.tile(np.float32([0, 0, 1]), (4, 1)), color, uv, texture)
+    normals = np.tile(np.float32([0, 0, 1]), (4, 1))
+    return Mesh(vertices, np.array([(0, 1, 2), (0, 2, 3)]), normals, color, uv, texture, roughness=1)
 
 
 def psnr(a, b):

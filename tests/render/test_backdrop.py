@@ -67,5 +67,5 @@ def test_a_still_scene_draws_no_more_splats(rng, monkeypatch):
     renderer.set_scene(drawables, Lighting())
     renderer.render(*at(0))
     before = renderer.render(*at(0))
-    monkeypatch.delattr(SplatViewer, "draw")
+    monkeypatch.delattr(SplatViewer, "draw_planes")
     np.testing.assert_array_equal(renderer.render(*at(0)), before)

@@ -7,6 +7,7 @@ from hypersim.geometry.shapes import box
 from hypersim.render import packing
 from hypersim.render.packing import Packer
 from hypersim.render.scene import Drawable
+from hypersim.render.srgb import to_linear
 
 
 def test_tinted_copies_reuse_the_work_done_on_their_arrays(monkeypatch):
@@ -15,7 +16,7 @@ def test_tinted_copies_reuse_the_work_done_on_their_arrays(monkeypatch):
     monkeypatch.delattr(packing, "sided")
     monkeypatch.delattr(packing, "stack_levels")
     _, materials = packer.pack([Drawable("box", (replace(mesh, color=(1, 0, 0)), mesh))])
-    np.testing.assert_allclose(materials.colors, [(1, 0, 0), mesh.color])
+    np.testing.assert_allclose(materials.finishes[:, :3], to_linear([(1, 0, 0), mesh.color]), rtol=1e-5)
     np.testing.assert_array_equal(materials.textures, [(0, 3), (0, 3)])
 
 

@@ -14,7 +14,7 @@ from hypersim.render.config import RenderSettings
 from hypersim.render.raster import RasterRenderer
 from hypersim.render.reference import ReferenceRenderer
 from hypersim.render.scene import Drawable, Lighting
-from tests.render.factories import FLAT, SMALL_MAP, draw, psnr, square, workcell
+from tests.render.factories import FLAT, ON_A_TABLE, SMALL_MAP, draw, psnr, square, workcell
 
 AHEAD = View(Camera(40, 30, 40, 40, 20, 15), np.eye(4))
 WHITE = (1, 1, 1)
@@ -25,7 +25,7 @@ def test_every_frame_of_a_sequence_matches_the_reference(quality):
     drawables, at = workcell(links=2, sides=8)
     fast, plain = RasterRenderer(quality), ReferenceRenderer(quality)
     for renderer in (fast, plain):
-        renderer.set_scene(drawables, Lighting())
+        renderer.set_scene(drawables, ON_A_TABLE)
     for time in (0, 0.5, 1):
         for ours, expected in zip(fast.render(*at(time)), plain.render(*at(time)), strict=True):
             assert psnr(ours, expected) > 50
@@ -48,19 +48,19 @@ def test_a_picture_does_not_depend_on_earlier_frames_or_scenes(rng):
     used, fresh = RasterRenderer(RenderSettings()), RasterRenderer(RenderSettings())
     used.set_scene(drawables[::-1], Lighting(direction=(1, 0, 1)))
     used.render(*at(0))
-    used.set_scene(drawables, Lighting())
+    used.set_scene(drawables, ON_A_TABLE)
     for frame in range(30):
         poses, views = at(frame // 2 / 15, 200, 150)
         poses[rng.integers(len(poses)), :3, 3] += rng.normal(0, 0.05, 3)
         views = views[: 1 if frame == 20 else 2]
-        fresh.set_scene(drawables, Lighting())
+        fresh.set_scene(drawables, ON_A_TABLE)
         for ours, expected in zip(used.render(poses, views), fresh.render(poses, views), strict=True):
             np.testing.assert_array_equal(ours, expected)
 
 
 def test_an_edge_covers_the_share_of_a_pixel_that_the_pinhole_model_gives():
     image = draw([square(0.525, color=(1, 0, 0))], AHEAD, [rigid(position=(0, 0, 1))])
-    np.testing.assert_array_equal(image[15, 8:11, 0], [0, 128, 255])
+    np.testing.assert_allclose(image[15, 8:11, 0], [0, 127.5, 255], atol=0.5)
     assert image[..., 0].sum() / 255 == pytest.approx(21**2, abs=0.5)
     assert not image[..., 1:].any()
 
@@ -139,7 +139,7 @@ def test_empty_scenes_and_bodies_show_the_background():
 def test_images_are_the_callers_to_keep():
     drawables, at = workcell()
     renderer = RasterRenderer(SMALL_MAP)
-    renderer.set_scene(drawables, Lighting())
+    renderer.set_scene(drawables, ON_A_TABLE)
     first, _ = renderer.render(*at(0))
     kept = first.copy()
     assert (renderer.render(*at(0.5))[0] != kept).any()

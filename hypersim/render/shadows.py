@@ -1,24 +1,14 @@
-"""The light's part of a frame: how each vertex faces it, and the shadow map."""
+"""The shadow map of the main light: the height of the nearest surface towards the light, over each texel."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from hypersim.geometry.transforms import invert, look_at
-from hypersim.render.canvas import (
-    NEARNESS,
-    TILE,
-    Canvas,
-    block_corner,
-    grid,
-    inside,
-    plane,
-    touches,
-    transformed,
-)
+from hypersim.render.blocks import block_corner, grid, inside, plane, touches
+from hypersim.render.canvas import END, NEARNESS, TILE, Canvas
 from hypersim.render.config import RenderSettings
-from hypersim.render.packing import WORD, Bodies
+from hypersim.render.packing import WORD
 from hypersim.render.scene import Lighting
 from hypersim.simd.lanes import (
     WIDTH,
@@ -45,29 +35,6 @@ STEPS_A_METRE = 8192
 """The map holds heights towards the light as whole numbers up to `HIGHEST`: four metres each side of its middle."""
 LIFT = 1.8
 """A surface looks up the shadow map this many texels along its normal, so that it does not shade itself."""
-AMBIENT_FROM_LIGHT = 0.2
-"""Ambient light is this much stronger towards the light, and weaker away from it, so shaded faces differ."""
-
-FACING, MAP_X, MAP_Y, MAP_HEIGHT, U, V = range(6)
-"""What is interpolated across a triangle."""
-
-
-class Light(NamedTuple):
-    """What shading needs, apart from the materials."""
-
-    colors: np.ndarray
-    """(3, 3) float32: the direct light, the ambient light and the background."""
-    corners: np.ndarray
-    """(V, 6) float32: `FACING` to `V` of each vertex."""
-    heights: np.ndarray
-    """(side, side) uint16: the shadow map. It is empty without shadows."""
-    changed: np.ndarray
-    """Which of its tiles this frame has redrawn."""
-
-
-def unit_direction(lighting: Lighting) -> np.ndarray:
-    """The unit vector towards the light."""
-    return np.asarray(lighting.direction, float) / np.linalg.norm(lighting.direction)
 
 
 def map_side(settings: RenderSettings) -> int:
@@ -77,7 +44,7 @@ def map_side(settings: RenderSettings) -> int:
 
 def map_from_world(lighting: Lighting, settings: RenderSettings) -> np.ndarray:
     """The 4 × 4 matrix that takes a point to (texel across, texel down, 1, height)."""
-    towards = unit_direction(lighting)
+    towards = lighting.unit_direction
     light_from_world = invert(look_at(CENTRE, CENTRE - towards, up=np.eye(3)[np.abs(towards).argmin()]))
     scale, middle = 1 / settings.shadow_texel, map_side(settings) / 2
     height = [0, 0, -STEPS_A_METRE, HIGHEST / 2]
@@ -85,31 +52,16 @@ def map_from_world(lighting: Lighting, settings: RenderSettings) -> np.ndarray:
 
 
 @kernel
-def light_corners(
-    corners: np.ndarray, bodies: Bodies, map_from_bodies: np.ndarray, moved: np.ndarray, lift: float
-) -> None:
-    """Fills in the vertices of the bodies that have moved. `lift` is in metres."""
-    for body in range(len(moved)):
-        if moved[body]:
-            matrix = map_from_bodies[body]
-            for index in range(bodies.spans[body, 0], bodies.spans[body, 1]):
-                vertex, corner = bodies.vertices[index], corners[index]
-                x, y, z = vertex[0] + lift * vertex[3], vertex[1] + lift * vertex[4], vertex[2] + lift * vertex[5]
-                rise = matrix[3, 0] * vertex[3] + matrix[3, 1] * vertex[4] + matrix[3, 2] * vertex[5]
-                corner[FACING] = rise / STEPS_A_METRE
-                corner[MAP_X], corner[MAP_Y] = transformed(matrix, 0, x, y, z), transformed(matrix, 1, x, y, z)
-                corner[MAP_HEIGHT], corner[U], corner[V] = transformed(matrix, 3, x, y, z), vertex[6], vertex[7]
-
-
-@kernel
-def draw_shadow_map(canvas: Canvas, heights: np.ndarray, tile: np.ndarray) -> None:
-    """Draws the stale tiles again, working in `tile`."""
+def draw_heights(canvas: Canvas, heights: np.ndarray, tile: np.ndarray) -> None:
+    """Draws the greatest height over each texel of the stale tiles into the square `heights`, working in `tile`."""
     for row in range(len(canvas.rows)):
         for column in range(len(canvas.columns)):
             if canvas.stale[row, column]:
                 for block in range(WIDTH):
                     store(tile, block * WIDTH, floats(0))
-                for word in range(canvas.rows.shape[1]):
+                for word in canvas.words:
+                    if word == END:
+                        break
                     faces = canvas.rows[row, word] & canvas.columns[column, word]
                     while faces:
                         _raise_heights(tile, canvas.triangles[word * WORD + lowest_bit(faces)], row, column)
@@ -154,8 +106,8 @@ def _blocked(heights: np.ndarray, index: Lanes, height: Lanes, weights: tuple[La
 
 
 @inline
-def sunlit(heights: np.ndarray, x: Lanes, y: Lanes, height: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """The share of the light that reaches points, from the 3 × 3 texels around each, and the first such texel."""
+def lit_share(heights: np.ndarray, x: Lanes, y: Lanes, height: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The share of the main light that reaches points, from the 3 × 3 texels around each, and the first such texel."""
     side = len(heights)
     (column, across), (row, down) = _spline(x, side), _spline(y, side)
     shade, steps = floats(0), ints(clamp(height, 0, HIGHEST))
