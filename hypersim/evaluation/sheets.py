@@ -140,7 +140,8 @@ def _parse_table(table: Table, path: Path) -> list[SheetRow]:
 
 def _parse_row(header: list[str | None], cells: list[str]) -> Trial | None:
     """The row's trial, or None for a row that is no record: a total, a repeated header or one with no outcome yet."""
-    row = dict.fromkeys(REQUIRED, "") | {name: cell.strip() for name, cell in zip(header, cells, strict=False) if name}
+    row = dict.fromkeys(REQUIRED, "")
+    row |= {name: cell.replace("\xa0", " ").strip() for name, cell in zip(header, cells, strict=False) if name}
     if all(_blank(row[name]) for name in OUTCOMES):
         return None
     weights = _weights(row["weights"])
@@ -217,8 +218,12 @@ def _weights(cell: str) -> str | None:
 
 
 def _integer(cell: str) -> int | None:
-    """Also as a spreadsheet formats it: 7.0, 7,00 or 1,234."""
-    found = re.fullmatch(r"['#]?([0-9]{1,9}|[0-9]{1,3}(?:[,' \xa0\u202f][0-9]{3}){1,2})(?:[.,]0{1,2})?", cell)
+    """A whole number, also as a spreadsheet formats it: 7.0, 7,00, 1,234 or 1.2E+01."""
+    cell = unicodedata.normalize("NFKC", cell)
+    if re.fullmatch(r"[0-9](?:[.,][0-9]{1,9})?[eE]\+?0?[0-8]", cell):
+        number = float(cell.replace(",", "."))
+        return int(number) if number.is_integer() else None
+    found = re.fullmatch(r"['#]?([0-9]{1,9}|[0-9]{1,3}(?:[,' ][0-9]{3}){1,2})(?:[.,]0{1,2})?", cell)
     return int(re.sub(r"\D", "", found[1])) if found else None
 
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera
@@ -55,11 +56,12 @@ def read_intrinsics(path: Path) -> Camera:
     with _fields(path) as fields:
         matrix = _array(_first(fields, "camera_matrix", "cameramatrix", "k")).reshape(3, 3)
         lens = _array(_first(fields, "distortion_coefficients", "distcoeffs", "dist_coeffs", "d")).ravel()
-        width, height = int(_first(fields, "image_width", "width")), int(_first(fields, "image_height", "height"))
+        width = round(float(_array(_first(fields, "image_width", "width"))))
+        height = round(float(_array(_first(fields, "image_height", "height"))))
         model = str(fields.get("distortion_model") or "plumb_bob").lower()
         if model not in FISHEYE:
             raise ValueError(f"its distortion model is {model!r}, not one of {', '.join(FISHEYE)}")
-        fisheye = FISHEYE[model] or fields.get("fisheye_model") == "1"
+        fisheye = FISHEYE[model] or str(fields.get("fisheye_model")).lower() in ("1", "true")
         if len(lens) not in ((4,) if fisheye else (0, 4, 5, 8)):
             raise ValueError(f"{len(lens)} distortion coefficients do not fit its lens model")
         (fx, _, cx), (_, fy, cy), _ = matrix.tolist()
@@ -79,14 +81,22 @@ def read_hand_eye(path: Path, max_distance: float = MAX_TRIPOD_DISTANCE) -> np.n
             matrix = _array(pose["matrix"]).reshape(4, 4)
             if not np.allclose(matrix[:3, :3] @ matrix[:3, :3].T, np.eye(3), atol=1e-3) or np.linalg.det(matrix) < 0:
                 raise ValueError("its matrix is not a rigid transform")
+            if not np.allclose(matrix[3], (0, 0, 0, 1)):
+                raise ValueError("its matrix does not end in the row 0, 0, 0, 1. Is it transposed?")
         elif "qw" in pose:
-            matrix = from_xyzw(_array([pose[f"q{axis}"] for axis in "xyzw"]), _array([pose[axis] for axis in "xyz"]))
+            matrix = _rigid([pose[f"q{axis}"] for axis in "xyzw"], [pose[axis] for axis in "xyz"])
         else:
             rotation, position = _first(pose, "rotation"), _first(pose, "translation")
-            matrix = from_xyzw(_array([rotation[axis] for axis in "xyzw"]), _array([position[axis] for axis in "xyz"]))
+            matrix = _rigid([rotation[axis] for axis in "xyzw"], [position[axis] for axis in "xyz"])
         if np.linalg.norm(matrix[:3, 3]) > max_distance:
             raise ValueError(f"it {_too_far(matrix[:3, 3], max_distance)}")
         return matrix
+
+
+def _rigid(xyzw: list[str], position: list[str]) -> np.ndarray:
+    if not math.isclose(np.linalg.norm(_array(xyzw)), 1, abs_tol=0.02):
+        raise ValueError("its quaternion does not have length 1")
+    return from_xyzw(_array(xyzw), _array(position))
 
 
 def _too_far(position: ArrayLike, max_distance: float) -> str:
@@ -109,7 +119,10 @@ def _fields(path: Path) -> Iterator[dict[str, Any]]:
         yield {key.lower(): value for key, value in fields.items()}
     except KeyError as error:
         raise InputError(f"{path}: it lacks {error}") from error
-    except (OSError, ValueError, TypeError, YAMLError) as error:
+    except MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: it is not YAML or JSON: {error.problem}") from error
+    except (OSError, ValueError, TypeError, RecursionError, YAMLError) as error:
         raise InputError(f"{path}: {error}") from error
 
 

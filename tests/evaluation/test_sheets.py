@@ -31,6 +31,7 @@ def read(folder, text):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.upper(),
+        CLEAN.replace(",2,", ",2.00E+00,"),
         "Trials of Tuesday, lab 2\n,,,\n" + CLEAN.replace("\n", "\n,,,,,,\n\n") + "Total,,,2,1,2,\n",
         CLEAN.replace("yes", "TRUE").replace(",no", ",FALSE"),
         CLEAN.replace("yes", "1.0").replace(",no", ",0").replace(",2,", ",2.0,"),

@@ -64,9 +64,18 @@ def test_hand_eye_files_agree(tmp_path, text):
     assert read_hand_eye(written(tmp_path, text)) == pytest.approx(from_yaw(np.pi / 2, (0.1, 0, 0.05)), abs=1e-6)
 
 
-def test_a_hand_eye_file_in_millimetres_is_refused(tmp_path):
-    with pytest.raises(InputError, match="metres"):
-        read_hand_eye(written(tmp_path, "transformation: {x: 100, y: 0, z: 50, qx: 0, qy: 0, qz: 0, qw: 1}"))
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("transformation: {x: 100, y: 0, z: 50, qx: 0, qy: 0, qz: 0, qw: 1}", "must be in metres"),
+        ("transformation: {x: 0, y: 0, z: 0, qx: 0, qy: 0, qz: 1.57, qw: 1}", "does not have length 1"),
+        ("matrix: [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0], [0.1, 0, 0.05, 1]]", "transposed"),
+        ("transformation:\n\tx: 0", "line 2: it is not YAML"),
+    ],
+)
+def test_a_hand_eye_file_that_is_no_pose_in_metres_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read_hand_eye(written(tmp_path, text))
 
 
 @pytest.mark.parametrize(
