@@ -26,31 +26,49 @@ _GAP = 0.015
 
 
 def build_mesh(gaussians: Gaussians, capture: Capture, settings: MeshSettings, out: Path) -> Metrics:
-    """Fuses renders of the Gaussians into `mesh.ply` and the lighter `collision.ply`, both in the scan's frame."""
-    sights = _sights(gaussians, capture, settings)
-    if not any(sight.depth[::4, ::4].any() for sight in sights):
-        raise InputError("the splats show no opaque surface from any camera, so they have no mesh")
-    mesh, voxel = fuse(sights, settings)
-    if "indices" not in mesh.triangle or not len(mesh.triangle.indices):
-        raise InputError("the splats' surfaces are too small or too scattered to give a mesh")
-    mesh = without_specks(in_fixed_order(mesh))
+    """Fuses renders of the Gaussians into `mesh.ply` and the lighter `collision.ply`, both in the scan's frame.
+
+    A capture that is itself a mesh keeps that mesh.
+    """
+    if capture.mesh_path:
+        mesh, voxel = _read_given_mesh(capture.mesh_path), 0.0
+        views = [frame.view for frame in capture.frames]
+    else:
+        sights = _sights(gaussians, capture, settings)
+        mesh, voxel = _fused_mesh(sights, settings)
+        views = [sight.view for sight in sights]
     light = decimate(mesh, voxel, settings.collision_faces)
     out.mkdir(parents=True, exist_ok=True)
     _write(out / MESH_FILE, mesh)
     _write(out / COLLISION_FILE, light)
 
-    surface, shown = Surface(mesh), [sight.view for sight in sights[:: len(sights) // 4 + 1]]
+    surface = Surface(mesh)
+    shown = views[:: len(views) // 4 + 1]
     surface.save_picture(out / "mesh.png", shown, [render.picture() for render in render_views(gaussians, shown)])
     sensor_mm, coverage = surface.against_sensor(capture.frames)
     return {
         "faces": len(mesh.triangle.indices),
         "collision_faces": len(light.triangle.indices),
-        "voxel_mm": round(1000 * voxel, 2),
+        "voxel_mm": round(1000 * voxel, 2) if voxel else None,
         "splat_to_mesh_mm": surface.splat_distance_mm(gaussians),
         "mesh_to_sensor_mm": sensor_mm,
         "sensor_coverage": coverage,
         "mesh_to_collision_mm": Surface(light).distance_mm(mesh.vertex.positions.numpy()),
     }
+
+
+def _fused_mesh(sights: list[Sight], settings: MeshSettings) -> tuple[o3d.t.geometry.TriangleMesh, float]:
+    if not any(sight.depth[::4, ::4].any() for sight in sights):
+        raise InputError("the splats show no opaque surface from any camera, so they have no mesh")
+    mesh, voxel = fuse(sights, settings)
+    if "indices" not in mesh.triangle or not len(mesh.triangle.indices):
+        raise InputError("the splats' surfaces are too small or too scattered to give a mesh")
+    return without_specks(in_fixed_order(mesh)), voxel
+
+
+def _read_given_mesh(path: Path) -> o3d.t.geometry.TriangleMesh:
+    given = o3d.io.read_triangle_mesh(path)
+    return o3d.t.geometry.TriangleMesh.from_legacy(given, triangle_dtype=o3d.core.int32)
 
 
 def _sights(gaussians: Gaussians, capture: Capture, settings: MeshSettings) -> list[Sight]:

@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 BLACK_LEVEL = 8
 """A photograph with no channel of any pixel this bright is black."""
 MIN_DEPTH_COVERAGE = 0.005
-SAME_SURFACE = 0.03
-"""Two depths that differ by less than this share of their size measure the same surface."""
 CONTRADICTING_SHARE = 0.15
 AGREEING_SHARE = 0.6
 """Two frames contradict each other, or agree, if under the first or over the second share of their points coincide."""
@@ -132,8 +130,5 @@ def _is_outlier(previous: _Candidate, current: _Candidate, following: _Candidate
 
 
 def _agreeing_share(source: _Candidate, target: _Candidate) -> float:
-    """The share of one frame's points that lie on another's surface, of those in its view; NaN if few are."""
     target_from_source = invert(target.frame.view.world_from_camera) @ source.frame.view.world_from_camera
-    _, errors = target.thumbnail.compare(apply(target_from_source, source.thumbnail.points))
-    seen = errors[np.isfinite(errors)]
-    return float(np.mean(np.abs(seen) < SAME_SURFACE)) if len(seen) > len(errors) / 4 else np.nan
+    return target.thumbnail.agreeing_share(apply(target_from_source, source.thumbnail.points))

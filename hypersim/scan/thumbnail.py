@@ -13,6 +13,8 @@ from hypersim.scan.lens import shrunk
 
 SIZE = 200
 """Pixels on a thumbnail's longer side, at most."""
+SAME_SURFACE = 0.03
+"""Two depths that differ by less than this share of their size measure the same surface."""
 _POINTS = 400
 _DETAIL = (0.008, 0.04)
 """Brightness is kept between these two blurs, as shares of the image: broad shading would match at any offset."""
@@ -56,3 +58,9 @@ class Thumbnail:
         pixels = np.where(within, np.floor(y) * camera.width + np.floor(x), 0).astype(np.intp)
         measured = self.depth.ravel()[pixels]
         return pixels, z / np.where(within & (measured > 0), measured, np.nan) - 1
+
+    def agreeing_share(self, points: np.ndarray) -> float:
+        """Of the (N, 3) points in this camera's view, the share that lie on its surface; NaN if few are in view."""
+        _, errors = self.compare(points)
+        seen = errors[np.isfinite(errors)]
+        return float(np.mean(np.abs(seen) < SAME_SURFACE)) if len(seen) > len(errors) / 4 else np.nan

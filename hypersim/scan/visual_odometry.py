@@ -11,6 +11,7 @@ from hypersim.geometry.transforms import apply, invert, rigid
 from hypersim.scan.keyframes import has_moved
 from hypersim.scan.normalise import depth_along_axis, ideal_color, ideal_depth
 from hypersim.scan.raw import Convention, DroppedFrames, RawFrame, UnusableFrame
+from hypersim.scan.thumbnail import Thumbnail
 from hypersim.stage import track
 
 IMAGE_SIZE = 640
@@ -20,6 +21,7 @@ RELOCALISATION_KEYFRAMES = 12
 """How many keyframes are tried for a frame that the nearby ones cannot place."""
 MIN_INLIERS = 20
 MAX_PIXEL_ERROR = 3.0
+MIN_AGREEING_SHARE = 0.5
 _RATIO_TEST = 0.8
 _RANSAC_ITERATIONS = 500
 _CONTRAST = 0.01
@@ -37,6 +39,7 @@ class _Features:
     points: np.ndarray
     """(N, 3) metres in the camera's frame."""
     descriptors: np.ndarray
+    thumbnail: Thumbnail
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +95,8 @@ def _detect(frame: RawFrame, convention: Convention) -> _Features:
     measured = depth[rows, columns] > 0
     if measured.sum() < MIN_INLIERS:
         raise too_plain
-    return _Features(camera, (rays * depth[rows, columns, None])[measured], descriptors[measured])
+    points = rays * depth[rows, columns, None]
+    return _Features(camera, points[measured], descriptors[measured], Thumbnail.of(camera, color, depth))
 
 
 def _separation(first: np.ndarray, second: np.ndarray) -> float:
@@ -104,9 +108,16 @@ def _locate(features: _Features, keyframes: list[_Keyframe], last_pose: np.ndarr
     nearest_first = sorted(keyframes, key=lambda keyframe: _separation(keyframe.world_from_camera, last_pose))
     for count in (NEARBY_KEYFRAMES, RELOCALISATION_KEYFRAMES):
         matches = np.concatenate([_match(features, keyframe) for keyframe in nearest_first[:count]])
-        if (pose := _solve_pose(features.camera, matches[:, 0], matches[:, 1])) is not None:
+        pose = _solve_pose(features.camera, matches[:, 0], matches[:, 1])
+        if pose is not None and any(_depth_agrees(features, pose, keyframe) for keyframe in nearest_first[:count]):
             return pose
     return None
+
+
+def _depth_agrees(features: _Features, world_from_camera: np.ndarray, keyframe: _Keyframe) -> bool:
+    """Repeated patterns, such as a row of doors, can match in the wrong place. Their surroundings then do not."""
+    points = apply(invert(keyframe.world_from_camera) @ world_from_camera, features.thumbnail.points)
+    return keyframe.features.thumbnail.agreeing_share(points) > MIN_AGREEING_SHARE
 
 
 def _match(features: _Features, keyframe: _Keyframe) -> np.ndarray:
