@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from hypersim.data.config import MixtureSettings
+from hypersim.data.mixture_config import MixtureSettings
 from hypersim.policy.config import FULL_ACT, PolicySettings
 from hypersim.policy.train import train_policy
 
@@ -24,7 +24,7 @@ def main(dataset: Path, out: Path, resnet: Path | None = None) -> None:
     for name, settings in (("compact", PolicySettings()), ("original", full)):
         (out / name).mkdir(parents=True)
         torch.cuda.reset_peak_memory_stats()
-        metrics = train_policy(dataset, None, MixtureSettings(sim="ad_sim"), settings, 0, out / name, device="cuda")
+        metrics = train_policy({"sim": dataset}, MixtureSettings(sim="ad_sim"), settings, 0, out / name, device="cuda")
         rate = metrics["samples_per_second"]
         print(
             f"| {name} | {metrics['parameters']:,} | {settings.steps:,} of {settings.batch_size} "

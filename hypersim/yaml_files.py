@@ -23,6 +23,8 @@ class Document:
 
     values: dict[str, Any]
     lines: dict[Location, int]
+    copies: dict[Location, Location]
+    """For a mapping that is an alias or has a merge key (`<<`), where the mapping that it starts from stands."""
 
     def find(self, location: Location) -> tuple[Location, int | None]:
         """As much of a location as the file holds, skipping steps that it does not spell, and that part's line."""
@@ -54,7 +56,7 @@ def read_document(path: Path) -> Document:
         raise InputError(_syntax_message(path, error)) from error
     if not isinstance(values, dict | None):
         raise InputError(f"{path} must hold settings as `name: value`, one a line")
-    return Document(values or {}, reader.lines)
+    return Document(values or {}, reader.lines, reader.copies)
 
 
 class _Reader:
@@ -62,7 +64,9 @@ class _Reader:
         self._path = path
         self._constructor = yaml.constructor
         self._count = 0
+        self._first_seen: dict[int, Location] = {}
         self.lines: dict[Location, int] = {}
+        self.copies: dict[Location, Location] = {}
 
     def read(self, node: Node, location: Location) -> Any:
         self._count += 1
@@ -80,6 +84,9 @@ class _Reader:
             raise self._error(node, f"cannot read {node.value[:40]!r}") from error
 
     def _mapping(self, node: MappingNode, location: Location) -> dict[str, Any]:
+        original = self._first_seen.setdefault(id(node), location)
+        if original != location:
+            self.copies.setdefault(location[:-1] if location[-1] == "<<" else location, original)
         merged: dict[str, Any] = {}
         own: dict[str, Any] = {}
         for key, value in node.value:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
 
@@ -23,16 +24,25 @@ from resources.tracking import TrackingResource
 logger = logging.getLogger("hypersim")
 
 
+def _dependencies(node: Node) -> list[dg.AssetDep]:
+    """One for each parent asset, although a mixture may take that asset's partitions of several scans."""
+    scans_by_key: dict[str, list[str | None]] = defaultdict(list)
+    for parent in node.parents.values():
+        scans_by_key[parent.key].append(parent.scan)
+    dependencies = []
+    for key, scans in scans_by_key.items():
+        named = sorted({scan for scan in scans if scan})
+        mapping: dg.PartitionMapping | None = None
+        if named:
+            mapping = dg.AllPartitionMapping() if None in scans else dg.SpecificPartitionsPartitionMapping(named)
+        dependencies.append(dg.AssetDep(asset_key(key), partition_mapping=mapping))
+    return dependencies
+
+
 def define_asset(node: Node, code_version: str) -> dg.AssetsDefinition:
     @dg.asset(
         key=asset_key(node.key),
-        deps=[
-            dg.AssetDep(
-                asset_key(parent.key),
-                partition_mapping=dg.SpecificPartitionsPartitionMapping([parent.scan]) if parent.scan else None,
-            )
-            for parent in node.parents.values()
-        ],
+        deps=_dependencies(node),
         description=node.description,
         group_name=group_of(node),
         tags=tags(node),

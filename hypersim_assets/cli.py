@@ -69,10 +69,10 @@ def _add_inputs(commands: Any) -> None:
     demos.add_argument("--replace", action="store_true", help="use them instead of earlier ones of the same name")
     _task(demos)
 
-    weights = _add_command(commands, "checkpoint", "Register weights trained elsewhere, with the data they came from.")
+    weights = _add_command(commands, "checkpoint", "Register weights trained elsewhere, which their own server runs.")
     weights.add_argument("path", type=Path, help="the weights' file or folder, which is hashed and not copied")
     weights.add_argument("--policy", required=True, help="a name for the policy, other than those in the study")
-    weights.add_argument("--mixture", required=True, help="the mixture that was exported to train them")
+    weights.add_argument("--mixture", help="the mixture that was exported to train them; leave it out for other data")
     weights.add_argument("--action", choices=("joint", "tool"), default="joint", help="their output (default: joint)")
     _task(weights)
     _scan(weights)

@@ -19,8 +19,8 @@ ANSWERS = 100
 def answer() -> Samples:
     """Milliseconds of wall time from an observation to an action, on frames where the network runs."""
     robot, settings, rng = load_robot(RobotSettings.model_validate({})), PolicySettings(), np.random.default_rng(0)
-    blueprint = ModelConfig(robot.declaration(settings.action), settings, goals=1)
-    policy, cameras = ChunkedPolicy(build_model(blueprint), blueprint), blueprint.declaration.cameras
+    config = ModelConfig(robot.declaration(settings.action), settings, goals=1)
+    policy, cameras = ChunkedPolicy(build_model(config), config), config.declaration.cameras
     images = {
         name: rng.integers(0, 256, (camera.height, camera.width, 3), np.uint8) for name, camera in cameras.items()
     }

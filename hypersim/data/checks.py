@@ -17,6 +17,10 @@ from hypersim.stage import INLINE, Compute, Metrics
 if TYPE_CHECKING:
     from hypersim.sim.task_setup import TaskSetup
 
+MIN_GRIPPER_TRAVEL = 0.25
+"""The least share of the simulated gripper's travel that a recorded one must cover."""
+MAX_GRIPPER_START_DIFFERENCE = 0.6
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -62,25 +66,33 @@ def actions_in_range(demos: Path, sim: Path, margin: float = 0.3, allowed: float
     """
     recorded, simulated = Dataset(demos), Dataset(sim)
     simulated.declaration.require(recorded.declaration, str(demos))
-    (ours, our_start), (theirs, their_start) = _actions(simulated), _actions(recorded)
-    outside = ((theirs < ours.min(0) - margin) | (theirs > ours.max(0) + margin)).mean(0)[:-1]
+    groups = simulated.declaration.groups
+    ours, our_start = _actions(simulated)
+    theirs, their_start = _actions(recorded)
+    is_outside = (theirs < ours.min(0) - margin) | (theirs > ours.max(0) + margin)
+    share_outside = is_outside.mean(0)
     problems = [
-        f"{joint} spans {_span(theirs[:, j])} rad, against {_span(ours[:, j])} in simulation"
-        for j, joint in enumerate(simulated.declaration.joints)
-        if outside[j] > allowed
+        f"{groups.names[joint]} spans {_span(theirs[:, joint])} rad, against {_span(ours[:, joint])} in simulation"
+        for joint in groups.joints
+        if share_outside[joint] > allowed
     ]
-    if np.ptp(theirs[:, -1]) < np.ptp(ours[:, -1]) / 4:
-        problems.append(f"the gripper spans {_span(theirs[:, -1])}, against {_span(ours[:, -1])} in simulation")
-    if abs(our_start - their_start) > 0.6:
-        problems.append(f"the gripper starts at {their_start:.2f}, against {our_start:.2f}: is its range reversed?")
+    for index in groups.grippers:
+        name = groups.names[index]
+        if np.ptp(theirs[:, index]) < MIN_GRIPPER_TRAVEL * np.ptp(ours[:, index]):
+            problems.append(
+                f"the {name} spans {_span(theirs[:, index])}, against {_span(ours[:, index])} in simulation"
+            )
+        if abs(our_start[index] - their_start[index]) > MAX_GRIPPER_START_DIFFERENCE:
+            starts = f"{their_start[index]:.2f}, against {our_start[index]:.2f}"
+            problems.append(f"the {name} starts at {starts}: is its range reversed?")
     message = "; ".join(problems) or "the demonstrations' actions lie in the simulation's range"
-    return Verdict(not problems, message, {"largest_share_outside": float(outside.max())})
+    return Verdict(not problems, message, {"largest_share_outside": float(share_outside[groups.joints].max())})
 
 
-def _actions(dataset: Dataset) -> tuple[np.ndarray, float]:
-    """All actions, and the gripper's usual first one."""
+def _actions(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    """All of a dataset's actions, and the median of its episodes' first ones."""
     actions = [dataset.episode(index, images=False).action for index in range(len(dataset))]
-    return np.concatenate(actions), float(np.median([action[0, -1] for action in actions]))
+    return np.concatenate(actions), np.median([action[0] for action in actions], axis=0)
 
 
 def _span(values: np.ndarray) -> str:

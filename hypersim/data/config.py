@@ -1,4 +1,4 @@
-"""Settings of datasets, imported demonstrations and mixtures."""
+"""Settings of datasets and of imported demonstrations."""
 
 from typing import Literal, Self
 
@@ -7,7 +7,6 @@ from pydantic import Field, NonNegativeInt, model_validator
 from hypersim.errors import InputError
 from hypersim.settings import Settings
 
-SimVariant = Literal["base_sim", "ad_sim", "3dgs_ad_sim"]
 Source = Literal["sim", "stand-in", "physical"]
 
 
@@ -104,42 +103,3 @@ class DemoSettings(Settings):
         if any(ends and ends[0] == ends[1] for ends in (self.gripper_range, self.gripper_command_range)):
             raise InputError("a gripper range is the value when closed, then another when open")
         return self
-
-
-class MixtureSettings(Settings):
-    """What a policy is trained on: the paper's equation 3."""
-
-    sim: SimVariant | None = None
-    """The simulated dataset."""
-    demos: int = Field(0, ge=0, le=1_000_000)
-    """How many demonstrations. With one `subset_seed`, a smaller set is part of every larger one."""
-    alpha: float = Field(0.9, gt=0, lt=1)
-    """With both, the probability that a sample comes from simulation, whatever the sets' sizes."""
-    subset_seed: int = Field(0, ge=0)
-    """Seeds the choice of demonstrations and of validation episodes."""
-
-    @model_validator(mode="after")
-    def _has_data(self) -> Self:
-        if self.sim is None and not self.demos:
-            raise InputError("a mixture needs `sim`, `demos` or both")
-        return self
-
-    @property
-    def sim_share(self) -> float:
-        """The probability that a sample comes from simulation."""
-        return self.alpha if self.sim and self.demos else float(self.sim is not None)
-
-
-PAPER_MIXTURES = {
-    "base_sim": MixtureSettings(sim="base_sim"),
-    "ad_sim": MixtureSettings(sim="ad_sim"),
-    "3dgs_ad_sim": MixtureSettings(sim="3dgs_ad_sim"),
-    "demos10": MixtureSettings(demos=10),
-    "demos20": MixtureSettings(demos=20),
-    "demos35": MixtureSettings(demos=35),
-    "demos35_base_sim": MixtureSettings(sim="base_sim", demos=35),
-    "demos10_ad_sim": MixtureSettings(sim="ad_sim", demos=10),
-    "demos20_ad_sim": MixtureSettings(sim="ad_sim", demos=20),
-    "demos35_ad_sim": MixtureSettings(sim="ad_sim", demos=35),
-    "demos35_3dgs_ad_sim": MixtureSettings(sim="3dgs_ad_sim", demos=35),
-}

@@ -2,16 +2,16 @@
 
 import json
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from hypersim.data.config import MixtureSettings
 from hypersim.data.encode import EncodedEpisode
 from hypersim.data.metadata_writer import MetadataWriter
 from hypersim.data.mixture import Domain, open_mixture
+from hypersim.data.mixture_config import MixtureSettings
 from hypersim.data.parquet import write_columns
 from hypersim.data.reader import Dataset
 from hypersim.data.schema import FILES_A_CHUNK, Description, image_key, to_columns
@@ -32,23 +32,24 @@ def export_dataset_v21(folder: Path, out: Path) -> Metrics:
     return _write(out, Description(declaration=dataset.declaration, source=dataset.source), episodes, len(dataset))
 
 
-def export_v21(sim: Path | None, demos: Path | None, mixture: MixtureSettings, out: Path) -> Metrics:
-    """A mixture's training episodes, repeated so that a frame drawn uniformly is simulated with probability alpha.
+def export_v21(datasets: Mapping[str, Path], mixture: MixtureSettings, out: Path) -> Metrics:
+    """A mixture's training episodes, repeated so that a frame drawn uniformly comes from each dataset with its share.
 
     The column `from_sim` replaces the simulator's labels, which demonstrations lack.
     """
-    domains = open_mixture(sim, demos, mixture)
+    domains = open_mixture(datasets, mixture)
     copies = _copies(domains)
 
     def episodes() -> Iterator[EncodedEpisode]:
         for domain, counts in zip(domains, copies, strict=True):
             for index, count in zip(domain.train, counts, strict=True):
-                yield from [_cut(domain.dataset, index, from_sim=domain.name == "sim")] * count
+                yield from [_cut(domain.dataset, index, from_sim=domain.simulated)] * count
 
     first = domains[0].dataset
     description = Description(declaration=first.declaration, source=first.source)
     metrics = _write(out, description, episodes(), sum(counts.sum() for counts in copies))
-    return {**metrics, "sim_share": _first_share(domains, copies) if sim else 0.0}
+    simulated = [domain.simulated for domain in domains]
+    return {**metrics, "sim_share": float(_realised_shares(domains, copies)[simulated].sum())}
 
 
 def _copies(domains: list[Domain]) -> list[np.ndarray]:
@@ -57,20 +58,22 @@ def _copies(domains: list[Domain]) -> list[np.ndarray]:
     while True:
         copies = [_filling(domain.dataset.lengths[domain.train], domain.share * frames) for domain in domains]
         if sum(counts.sum() for counts in copies) > MAX_EPISODES:
-            raise InputError(f"an alpha of {domains[0].share} would take over {MAX_EPISODES:,} episodes to realise")
-        if abs(_first_share(domains, copies) - domains[0].share) <= SHARE_TOLERANCE:
+            raise InputError(f"the mixture's weights would take over {MAX_EPISODES:,} episodes to realise")
+        if np.abs(_realised_shares(domains, copies) - [domain.share for domain in domains]).max() <= SHARE_TOLERANCE:
             return copies
         frames *= 1.05
 
 
 def _filling(lengths: np.ndarray, frames: float) -> np.ndarray:
+    """How many copies of each episode come nearest to holding this many frames."""
     rounds, rest = divmod(round(frames), lengths.sum())
-    return rounds + (np.cumsum(lengths) - lengths / 2 < rest)
+    middles = np.cumsum(lengths) - lengths / 2
+    return np.where(middles < rest, rounds + 1, rounds)
 
 
-def _first_share(domains: list[Domain], copies: list[np.ndarray]) -> float:
+def _realised_shares(domains: list[Domain], copies: list[np.ndarray]) -> np.ndarray:
     frames = [domain.dataset.lengths[domain.train] @ counts for domain, counts in zip(domains, copies, strict=True)]
-    return float(frames[0] / sum(frames))
+    return np.array(frames) / sum(frames)
 
 
 def _cut(dataset: Dataset, index: int, from_sim: bool | None = None) -> EncodedEpisode:
@@ -90,21 +93,21 @@ def _write(out: Path, description: Description, episodes: Iterable[EncodedEpisod
     out = out.resolve()
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is not empty; export to a new folder")
-    ledger = MetadataWriter(description)
+    metadata = MetadataWriter(description)
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as temporary:
             draft = Path(temporary) / "dataset"
-            _write_files(draft, ledger, track(episodes, "Exporting", total))
+            _write_files(draft, metadata, track(episodes, "Exporting", total))
             draft.replace(out)
     except OSError as error:
         raise InputError(f"cannot export to {out}: {error.strerror}") from error
-    return {"episodes": ledger.episodes, "frames": ledger.frames}
+    return {"episodes": metadata.episodes, "frames": metadata.frames}
 
 
-def _write_files(out: Path, ledger: MetadataWriter, episodes: Iterable[EncodedEpisode]) -> None:
+def _write_files(out: Path, metadata: MetadataWriter, episodes: Iterable[EncodedEpisode]) -> None:
     (out / "meta").mkdir(parents=True)
-    for entry in map(ledger.enter, episodes):
+    for entry in map(metadata.enter, episodes):
         place = {"episode_chunk": entry.index // FILES_A_CHUNK, "episode_index": entry.index}
         write_columns(out / _DATA.format(**place), [entry.columns])
         for key, clip in entry.episode.clips.items():
@@ -114,13 +117,13 @@ def _write_files(out: Path, ledger: MetadataWriter, episodes: Iterable[EncodedEp
         statistics = {name: moments.as_lists() for name, moments in entry.statistics.items()}
         _append(out / "meta/episodes.jsonl", entry.summary())
         _append(out / "meta/episodes_stats.jsonl", {"episode_index": entry.index, "stats": statistics})
-    for task, index in ledger.tasks.items():
+    for task, index in metadata.tasks.items():
         _append(out / "meta/tasks.jsonl", {"task_index": index, "task": task})
     counts = {
-        "total_videos": ledger.episodes * len(ledger.description.declaration.cameras),
-        "total_chunks": -(-ledger.episodes // FILES_A_CHUNK),
+        "total_videos": metadata.episodes * len(metadata.description.declaration.cameras),
+        "total_chunks": -(-metadata.episodes // FILES_A_CHUNK),
     }
-    ledger.write_info(out, "v2.1", {**counts, "data_path": _DATA, "video_path": _VIDEO})
+    metadata.write_info(out, "v2.1", {**counts, "data_path": _DATA, "video_path": _VIDEO})
 
 
 def _append(path: Path, row: dict) -> None:

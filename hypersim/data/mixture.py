@@ -1,53 +1,67 @@
 """Which episodes a mixture trains on, and which it keeps for validation."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
-from hypersim.data.config import MixtureSettings
+from hypersim.data.config import Source
+from hypersim.data.mixture_config import MixtureSettings
 from hypersim.data.reader import Dataset
 from hypersim.errors import InputError
 
 MAX_VALIDATION_EPISODES = 10
+EPISODES_PER_VALIDATION_EPISODE = 40
 
 
 @dataclass(frozen=True, eq=False)
 class Domain:
-    """One side of a mixture."""
+    """One dataset of a mixture, opened, with the indices of its training and validation episodes."""
 
-    name: Literal["sim", "demos"]
+    name: str
     dataset: Dataset
     share: float
     """The probability that a sample comes from it."""
     train: list[int]
     validation: list[int]
 
+    @property
+    def simulated(self) -> bool:
+        return self.dataset.source == "sim"
 
-def open_mixture(sim: Path | None, demos: Path | None, mixture: MixtureSettings) -> list[Domain]:
-    """The mixture's one or two domains, simulation first.
 
-    Simulation keeps one episode in forty for validation. Demonstrations are too dear for that: a set of 35 trains on
-    35, and is validated on those that it leaves out, if there are any.
+def open_mixture(folders: Mapping[str, Path], mixture: MixtureSettings) -> list[Domain]:
+    """Opens a mixture's datasets. `folders` holds each one's folder, under its name in `mixture.parts`.
+
+    A simulated dataset keeps one episode in forty for validation. Demonstrations are too dear for that: a set of 35
+    trains on 35, and is validated on those that it leaves out, if there are any.
     """
-    if (sim is None) != (mixture.sim is None) or (demos is None) != (not mixture.demos):
-        raise InputError(f"the mixture ({mixture}) was given the simulated set {sim} and the demonstrations {demos}")
+    if folders.keys() != mixture.parts.keys():
+        raise InputError(f"the mixture's parts are {list(mixture.parts)}, but it was given {list(folders)}")
     domains = []
-    if sim is not None:
-        dataset = Dataset(sim)
-        held = min(MAX_VALIDATION_EPISODES, max(1, len(dataset) // 40), len(dataset) - 1)
-        domains.append(_domain("sim", dataset, mixture.sim_share, len(dataset) - held, mixture.subset_seed))
-    if demos is not None:
-        dataset = Dataset(demos)
-        if len(dataset) < mixture.demos:
-            raise InputError(f"the mixture needs {mixture.demos} demonstrations, and {demos} holds {len(dataset)}")
-        domains.append(_domain("demos", dataset, 1 - mixture.sim_share, mixture.demos, mixture.subset_seed))
-    domains[0].dataset.declaration.require(domains[-1].dataset.declaration, str(domains[-1].dataset.folder))
+    for name, part in mixture.parts.items():
+        dataset = Dataset(folders[name])
+        count = part.episodes or _episodes_to_train_on(dataset)
+        if len(dataset) < count:
+            raise InputError(f"the mixture needs {count} episodes of {name}, and {dataset.folder} holds {len(dataset)}")
+        # Sets of every size are prefixes of one order, so they are nested.
+        order = np.random.default_rng(mixture.subset_seed).permutation(len(dataset)).tolist()
+        validation = order[count:][-MAX_VALIDATION_EPISODES:]
+        domains.append(Domain(name, dataset, mixture.shares[name], sorted(order[:count]), sorted(validation)))
+    for domain in domains[1:]:
+        domains[0].dataset.declaration.require(domain.dataset.declaration, str(domain.dataset.folder))
     return domains
 
 
-def _domain(name: Literal["sim", "demos"], dataset: Dataset, share: float, count: int, seed: int) -> Domain:
-    """Sets of every size are prefixes of one order, so they are nested."""
-    order = np.random.default_rng(seed).permutation(len(dataset)).tolist()
-    return Domain(name, dataset, share, sorted(order[:count]), sorted(order[count:][-MAX_VALIDATION_EPISODES:]))
+def demonstrations_source(datasets: Sequence[Dataset]) -> Source | None:
+    """What made a mixture's demonstrations. They count as physical only if none is the stand-in's."""
+    sources = {dataset.source for dataset in datasets if dataset.source != "sim"}
+    return "stand-in" if "stand-in" in sources else next(iter(sources), None)
+
+
+def _episodes_to_train_on(dataset: Dataset) -> int:
+    if dataset.source != "sim":
+        return len(dataset)
+    wanted = max(1, len(dataset) // EPISODES_PER_VALIDATION_EPISODE)
+    return len(dataset) - min(wanted, MAX_VALIDATION_EPISODES, len(dataset) - 1)

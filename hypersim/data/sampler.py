@@ -1,4 +1,4 @@
-"""The co-training sampler: each sample comes from simulation with probability alpha, whatever the sets' sizes."""
+"""The co-training sampler: a sample comes from each dataset with that dataset's share, whatever the sets' sizes."""
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,12 +15,16 @@ from hypersim.sim.episode import Episode
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """B observations, with `Observation`'s fields."""
+    """A batch of B observations, as NumPy arrays."""
 
     images: dict[str, np.ndarray]
+    """(B, H, W, 3) uint8 RGB, by camera."""
     state: np.ndarray
+    """(B, S) float32: for each arm, its joints and then its gripper's opening from 0 to 1."""
     tool: np.ndarray
+    """(B, 9 × arms) float32: each tool's position, x axis and y axis in the frame of the robot's base."""
     goal: np.ndarray
+    """(B,) int64: which of the task's goals is asked for."""
     instruction: list[str]
 
 
@@ -33,11 +37,13 @@ class Batch(Inputs):
     valid: np.ndarray
     """(B, chunk) bool: false from the next perturbation on, which nothing in the observation foretells."""
     waypoint: np.ndarray
-    """(B, 9), as in `Labels`; the tool's own pose where there is none."""
+    """Like `tool`: the pose of the coming grasp or release, or the tool's own where no simulator labelled one."""
     labelled: np.ndarray
     """(B,) bool: whether there is a waypoint."""
     from_sim: np.ndarray
-    """(B,) bool."""
+    """(B,) bool: whether the sample is simulated."""
+    domain: np.ndarray
+    """(B,) int: the position of the sample's dataset in the mixture."""
 
 
 class Sampler:
@@ -48,7 +54,10 @@ class Sampler:
     ) -> None:
         self._chunk = chunk
         self._shares = [domain.share for domain in domains]
-        self._instructions: dict[str, int] = {}
+        self._instruction_numbers: dict[str, int] = {}
+        self.domains = domains
+        self.instructions: dict[str, int] = {}
+        """Each instruction of the episodes, with its goal."""
         self.train: dict[str, range] = {}
         self.validation: dict[str, range] = {}
         """Each domain's frames."""
@@ -62,7 +71,8 @@ class Sampler:
         start = 0
         for domain, index in episodes:
             episode = domain.dataset.episode(index, images=False)
-            for name, values in self._rows(episode, action, start, domain.name == "sim").items():
+            self.instructions.setdefault(episode.instruction, episode.goal)
+            for name, values in self._rows(episode, action, start, domain).items():
                 if name not in self._columns:
                     self._columns[name] = np.empty((frames, *values.shape[1:]), values.dtype)
                 self._columns[name][start : start + len(episode)] = values
@@ -79,7 +89,7 @@ class Sampler:
         """The samples that start at these frames."""
         rows = {name: values[frames] for name, values in self._columns.items()}
         ahead = frames[:, None] + np.arange(self._chunk)
-        instructions = list(self._instructions)
+        instructions = list(self._instruction_numbers)
         return Batch(
             images=self._images.read(frames) if images else {},
             state=rows["state"],
@@ -91,6 +101,7 @@ class Sampler:
             waypoint=rows["waypoint"],
             labelled=rows["labelled"],
             from_sim=rows["from_sim"],
+            domain=rows["domain"],
         )
 
     def batches(self, seed: int, steps: range, size: int) -> Iterator[Batch]:
@@ -108,20 +119,21 @@ class Sampler:
     def close(self) -> None:
         self._images.close()
 
-    def _rows(self, episode: Episode, action: ActionType, start: int, from_sim: bool) -> dict[str, np.ndarray]:
+    def _rows(self, episode: Episode, action: ActionType, start: int, domain: Domain) -> dict[str, np.ndarray]:
         length, labels = len(episode), episode.labels
-        moves = start + np.flatnonzero(labels.perturbed if labels else [])
-        following = np.searchsorted(moves, start + np.arange(length), side="right")
-        instruction = self._instructions.setdefault(episode.instruction, len(self._instructions))
+        perturbations = start + np.flatnonzero(labels.perturbed if labels else [])
+        following = np.searchsorted(perturbations, start + np.arange(length), side="right")
+        instruction = self._instruction_numbers.setdefault(episode.instruction, len(self._instruction_numbers))
         return {
             "state": episode.state,
             "tool": episode.tool,
             "action": episode.action if action == "joint" else episode.tool_action,
             "waypoint": labels.waypoint if labels else episode.tool,
             "labelled": np.full(length, labels is not None),
-            "from_sim": np.full(length, from_sim),
+            "from_sim": np.full(length, domain.simulated),
+            "domain": np.full(length, self.domains.index(domain), np.int8),
             "goal": np.full(length, episode.goal, np.int16),
             "instruction": np.full(length, instruction, np.int32),
             "last": np.full(length, start + length - 1),
-            "perturbation": np.append(moves, np.iinfo(np.int64).max)[following],
+            "perturbation": np.append(perturbations, np.iinfo(np.int64).max)[following],
         }

@@ -72,14 +72,19 @@ def pixel_format(width: int, height: int) -> str:
 
 def features(declaration: EmbodimentSpec, columns: Columns) -> dict[str, dict[str, Any]]:
     """The `features` of `meta/info.json`."""
-    joints = [*declaration.joints, "gripper"]
+    groups = declaration.groups
+    poses, tool_actions = [], []
+    for arm in groups.arms:
+        pose = [f"{arm.name}.{name}" for name in _POSE] if len(groups.arms) > 1 else _POSE
+        poses += pose
+        tool_actions += [*pose, arm.gripper_name]
     names = {
-        COLUMNS["state"]: joints,
-        COLUMNS["action"]: joints,
-        COLUMNS["tool"]: _POSE,
-        COLUMNS["tool_action"]: [*_POSE, "gripper"],
+        COLUMNS["state"]: list(groups.names),
+        COLUMNS["action"]: list(groups.names),
+        COLUMNS["tool"]: poses,
+        COLUMNS["tool_action"]: tool_actions,
         LABELS["target"]: ["x", "y", "z", "yaw"],
-        LABELS["waypoint"]: _POSE,
+        LABELS["waypoint"]: poses,
     }
     described: dict[str, dict[str, Any]] = {}
     for name, camera in declaration.cameras.items():

@@ -1,19 +1,18 @@
 """The assets of a project, each with the settings that it reads and the parents that it is built from."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from hypersim.data.config import DemoSettings, MixtureSettings
+from hypersim.data.config import DemoSettings
+from hypersim.data.dataset_config import FolderDataset, GeneratedDataset, RecordedDataset
 from hypersim.evaluation.config import EvaluationSettings
+from hypersim.pipeline.checkpoint_nodes import checkpoint_nodes
 from hypersim.pipeline.node import STAND_IN_REVISION, Node, Parent, Stage
 from hypersim.pipeline.project import Project
-from hypersim.policy.config import PolicySettings
 from hypersim.scan.config import ScanSettings
 from hypersim.scene.config import SceneSettings
 from hypersim.scene.task_library import TaskLibrary
 from hypersim.standin.config import StandInSettings
-from hypersim.store.manifest import Reference
 from hypersim.study.sections import EXAMPLE_SCAN
 
 Graph = dict[str, Node]
@@ -21,18 +20,25 @@ Graph = dict[str, Node]
 
 CAPTURE, GAUSSIANS, MESH = Parent("scan/capture"), Parent("scan/gaussians"), Parent("scan/mesh")
 SPLITS = {"train": "generated datasets", "demos": "the stand-in's demonstrations", "eval": "trials"}
-DATASETS = {
-    "base_sim": "BaseSim: the expert's episodes on a plain background.",
-    "ad_sim": "ADSim: the adversary moves the target, and the expert recovers.",
-    "3dgs_ad_sim": "3DGS-ADSim: ADSim's episodes, in the scanned room.",
-}
 
 
 def build_graph(project: Project) -> Graph:
-    nodes = list(_scan_nodes(project))
+    """Every asset of a project."""
+    nodes = {node.key: node for node in _scan_nodes(project)}
     for task in project.study.tasks:
-        nodes += _TaskNodes(project, task)
-    return {node.key: node for node in nodes}
+        nodes |= {node.key: node for node in _TaskNodes(project, task)}
+    graph: Graph = {}
+
+    def add_after_parents(node: Node) -> None:
+        """A mixture may name a dataset of a later task."""
+        if node.key not in graph:
+            for parent in node.parents.values():
+                add_after_parents(nodes[parent.key])
+            graph[node.key] = node
+
+    for node in nodes.values():
+        add_after_parents(node)
+    return graph
 
 
 def _scan_nodes(project: Project) -> Iterator[Node]:
@@ -68,8 +74,13 @@ class _TaskNodes:
         self.splits = {split: Parent(f"{task}/{split}_layouts") for split in SPLITS}
         self.room = {"gaussians": GAUSSIANS, "mesh": MESH, "workcell": Parent(f"{task}/workcell")}
         self.example_room = {role: Parent(parent.key, EXAMPLE_SCAN) for role, parent in self.room.items()}
-        self.cell = {"task": study.tasks[task], "library": TaskLibrary.of(study.library, study.tasks[task])} | {
-            name: getattr(study, name) for name in ("robot", "surface", "randomisation", "render")
+        self.cell: dict[str, Any] = {
+            "task": study.tasks[task],
+            "robot": study.robot_for(task),
+            "library": TaskLibrary.of(study.library, study.tasks[task]),
+            "surface": study.surface,
+            "randomisation": study.randomisation,
+            "render": study.render,
         }
         self.adversary = {"adversary": study.adversary}
         self.stand_in = {"stand_in": StandInSettings.part_of(study.stand_in), "stand_in_revision": STAND_IN_REVISION}
@@ -79,10 +90,9 @@ class _TaskNodes:
     def __iter__(self) -> Iterator[Node]:
         yield self._workcell()
         yield from self._layouts()
-        yield from map(self._dataset, DATASETS)
-        yield self._demos()
+        yield from self._datasets()
         evaluations: dict[str, Parent] = {}
-        for checkpoint in (*self._checkpoints(), *self._outside_checkpoints()):
+        for checkpoint in checkpoint_nodes(self.project, self.task):
             simulated, trials, robot = self._evaluations(checkpoint)
             yield from (checkpoint, simulated, trials, robot)
             evaluations |= {node.key: Parent(node.key) for node in (simulated, robot)}
@@ -112,63 +122,55 @@ class _TaskNodes:
         description = "The layouts of all splits in one table, with a preview."
         yield Node(f"{self.task}/layouts", Stage.ALL_LAYOUTS, description, scene, self.splits)
 
-    def _dataset(self, variant: str) -> Node:
-        scanned = variant == "3dgs_ad_sim"
-        size = {"episodes": self.study.dataset.episodes, "video": self.study.dataset.video}
-        return Node(
-            f"{self.task}/dataset/{variant}",
-            Stage.DATASET,
-            DATASETS[variant],
-            self.cell | ({} if variant == "base_sim" else self.adversary) | {"dataset": size},
-            {"layouts": self.splits["train"]} | (self.room if scanned else {}),
-            by_scan=scanned,
-        )
+    def _datasets(self) -> Iterator[Node]:
+        for name, dataset in self.study.all_datasets.items():
+            key = f"{self.task}/dataset/{name}"
+            if isinstance(dataset, GeneratedDataset):
+                yield self._generated_dataset(key, dataset)
+            elif isinstance(dataset, RecordedDataset):
+                yield self._recorded_dataset(key)
+            elif self.study.task_of_folder(dataset) == self.task:
+                yield self._folder_dataset(key, dataset)
 
-    def _demos(self) -> Node:
-        key, study = f"{self.task}/dataset/demos", self.study
+    def _generated_dataset(self, key: str, dataset: GeneratedDataset) -> Node:
+        size = {"episodes": dataset.episodes or self.study.dataset.episodes, "video": self.study.dataset.video}
+        settings = self.cell | {"dataset": size}
+        parents = {"layouts": self.splits["train"]}
+        scanned = dataset.background == "scan"
+        description = f"The expert's episodes {'in the scanned room' if scanned else 'on a plain background'}."
+        if dataset.adversary:
+            settings |= self.adversary
+            description += " The adversary moves the target, and the expert recovers."
+        if scanned:
+            parents |= self.room
+        return Node(key, Stage.DATASET, description, settings, parents, by_scan=scanned)
+
+    def _folder_dataset(self, key: str, dataset: FolderDataset) -> Node:
+        settings = {
+            "robot": self.cell["robot"],
+            "instructions": self.cell["task"].instructions if dataset.task else None,
+            "folder": dataset.folder,
+            "mapping": dataset.mapping,
+        }
+        return Node(key, Stage.FOLDER_DATASET, "Episodes from outside, converted to this robot.", settings)
+
+    def _recorded_dataset(self, key: str) -> Node:
+        study = self.study
         if self.project.stand_in and not self.project.recordings(self.task).names():
             settings = self.cell | self.stand_in | {"demonstrations": study.stand_in.demonstrations}
             parents = {"layouts": self.splits["demos"], "workcell": self.example_room["workcell"]}
             return Node(key, Stage.STAND_IN_DEMOS, "Demonstrations on the stand-in robot.", settings, parents)
         settings = {
-            "robot": study.robot,
+            "robot": self.cell["robot"],
             "instructions": study.tasks[self.task].instructions,
             "demos": study.demos.get(self.task, DemoSettings()),
         }
         return Node(key, Stage.RECORDED_DEMOS, "The robot's recordings, as a dataset.", settings)
 
-    def _data_of(self, mixture: MixtureSettings) -> dict[str, Parent]:
-        names = {"sim": mixture.sim, "demos": mixture.demos and "demos"}
-        return {role: Parent(f"{self.task}/dataset/{name}") for role, name in names.items() if name}
-
-    def _checkpoints(self) -> Iterator[Node]:
-        for policy, entry in self.study.policies.items():
-            for name, mixture in self.study.all_mixtures.items():
-                yield Node(
-                    f"{self.task}/checkpoint/{policy}/{name}",
-                    Stage.CHECKPOINT,
-                    f"{policy}, trained on {name}.",
-                    {"policy": PolicySettings.part_of(entry), "mixture": mixture, "seed": entry.seed},
-                    self._data_of(mixture),
-                    by_scan=mixture.sim == "3dgs_ad_sim",
-                )
-
-    def _outside_checkpoints(self) -> Iterator[Node]:
-        registered: dict[str, dict[str | None, Reference]] = defaultdict(dict)
-        for reference in self.project.registered_checkpoints:
-            registered[reference.asset][reference.scan] = reference
-        mixtures = self.study.all_mixtures
-        for key, references in registered.items():
-            task, _, policy, name = key.split("/")
-            if task == self.task and policy not in self.study.policies and name in mixtures:
-                description = f"{policy}, trained elsewhere on {name}."
-                data, by_scan = self._data_of(mixtures[name]), None not in references
-                yield Node(key, Stage.OUTSIDE_CHECKPOINT, description, {}, data, by_scan, registered=references)
-
     def _evaluations(self, checkpoint: Node) -> tuple[Node, Node, Node]:
         inputs = {"checkpoint": Parent(checkpoint.key), "layouts": self.splits["eval"]}
         trial = self.cell | self.adversary | self.protocol
-        if checkpoint.stage is Stage.OUTSIDE_CHECKPOINT:
+        if checkpoint.stage in (Stage.OUTSIDE_CHECKPOINT, Stage.EXTERNAL_POLICY):
             trial["remote"] = self.study.deploy.remote
         simulated = Node(
             checkpoint.sibling("sim_eval"),

@@ -20,7 +20,10 @@ class Stage(Enum):
     DATASET = "dataset", 3
     RECORDED_DEMOS = "recorded_demos", 2
     STAND_IN_DEMOS = "stand_in_demos", 3
+    FOLDER_DATASET = "folder_dataset", 1
     CHECKPOINT = "checkpoint", 2
+    SHARED_CHECKPOINT = "shared_checkpoint", 1
+    EXTERNAL_POLICY = "external_policy", 1
     OUTSIDE_CHECKPOINT = "outside_checkpoint", 1
     SIM_EVAL = "sim_eval", 2
     PHYSICAL_TRIALS = "physical_trials", 2
@@ -54,6 +57,8 @@ class Node:
     """Further settings by scan id, so that one scan's entry changes no other scan's versions."""
     registered: Mapping[str | None, Reference] = field(default_factory=dict)
     """By scan: the artifacts of an asset that is registered and not built."""
+    lacks: str = ""
+    """What the study names for this asset and the project does not have yet. While there is any, it waits."""
 
     @property
     def task(self) -> str:

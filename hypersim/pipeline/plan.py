@@ -92,7 +92,12 @@ class Plan:
 
     def mixture(self, task: str, name: str, scan: str | None) -> Status:
         """The state of some policy's checkpoint on a mixture, whose parents are the mixture's datasets."""
-        return self.find(f"{task}/checkpoint/{next(iter(self.project.study.policies))}/{name}", scan)
+        study = self.project.study
+        task = study.training_task(study.all_mixtures[name], task)
+        status = self.find(f"{task}/checkpoint/{next(iter(study.policies))}/{name}", scan)
+        if status.node.lacks:
+            raise InputError(f"The mixture {name} is waiting. {status.node.lacks}")
+        return status
 
     def partitions(self, key: str) -> list[Status]:
         return [self.status(key, scan) for scan in (self.project.scans if self.graph[key].by_scan else [None])]
@@ -183,6 +188,8 @@ class Plan:
             sources = {"uncounted": version_of(uncounted)} if uncounted else {}
             parents = {each.label: each for each in used}
             return self.settle(Status(node, None, "missing", parents=parents, sources=sources, uncounted=uncounted))
+        if node.lacks:
+            return Status(node, scan, "waiting", reason=node.lacks)
         if node.stage is Stage.OUTSIDE_CHECKPOINT:
             artifact = self.project.store.resolve(node.registered[scan]) if scan in node.registered else None
             if artifact is None:
@@ -222,10 +229,11 @@ class Plan:
         if node.stage is Stage.CHECKPOINT and (demos := parents.get("demos")):
             held = demos.settings.get("demonstrations")
             held = demos.fresh().manifest.metrics["episodes"] if demos.state == "fresh" else held
-            if isinstance(held, int) and held < (needed := node.settings["mixture"].demos):
+            if isinstance(held, int) and held < (needed := node.settings["mixture"].parts["demos"].episodes or 0):
                 return f"It needs {needed} demonstrations, and the task has {held}."
         if (checkpoint := parents.get("checkpoint")) and checkpoint.node.stage is Stage.OUTSIDE_CHECKPOINT:
-            cell = "/".join(node.cell or ())
-            if read_card(checkpoint.fresh().folder).settings is None and cell not in self.project.study.runtime.servers:
-                return f"It needs the address of the server that runs its weights, in `runtime.servers.{cell}`."
+            policy, mixture = node.cell or ("", "")
+            if read_card(checkpoint.fresh().folder).needs_server and not self.project.study.server_for(policy, mixture):
+                setting = f"runtime.servers.{policy}/{mixture}"
+                return f"It needs the address of the server that runs its weights, in `{setting}`."
         return ""

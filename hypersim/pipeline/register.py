@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hypersim.data.config import DemoSettings
+from hypersim.data.mixture_config import UNKNOWN_MIXTURE
 from hypersim.errors import InputError, unknown_name
 from hypersim.pipeline.node import Stage
 from hypersim.pipeline.plan import Plan
@@ -44,38 +45,50 @@ def add_demos(project: Project, source: Path, task: str, replace: bool = False) 
     from hypersim.robot.model import load_robot
 
     study, recordings, name = project.study, project.recordings(task), source.resolve().name
-    found = validate_demos([source], load_robot(study.robot, project.cache), study.demos.get(task, DemoSettings()))
+    found = validate_demos(
+        [source], load_robot(study.robot_for(task), project.cache), study.demos.get(task, DemoSettings())
+    )
     return found, recordings.add(source, name, follow_links=True, replace=replace, unique=True)
 
 
 def add_checkpoint(
-    plan: Plan, weights: Path, task: str, policy: str, mixture: str, scan: str | None, action: ActionType
+    plan: Plan, weights: Path, task: str, policy: str, mixture: str | None, scan: str | None, action: ActionType
 ) -> Artifact:
-    """Registers weights that were trained elsewhere on a mixture's datasets, as those are now."""
+    """Registers weights that were trained elsewhere: on a mixture's datasets as those are now, or on unknown data."""
     from hypersim.policy.outside import register_weights
     from hypersim.robot.model import load_robot
 
     project, study = plan.project, plan.project.study
-    if check_name(policy) in study.policies:
-        raise InputError(f"The study trains a policy named {policy!r} itself; give these weights another name.")
-    if mixture not in study.all_mixtures:
+    if check_name(policy) in study.policies or policy in study.external_policies:
+        raise InputError(f"The study has a policy named {policy!r} itself; give these weights another name.")
+    datasets: dict[str, Artifact] = {}
+    settings: dict[str, object] = {"action": action}
+    if mixture is None:
+        mixture, scan = UNKNOWN_MIXTURE, None
+    elif mixture in study.all_mixtures:
+        trained_here = plan.mixture(task, mixture, scan)
+        datasets = {role: parent.fresh() for role, parent in trained_here.parents.items()}
+        settings["mixture"] = study.all_mixtures[mixture]
+        scan = trained_here.scan
+    else:
         raise unknown_name("mixture", mixture, study.all_mixtures)
-    trained_here = plan.mixture(task, mixture, scan)
-    data = {role: parent.fresh() for role, parent in trained_here.parents.items()}
-    inputs = {role: artifact.manifest.reference for role, artifact in data.items()}
-    key, sources = f"{task}/checkpoint/{policy}/{mixture}", {"weights": project.checksums.of(weights)}
-    settings = plan.versions.described({"mixture": study.all_mixtures[mixture], "action": action})
+    key = f"{task}/checkpoint/{policy}/{mixture}"
+    inputs = {role: artifact.manifest.reference for role, artifact in datasets.items()}
+    sources = {"weights": project.checksums.of(weights)}
+    described = plan.versions.described(settings)
     checksums = [reference.checksum for reference in inputs.values()]
-    version = version_of(key, trained_here.scan, Stage.OUTSIDE_CHECKPOINT.value, settings, sources, checksums)
+    version = version_of(key, scan, Stage.OUTSIDE_CHECKPOINT.value, described, sources, checksums)
 
     def register(out: Path) -> Metrics:
+        from hypersim.data.mixture import demonstrations_source
         from hypersim.data.reader import Dataset
 
-        source = Dataset(data["demos"].folder).source if "demos" in data else None
-        return register_weights(weights, load_robot(study.robot, project.cache).declaration(action), source, out)
+        source = demonstrations_source([Dataset(artifact.folder) for artifact in datasets.values()])
+        declaration = load_robot(study.robot_for(task), project.cache).declaration(action)
+        metrics = register_weights(weights, declaration, source, out)
+        return metrics if datasets else metrics | {"training_data": UNKNOWN_MIXTURE}
 
-    recipe = Recipe(key, trained_here.scan, version, version, settings, inputs, sources)
-    artifact, _ = project.store.build(recipe, register)
-    pointer = project.outside_weights / task / policy / mixture / f"{trained_here.scan or 'weights'}.json"
+    artifact, _ = project.store.build(Recipe(key, scan, version, version, described, inputs, sources), register)
+    pointer = project.outside_weights / task / policy / mixture / f"{scan or 'weights'}.json"
     write_atomically(pointer, artifact.manifest.reference.model_dump_json(indent=2))
     return artifact

@@ -1,5 +1,6 @@
 """Named groups of assets."""
 
+from hypersim.data.mixture_config import UNKNOWN_MIXTURE
 from hypersim.pipeline.graph import Graph
 from hypersim.pipeline.node import Node
 from hypersim.report.paper import LAYOUTS, TABLES
@@ -14,7 +15,16 @@ def headline(graph: Graph, study: Study) -> list[str]:
     chosen = study.headline
     wanted = {"dataset": chosen.datasets, "sim_eval": chosen.sim_eval, "robot_eval": chosen.robot_eval}
     wanted["layouts"] = ("layouts",)
-    return [key for key, node in graph.items() if key.rpartition("/")[2] in wanted.get(node.kind, ())]
+    external = [
+        f"{task}/{kind}/{policy}/{UNKNOWN_MIXTURE}"
+        for task in study.tasks
+        for policy in study.external_policies
+        for kind in ("sim_eval", "robot_eval")
+        if wanted[kind]
+    ]
+    return [
+        key for key, node in graph.items() if key.rpartition("/")[2] in wanted.get(node.kind, ()) or key in external
+    ]
 
 
 def tags(node: Node) -> dict[str, str]:

@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from hypersim.errors import InputError
-from hypersim.policy.config import PolicySettings
+from hypersim.policy.config import ExternalPolicySettings, PolicySettings
 from hypersim.robot.declaration import EmbodimentSpec
 from hypersim.settings import Settings
 
 CARD = "policy.json"
 WEIGHTS = "model.safetensors"
+SOURCE = "source"
+"""The folder with the user's own code, and with an external policy's files."""
 
 
 class ModelCard(Settings):
@@ -22,15 +24,29 @@ class ModelCard(Settings):
     checksum: str
     """The SHA-256 of the weights, which trials name."""
     settings: PolicySettings | None = None
-    """Absent for weights that were trained elsewhere, and that run behind their own server."""
+    """How HyperSim trained the weights. It is absent for those that were trained elsewhere."""
+    external: ExternalPolicySettings | None = None
+    """How to run a policy that was trained elsewhere, unless it runs behind a server."""
     goals: int = 1
+    instructions: dict[str, int] = Field(default_factory=dict)
+    """Each instruction that it was trained on, with its goal."""
     demos_source: Literal["sim", "stand-in", "physical"] | None = None
     """What made the demonstrations that it was trained on, if there were any."""
 
     @property
     def kind(self) -> str:
-        """`act`, `lerobot/NAME` or `outside`."""
+        """`act`, `lerobot/NAME`, the `module:name` of a user's network, or `outside`."""
         return self.settings.kind if self.settings else "outside"
+
+    @property
+    def needs_server(self) -> bool:
+        """Whether the checkpoint only names weights, which a server runs."""
+        return self.settings is None and self.external is None
+
+    @property
+    def runs_in_workers(self) -> bool:
+        """Whether each worker may load a copy. LeRobot's policies are too large, and external ones may be."""
+        return self.settings is not None and self.settings.lerobot is None
 
     def write(self, folder: Path) -> None:
         (folder / CARD).write_text(self.model_dump_json(indent=2) + "\n", "utf-8")
@@ -39,7 +55,7 @@ class ModelCard(Settings):
 def read_card(folder: Path) -> ModelCard:
     """A checkpoint's card."""
     try:
-        return ModelCard.model_validate_json((folder / CARD).read_bytes())
+        return ModelCard.model_validate_json((folder / CARD).read_bytes(), context={"root": folder / SOURCE})
     except OSError as error:
         raise InputError(f"{folder} is not a checkpoint: {CARD}: {error.strerror}") from error
     except ValidationError as error:

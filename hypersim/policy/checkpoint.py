@@ -9,33 +9,45 @@ import torch
 from hypersim.data.config import Source
 from hypersim.errors import InputError
 from hypersim.policy.act import Act
-from hypersim.policy.card import WEIGHTS, ModelCard, read_card
+from hypersim.policy.card import SOURCE, WEIGHTS, ModelCard, read_card
 from hypersim.policy.chunked_policy import ChunkedPolicy
 from hypersim.policy.config import PolicySettings
 from hypersim.policy.device import pick_device
+from hypersim.policy.external import load_external
 from hypersim.policy.interface import Policy
 from hypersim.policy.model import Model, ModelConfig
 from hypersim.policy.weights import load_weights, save_weights
 from hypersim.store.checksums import file_checksum
 
 
-def build_model(blueprint: ModelConfig) -> Model:
-    """An untrained network."""
-    if blueprint.settings.lerobot is None:
-        return Act(blueprint)
-    from hypersim.policy.lerobot import LeRobotModel
+def build_model(config: ModelConfig) -> Model:
+    """An untrained network of the kind that the settings name."""
+    settings = config.settings
+    if settings.model:
+        model_class = settings.model.load()
+        if not (isinstance(model_class, type) and issubclass(model_class, Model)):
+            raise InputError(f"{settings.model} must be a subclass of `hypersim.Model`")
+        if model_class.__abstractmethods__:
+            raise InputError(f"{settings.model} lacks the methods {', '.join(sorted(model_class.__abstractmethods__))}")
+        return model_class(config)
+    if settings.lerobot:
+        from hypersim.policy.lerobot import LeRobotModel
 
-    return LeRobotModel(blueprint)
+        return LeRobotModel(config)
+    return Act(config)
 
 
-def save_checkpoint(model: Model, blueprint: ModelConfig, demos_source: Source | None, out: Path) -> ModelCard:
-    """Writes the weights and their card."""
+def save_checkpoint(model: Model, config: ModelConfig, demos_source: Source | None, out: Path) -> ModelCard:
+    """Writes the weights and their card, and the source of a network that is the user's own."""
     save_weights(model, out / WEIGHTS)
+    if config.settings.model:
+        config.settings.model.save_source(out / SOURCE)
     card = ModelCard(
-        declaration=blueprint.declaration,
+        declaration=config.declaration,
         checksum=file_checksum(out / WEIGHTS),
-        settings=_without_folders(blueprint.settings),
-        goals=blueprint.goals,
+        settings=_without_folders(config.settings),
+        goals=config.goals,
+        instructions=dict(config.instructions),
         demos_source=demos_source,
     )
     card.write(out)
@@ -43,30 +55,43 @@ def save_checkpoint(model: Model, blueprint: ModelConfig, demos_source: Source |
 
 
 def load_policy(folder: Path | str, device: str = "cpu") -> Policy:
-    """A checkpoint, ready to act. Weights that differ from the card's checksum are refused."""
-    return _actor(*_verified(Path(folder)), device)
+    """The policy in a checkpoint's folder, ready to act on `device`.
+
+    Weights that differ from the card's checksum are refused. A checkpoint of a user's own network or class holds
+    Python source, which this runs.
+    """
+    card = read_card(Path(folder))
+    if card.external:
+        return load_external(card.external, card.declaration, device)
+    return _chunked_policy(*_verified(Path(folder), card), device)
 
 
 def pack_policy(folder: Path, device: str = "cpu") -> Callable[[], Policy]:
-    """`load_policy` for a worker that cannot see `folder`: the result can be pickled, and holds the weights."""
-    blueprint, weights = _verified(folder)
-    return functools.partial(_actor, blueprint, weights.read_bytes(), device)
+    """`load_policy` as a function that can be pickled.
+
+    It holds the weights that HyperSim trained, for a worker that cannot see `folder`. An external policy needs it.
+    """
+    card = read_card(folder)
+    if card.external:
+        return functools.partial(load_policy, folder, device)
+    config, weights = _verified(folder, card)
+    return functools.partial(_chunked_policy, config, weights.read_bytes(), device)
 
 
-def _verified(folder: Path) -> tuple[ModelConfig, Path]:
-    card, weights = read_card(folder), folder / WEIGHTS
+def _verified(folder: Path, card: ModelCard) -> tuple[ModelConfig, Path]:
+    weights = folder / WEIGHTS
     if card.settings is None:
         raise InputError(f"{folder} registers weights that were trained elsewhere: reach them through their server")
     if not weights.is_file() or file_checksum(weights) != card.checksum:
         raise InputError(f"{weights} is absent, or is not the file that was trained (SHA-256 {card.checksum})")
-    return ModelConfig(card.declaration, card.settings, card.goals), weights
+    return ModelConfig(card.declaration, card.settings, card.goals, card.instructions), weights
 
 
-def _actor(blueprint: ModelConfig, weights: Path | bytes, device: str) -> Policy:
+def _chunked_policy(config: ModelConfig, weights: Path | bytes, device: str) -> Policy:
     with torch.random.fork_rng(devices=[]):
-        model = build_model(blueprint)
+        model = build_model(config)
     load_weights(model, weights)
-    return ChunkedPolicy(model.to(pick_device(device)), blueprint)
+    return ChunkedPolicy(model.to(pick_device(device)), config)
 
 
 def _without_folders(settings: PolicySettings) -> PolicySettings:

@@ -1,11 +1,14 @@
 """Settings of policies and their training."""
 
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, model_validator
 
 from hypersim.errors import InputError
+from hypersim.plugins import Plugin
 from hypersim.settings import InputPath, Settings
+
+Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class AugmentationSettings(Settings):
@@ -28,6 +31,8 @@ class ActSettings(Settings):
     """`compact`: a few strided convolutions and two tokens a camera. `resnet18`: a token a cell, as in the original."""
     pretrained: str | None = "timm/resnet18.a1_in1k"
     """The Hugging Face repository of `resnet18`'s first weights; null for random ones."""
+    pretrained_sha256: Sha256 | None = None
+    """The checksum that the download must have. By default it is HyperSim's own, or that of the first download."""
     pretrained_file: InputPath | None = None
     """A safetensors file to use instead, with timm's or torchvision's names."""
     channels: int = Field(32, ge=4, le=256)
@@ -73,6 +78,8 @@ class LeRobotSettings(Settings):
     """LeRobot's name for it, such as `pi0`."""
     pretrained: str | None = None
     """The Hugging Face repository of the weights to fine-tune, such as `lerobot/pi0_base`."""
+    pretrained_sha256: Sha256 | None = None
+    """The checksum that the download must have. By default it is that of the project's first download."""
     pretrained_folder: InputPath | None = None
     """A folder holding `model.safetensors`, to use instead."""
     options: dict[str, JsonValue] = Field(default_factory=dict)
@@ -86,7 +93,7 @@ class LeRobotSettings(Settings):
 
 
 class PolicySettings(Settings):
-    """A policy and its training. It is ACT unless `lerobot` names another."""
+    """A policy and its training. It is ACT unless `lerobot` or `model` names another network."""
 
     action: Literal["joint", "tool"] = "tool"
     """Whether it commands joint targets or tool poses."""
@@ -108,17 +115,79 @@ class PolicySettings(Settings):
     """ACT's network and losses."""
     lerobot: LeRobotSettings | None = None
     """A LeRobot policy to train in place of ACT."""
+    model: Plugin | None = None
+    """Your own subclass of `hypersim.Model` to train in place of ACT, as `module:name`."""
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """Values for your own `model`, which finds them in `config.settings.options`."""
 
     @model_validator(mode="after")
-    def _chunk_lasts(self) -> Self:
+    def _is_consistent(self) -> Self:
         if self.replan > self.chunk:
             raise InputError(f"a chunk of {self.chunk} actions runs out before the replan after {self.replan} frames")
+        if self.model and self.lerobot:
+            raise InputError("give `model` or `lerobot`, not both")
+        if self.options and not self.model:
+            raise InputError("`options` are for your own `model`; ACT's are under `act`, and LeRobot's under `lerobot`")
         return self
 
     @property
     def kind(self) -> str:
-        """`act`, or `lerobot/NAME`."""
+        """`act`, `lerobot/NAME`, or the `module:name` of the user's own network."""
+        if self.model:
+            return str(self.model)
         return f"lerobot/{self.lerobot.name}" if self.lerobot else "act"
+
+
+class ExternalPolicySettings(Settings):
+    """A policy that was trained elsewhere, on data that HyperSim does not know: `python`, `lerobot` or `server`."""
+
+    action: Literal["joint", "tool"] = "joint"
+    """Whether it commands absolute joint targets or tool poses."""
+    python: Plugin | None = None
+    """A class with `act(observation)`, as `module:name`. It is given the robot's `EmbodimentSpec` and `options`."""
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """For `python`: further keyword arguments of the class."""
+    weights: InputPath | None = None
+    """For `python`: a file or folder that is versioned, and whose path the class is given as `weights`."""
+    lerobot: InputPath | None = None
+    """A folder that `lerobot-train` saved, such as `checkpoints/last/pretrained_model`. It needs the extra."""
+    cameras: dict[str, str] = Field(default_factory=dict)
+    """For `lerobot`: the checkpoint's image key for each camera, if it is not `observation.images.NAME`."""
+    angle_unit: Literal["rad", "deg"] = "rad"
+    """For `lerobot`: the unit of the joints in its states and actions."""
+    gripper_range: tuple[float, float] = (0, 1)
+    """For `lerobot`: its gripper's value when closed, then when open."""
+    server: str | None = Field(None, pattern="^wss?://")
+    """The address of a server that speaks openpi's protocol, such as `ws://127.0.0.1:8000`."""
+    revision: str | None = Field(None, min_length=1, coerce_numbers_to_str=True)
+    """For `server`: your name for the weights that it runs. Change it when they change, to evaluate them again."""
+
+    def versioned(self) -> dict[str, Any]:
+        return {name: value for name, value in self if name != "server"}
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        kinds = [kind for kind in _EXTERNAL_SETTINGS if getattr(self, kind)]
+        if len(kinds) != 1:
+            raise InputError("give exactly one of `python`, `lerobot` and `server`")
+        changed = self.model_dump(exclude_defaults=True)
+        for kind, names in _EXTERNAL_SETTINGS.items():
+            for name in names:
+                if name in changed and kind not in kinds:
+                    raise InputError(f"`{name}` goes with `{kind}`, not with `{kinds[0]}`")
+        if self.server and not self.revision:
+            raise InputError("HyperSim cannot see a server's weights, so name them: add `revision: NAME`")
+        if self.gripper_range[0] == self.gripper_range[1]:
+            raise InputError("`gripper_range` is the value when closed, then another when open")
+        return self
+
+
+_EXTERNAL_SETTINGS = {
+    "python": ("options", "weights"),
+    "lerobot": ("cameras", "angle_unit", "gripper_range"),
+    "server": ("revision",),
+}
+"""The settings that belong to each kind of external policy."""
 
 
 FULL_ACT = PolicySettings(

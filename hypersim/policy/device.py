@@ -1,5 +1,8 @@
 """Where a network runs, and in what precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from hypersim.errors import InputError
@@ -25,3 +28,17 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Runs torch on one thread, because the order of its sums, and so the last bits, depend on their number."""
+    before = torch.get_num_threads()
+    if before == 1:
+        yield
+        return
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

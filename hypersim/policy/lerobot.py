@@ -6,6 +6,7 @@ keeps the pretraining's normalisation.
 
 import dataclasses
 import functools
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,8 @@ from hypersim.errors import HyperSimError, InputError, unknown_name
 from hypersim.policy.card import WEIGHTS
 from hypersim.policy.config import LeRobotSettings
 from hypersim.policy.model import Model, ModelConfig
-from hypersim.policy.weights import download, fill, read_weights
+from hypersim.policy.pretrained import download
+from hypersim.policy.weights import fill, read_weights
 
 try:
     import draccus
@@ -55,17 +57,19 @@ class _Statistics(nn.Module):
 class LeRobotModel(Model):
     """The prompt is the task's instruction. Actions are displacements from the current state, as openpi makes them."""
 
-    def __init__(self, blueprint: ModelConfig) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        declaration, settings = blueprint.declaration, blueprint.settings.lerobot
+        declaration, settings = config.declaration, config.settings.lerobot
         assert settings is not None
         self._settings = settings
         self._in_joints = declaration.action == "joint"
-        self._goal_codes = np.eye(blueprint.goals, dtype=np.float32)[:, 1:]
-        state_size = len(declaration.joints) + (0 if self._in_joints else 9) + blueprint.goals
+        self._goal_codes = np.eye(config.goals, dtype=np.float32)[:, 1:]
+        self._groups = groups = declaration.groups
+        self._action = declaration.action
+        state_size = groups.state_size + (0 if self._in_joints else groups.tool_size) + config.goals - 1
         self.states = _Statistics(state_size, floor=0.05)
         self.moves = _Statistics(declaration.action_size, floor=0.01)
-        self.config = _configuration(settings, blueprint.settings.chunk)
+        self.config = _configuration(settings, config.settings.chunk)
         self.config.input_features = {OBS_STATE: PolicyFeature(FeatureType.STATE, (state_size,))} | {
             image_key(name): PolicyFeature(FeatureType.VISUAL, (3, camera.height, camera.width))
             for name, camera in declaration.cameras.items()
@@ -80,15 +84,9 @@ class LeRobotModel(Model):
         self.states.fit(self._state(sample))
         self.moves.fit(sample.actions - self._origin(sample))
         if self._settings.pretrained_folder:
-            file = self._settings.pretrained_folder / WEIGHTS
+            load_lerobot_weights(self.policy, self._settings.pretrained_folder / WEIGHTS)
         elif self._settings.pretrained:
-            file = download(self._settings.pretrained)
-        else:
-            return
-        weights = read_weights(file)
-        if rename := getattr(self.policy, "_fix_pytorch_state_dict_keys", None):  # the pi family, ported from openpi
-            weights = {f"model.{key.removeprefix('model.')}": t for key, t in rename(weights, self.config).items()}
-        fill(self.policy, weights, str(file))
+            load_lerobot_weights(self.policy, download(self._settings.pretrained, self._settings.pretrained_sha256))
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
         targets = {ACTION: self.tensor(batch.actions - self._origin(batch)), "action_is_pad": self.tensor(~batch.valid)}
@@ -127,7 +125,18 @@ class LeRobotModel(Model):
         return np.hstack([inputs.state, *(() if self._in_joints else (inputs.tool,)), self._goal_codes[inputs.goal]])
 
     def _origin(self, inputs: Inputs) -> np.ndarray:
-        return np.pad(inputs.state[:, :-1] if self._in_joints else inputs.tool, ((0, 0), (0, 1)))[:, None]
+        """(B, 1, A): where the robot is, and zero for the grippers, whose commands stay absolute."""
+        motion = inputs.state[:, self._groups.joints] if self._in_joints else inputs.tool
+        return self._groups.join(motion, np.zeros(1), self._action)[:, None]
+
+
+def load_lerobot_weights(policy: Any, file: Path) -> None:
+    """Fills one of LeRobot's policies from a safetensors file. A tensor too few or too many is an error."""
+    weights = read_weights(file)
+    if rename := getattr(policy, "_fix_pytorch_state_dict_keys", None):  # The pi family, ported from openpi.
+        renamed = rename(weights, policy.config)
+        weights = {f"model.{key.removeprefix('model.')}": tensor for key, tensor in renamed.items()}
+    fill(policy, weights, str(file))
 
 
 def _configuration(settings: LeRobotSettings, chunk: int) -> Any:

@@ -4,20 +4,20 @@ import contextlib
 import math
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hypersim.data.config import MixtureSettings
-from hypersim.data.mixture import open_mixture
+from hypersim.data.mixture import demonstrations_source, open_mixture
+from hypersim.data.mixture_config import MixtureSettings
 from hypersim.data.sampler import Sampler
 from hypersim.errors import HyperSimError
 from hypersim.policy.checkpoint import build_model, save_checkpoint
 from hypersim.policy.config import PolicySettings
-from hypersim.policy.device import mixed_precision, pick_device
+from hypersim.policy.device import mixed_precision, one_thread, pick_device
 from hypersim.policy.model import Model, ModelConfig
 from hypersim.policy.trainer import PolicyTrainer
 from hypersim.stage import Metrics, scratch, track
@@ -27,44 +27,49 @@ Log = Callable[[int, dict[str, float]], None]
 
 CURVE_POINTS = 50
 VALIDATE_EVERY = 5
-"""Curve points."""
+"""The validation loss is computed at every so many points of the curves."""
 VALIDATION_BATCHES = 4
 NORMALISATION_SAMPLES = 8192
 SAVE_SECONDS = 30.0
 SAVE_SHARE = 0.02
-"""Of the training's time, at most, is spent on saving it."""
+"""The largest share of a training's time that is spent on saving its state."""
 
 
 def train_policy(
-    sim: Path | None,
-    demos: Path | None,
+    datasets: Mapping[str, Path],
     mixture: MixtureSettings,
     settings: PolicySettings,
     seed: int,
     out: Path,
     log: Log | None = None,
     device: str = "auto",
+    decoding_threads: int = 1,
 ) -> Metrics:
-    """Trains on a mixture of two datasets, and writes a checkpoint.
+    """Trains a policy on a mixture, and writes its checkpoint to the folder `out`.
 
-    Every step's batch and noise depend on the seed and the step alone, so a resumed training equals an unbroken one.
+    `datasets` holds the folder of each of `mixture.parts`. Every step's batch and noise depend on the seed and the step
+    alone, and torch runs on one thread. So on one CPU the weights are the same bytes, however many cores are free and
+    however often the training is killed and resumed.
     """
     place = pick_device(device)
-    domains = open_mixture(sim, demos, mixture)
+    domains = open_mixture(datasets, mixture)
     declaration = domains[0].dataset.declaration.model_copy(update={"action": settings.action})
-    sampler = Sampler(domains, settings.action, settings.chunk, scratch(out) / "frames", torch.get_num_threads())
-    with contextlib.closing(sampler), torch.random.fork_rng(devices=[place] if place.type == "cuda" else []):
+    sampler = Sampler(domains, settings.action, settings.chunk, scratch(out) / "frames", decoding_threads)
+    own_randomness = torch.random.fork_rng(devices=[place] if place.type == "cuda" else [])
+    with contextlib.closing(sampler), own_randomness, one_thread():
         torch.manual_seed(seed)
-        blueprint = ModelConfig(declaration, settings, sampler.goals)
-        model = build_model(blueprint).to(place)
-        trainer, saved = PolicyTrainer(model, settings, place), scratch(out) / "trainer.pt"
+        config = ModelConfig(declaration, settings, sampler.goals, sampler.instructions)
+        model = build_model(config).to(place)
+        saved = scratch(out) / "trainer.pt"
+        if not saved.exists():
+            frames = sampler.draw(np.random.default_rng(seed), NORMALISATION_SAMPLES)
+            model.prepare(sampler.batch(frames, images=False))
+        trainer = PolicyTrainer(model, settings, place)
         if saved.exists():
             trainer.restore(saved)
-        else:
-            model.prepare(sampler.batch(sampler.draw(np.random.default_rng(seed), NORMALISATION_SAMPLES), images=False))
         metrics = _run(trainer, sampler, settings, seed, saved, log or (lambda step, values: None))
-    demos_source = domains[-1].dataset.source if demos else None
-    card = save_checkpoint(model, blueprint, demos_source, out)
+    demos_source = demonstrations_source([domain.dataset for domain in domains])
+    card = save_checkpoint(model, config, demos_source, out)
     shutil.rmtree(scratch(out))
     return {
         **{name.replace("/", "_"): value for name, value in metrics.items()},
@@ -100,7 +105,7 @@ def _run(
             totals, counted = {}, 0
             if not math.isfinite(values["loss"]):
                 raise HyperSimError(f"the loss is {values['loss']} at step {trainer.step}; lower the learning rate")
-            values["sim_share"] = trainer.sim_samples / (trainer.step * settings.batch_size)
+            values |= _realised_shares(trainer, sampler)
             if finished or trainer.step % (interval * VALIDATE_EVERY) == 0:
                 values |= _losses_by_domain(trainer.model, sampler, settings.batch_size)
             log(trainer.step, values | {"learning_rate": trainer.learning_rate})
@@ -113,6 +118,14 @@ def _run(
     return values | {"samples_per_second": len(steps) * settings.batch_size / elapsed, "data_wait": waited / elapsed}
 
 
+def _realised_shares(trainer: PolicyTrainer, sampler: Sampler) -> dict[str, float]:
+    """The share of the samples so far that came from simulation, and from each dataset where there are several."""
+    counts = trainer.samples_by_domain
+    shares = {domain: counts[index] / counts.total() for index, domain in enumerate(sampler.domains)}
+    by_name = {f"share/{domain.name}": share for domain, share in shares.items()} if len(shares) > 1 else {}
+    return by_name | {"sim_share": sum(share for domain, share in shares.items() if domain.simulated)}
+
+
 def _seed_step(seed: int, step: int) -> None:
     value = int(np.random.SeedSequence([seed, step]).generate_state(1)[0])
     torch.default_generator.manual_seed(value)
@@ -121,7 +134,7 @@ def _seed_step(seed: int, step: int) -> None:
 
 
 def _losses_by_domain(model: Model, sampler: Sampler, batch_size: int) -> dict[str, float]:
-    """On the same frames each time. A domain with no episode to spare gets a `training_loss` instead."""
+    """Each domain's loss, on the same frames each time. One with no episode to spare gets a `training_loss`."""
     values = {}
     model.eval()
     with torch.no_grad(), mixed_precision(next(model.parameters()).device):

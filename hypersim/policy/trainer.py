@@ -1,12 +1,14 @@
 """One optimiser step at a time, and the state from which a killed training goes on."""
 
 import math
+from collections import Counter
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from hypersim.data.sampler import Batch
+from hypersim.errors import InputError
 from hypersim.policy.config import PolicySettings
 from hypersim.policy.device import mixed_precision
 from hypersim.policy.model import Model
@@ -21,7 +23,7 @@ class PolicyTrainer:
     def __init__(self, model: Model, settings: PolicySettings, device: torch.device) -> None:
         self.model = model
         self.step = 0
-        self.sim_samples = 0
+        self.samples_by_domain: Counter[int] = Counter()
         self._settings = settings
         self._device = device
         self._optimizer = model.optimizer()
@@ -39,12 +41,14 @@ class PolicyTrainer:
             group["lr"] = peak * self._schedule()
         with mixed_precision(self._device):
             losses = self.model.losses(batch)
+        if not isinstance(losses, dict) or "loss" not in losses:
+            raise InputError(f"{type(self.model).__name__}.losses must return a dict of tensors with the key 'loss'")
         self._optimizer.zero_grad()
         losses["loss"].backward()
         torch.nn.utils.clip_grad_norm_(self._weights, MAX_GRADIENT_NORM, foreach=True)
         self._optimizer.step()
         self.step += 1
-        self.sim_samples += int(batch.from_sim.sum())
+        self.samples_by_domain.update(batch.domain.tolist())
         if self._average:
             memory = min(self.step, max(1.0, self._settings.averaging * self._settings.steps))
             with torch.no_grad():
@@ -59,13 +63,14 @@ class PolicyTrainer:
 
     def save(self, path: Path) -> None:
         draft = path.with_suffix(".unfinished")
-        counts = self.step, self.sim_samples
+        counts = self.step, dict(self.samples_by_domain)
         torch.save((counts, self.model.state_dict(), self._optimizer.state_dict(), self._average), draft)
         flush(draft)
         draft.replace(path)
 
     def restore(self, path: Path) -> None:
-        (self.step, self.sim_samples), model, optimizer, average = torch.load(path, "cpu", weights_only=True)
+        (self.step, samples), model, optimizer, average = torch.load(path, "cpu", weights_only=True)
+        self.samples_by_domain = Counter(samples)
         self.model.load_state_dict(model)
         self._optimizer.load_state_dict(optimizer)
         self._average = [weight.to(self._device) for weight in average]

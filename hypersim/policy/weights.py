@@ -7,17 +7,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, load_file, save_file
 from torch import Tensor, nn
 
-from hypersim.errors import HyperSimError, InputError
-
-
-def download(repository: str) -> Path:
-    """A Hugging Face repository's `model.safetensors`, from the local cache if it is there."""
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(repository, "model.safetensors"))
-    except Exception as error:
-        raise HyperSimError(f"the pretrained weights {repository!r} could not be fetched: {error}") from error
+from hypersim.errors import InputError
 
 
 def read_weights(source: Path | bytes) -> dict[str, Tensor]:

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from hypersim.data.config import PAPER_MIXTURES, MixtureSettings
+from hypersim.data.mixture_config import UNKNOWN_MIXTURE, MixtureSettings
 from hypersim.errors import HyperSimError
 from hypersim.evaluation.records import Source, Trial
 from hypersim.policy.card import CARD, ModelCard, read_card
 from hypersim.report.lineage import Lineage, Resolve, trace
 from hypersim.store.manifest import Artifact
+from hypersim.study.preset import PAPER_MIXTURES
 
 DATASET_NAMES = {"base_sim": "BaseSim", "ad_sim": "ADSim", "3dgs_ad_sim": "3DGS-ADSim"}
 _DEMOS_NAMES: dict[str | None, str] = {"physical": "Real", "stand-in": "StandIn"}
@@ -45,7 +46,8 @@ class EvalResult:
 
     @cached_property
     def checkpoint(self) -> Lineage | None:
-        return next((node for node in self.lineage.walk() if node.kind == "checkpoint"), None)
+        """The checkpoint that was trained, which for a policy of several tasks may be another task's."""
+        return next((node for node in reversed(self.lineage.walk()) if node.kind == "checkpoint"), None)
 
     @cached_property
     def card(self) -> ModelCard | None:
@@ -85,9 +87,11 @@ class Venue:
 def data_label(mixture: str, data: MixtureSettings | None, demos_source: str | None) -> str:
     """The paper's name for a mixture. Demonstrations are `Real` only if they are known to be physical."""
     if data is None:
-        return mixture
+        return "Unknown data" if mixture == UNKNOWN_MIXTURE else mixture
+    if data.data:
+        return f"{mixture} ({' & '.join(data.parts)})"
     demos = data.demos and f"{_DEMOS_NAMES.get(demos_source, 'Demos')}{data.demos}"
-    label = " & ".join(part for part in (demos, data.sim and DATASET_NAMES[data.sim]) if part)
+    label = " & ".join(part for part in (demos, data.sim and DATASET_NAMES.get(data.sim, data.sim)) if part)
     return label if mixture in PAPER_MIXTURES else f"{mixture} ({label})"
 
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hypersim.data.config import PAPER_MIXTURES
+from hypersim.data.mixture_config import MixtureSettings
 from hypersim.evaluation.metrics import Measure, Paired, paired
 from hypersim.report.cells import EvalResult, Venue
 from hypersim.report.lineage import Lineage
 from hypersim.report.paper import LAYOUTS
+from hypersim.study.preset import PAPER_DATASETS, PAPER_MIXTURES
 
 COMPARED: tuple[tuple[Measure, bool], ...] = (("tar", False), ("sr1", False), ("sr3", False), ("sr1", True))
 """Each measure, and whether on the perturbed trials."""
@@ -21,6 +22,7 @@ PAIRS: dict[tuple[str, str], tuple[str, ...]] = {
 }
 """The factors that the step from one mixture to another is meant to ablate."""
 _MIXTURE_FACTORS = {"simulation", "adversary", "background", "demonstrations", "co-training ratio", "subset seed"}
+_OWN_DATA = "training data"
 _LIBRARIES = ("hypersim", "torch", "pybullet", "lerobot")
 
 
@@ -55,7 +57,7 @@ def compare(venue: Venue) -> list[ResultComparison]:
     for first, second in itertools.permutations(facts, 2):
         different = [name for name, value in facts[first].items() if facts[second].get(name, value) != value]
         if ablated := _ablated(first, second, different, list(facts)):
-            confounds = [name for name in different if name.partition(":")[0] not in ablated]
+            confounds = [name for name in different if not _is_explained(name, ablated)]
             confounds += dict.fromkeys([*_unchecked(first), *_unchecked(second)])
             tests = [paired(first.trials, second.trials, *compared) for compared in COMPARED]
             comparisons.append(ResultComparison(first, second, ablated, confounds + _unshared(first, second), tests))
@@ -63,7 +65,8 @@ def compare(venue: Venue) -> list[ResultComparison]:
 
 
 def _ablated(first: EvalResult, second: EvalResult, different: list[str], results: list[EvalResult]) -> tuple[str, ...]:
-    """Empty for a pair that is not worth comparing."""
+    """The factors that the step from `first` to `second` changes on purpose. Empty if it is not worth comparing."""
+    in_order = results.index(first) < results.index(second)
     if first.policy != second.policy:
         leader = next(result for result in results if result.mixture == first.mixture)
         if first is not leader or first.mixture != second.mixture:
@@ -72,18 +75,34 @@ def _ablated(first: EvalResult, second: EvalResult, different: list[str], result
         return ("training seed",) if "training seed" in different and not settings_differ else ("policy",)
     if {first.mixture, second.mixture} <= set(PAPER_MIXTURES):
         return PAIRS.get((first.mixture, second.mixture), ())
+    if _OWN_DATA in different:
+        return (_OWN_DATA,) if in_order else ()
     factors = tuple(_MIXTURE_FACTORS.intersection(different))
-    return factors if len(factors) == 1 and results.index(first) < results.index(second) else ()
+    return factors if len(factors) == 1 and in_order else ()
+
+
+def _is_explained(fact: str, ablated: tuple[str, ...]) -> bool:
+    """Whether a difference in this fact is what the comparison is about."""
+    subject = fact.partition(":")[0]
+    about_data = subject in (*_MIXTURE_FACTORS, "dataset", "the recorded demonstrations")
+    return subject in ablated or (_OWN_DATA in ablated and about_data)
+
+
+def _mixture_facts(mixture: MixtureSettings) -> dict[str, Any]:
+    """The paper's factors where the mixture is made of the paper's datasets, and otherwise its parts as a whole."""
+    if mixture.data or (mixture.sim and mixture.sim not in PAPER_DATASETS):
+        return {_OWN_DATA: mixture}
+    facts: dict[str, Any] = {_OWN_DATA: None, "simulation": mixture.sim is not None, "demonstrations": mixture.demos}
+    if mixture.sim:
+        facts |= {"adversary": mixture.sim != "base_sim", "background": mixture.sim == "3dgs_ad_sim"}
+    if mixture.sim and mixture.demos:
+        facts["co-training ratio"] = mixture.alpha
+    return facts | {"subset seed": mixture.subset_seed}
 
 
 def _facts(result: EvalResult) -> dict[str, Any]:
     """All that could make two results differ, by name. Two results are held together only on names that both have."""
-    facts: dict[str, Any] = {}
-    if data := result.data:
-        facts |= {"simulation": data.sim is not None, "demonstrations": data.demos}
-        facts |= {"adversary": data.sim != "base_sim", "background": data.sim == "3dgs_ad_sim"} if data.sim else {}
-        facts |= {"co-training ratio": data.alpha} if data.sim and data.demos else {}
-        facts |= {"subset seed": data.subset_seed}
+    facts = _mixture_facts(result.data) if result.data else {}
     if checkpoint := result.checkpoint:
         facts |= {"policy": result.card.kind} if result.card else {}
         facts |= dict(_flat(checkpoint.settings.get("policy", {}), "policy: "))
@@ -92,7 +111,10 @@ def _facts(result: EvalResult) -> dict[str, Any]:
         if demos := checkpoint.inputs.get("demos"):
             facts["the recorded demonstrations"] = demos.reference.checksum
         if sim := checkpoint.inputs.get("sim"):
-            facts |= _stage_facts(sim, "dataset") | {f"the bytes of {sim.reference.asset}": sim.reference.checksum}
+            facts |= _stage_facts(sim, "dataset")
+        for role, dataset in checkpoint.inputs.items():
+            if role != "demos":
+                facts[f"the bytes of {dataset.label}"] = dataset.reference.checksum
     return facts | _stage_facts(result.lineage.inputs.get("trials", result.lineage), "trials")
 
 
@@ -116,11 +138,12 @@ def _flat(settings: Mapping[str, Any], prefix: str, depth: int = 2) -> Iterator[
 
 
 def _unchecked(result: EvalResult) -> list[str]:
-    gone = [node.label for node in result.lineage.walk() if node.artifact is None]
-    elsewhere = result.card is not None and result.card.settings is None
-    return [f"possibly {label}, which is no longer stored" for label in gone] + [
-        "possibly its training, which was done elsewhere"
-    ] * elsewhere
+    unchecked = [
+        f"possibly {node.label}, which is no longer stored" for node in result.lineage.walk() if not node.artifact
+    ]
+    if result.card is not None and result.card.settings is None:
+        unchecked.append("possibly its training, which was done elsewhere")
+    return unchecked
 
 
 def _unshared(first: EvalResult, second: EvalResult) -> list[str]:
@@ -130,4 +153,4 @@ def _unshared(first: EvalResult, second: EvalResult) -> list[str]:
         for trial in second.trials
         if trial.setup
     )
-    return ["the set-ups of some trials, which are left out"] * moved
+    return ["the set-ups of some trials, which are left out"] if moved else []

@@ -39,7 +39,7 @@ def build_report(
     galleries = media.galleries(
         [*(node.artifact for node in ancestors if node.kind == "dataset" and node.artifact), *datasets]
     )
-    figure_7 = media.figure_7(galleries)
+    figure_7 = media.figure_7(task, galleries)
     page = _template().render(
         task=task,
         notes=notes,

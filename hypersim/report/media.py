@@ -40,18 +40,24 @@ def galleries(datasets: Iterable[Artifact]) -> list[Gallery]:
     """The robot's demonstrations first, as in the paper's figure, then the simulated datasets."""
     unique = {artifact.manifest.checksum: artifact for artifact in datasets}.values()
     several = len({artifact.manifest.scan for artifact in unique} - {None}) > 1
+    several_tasks = len({_task(artifact) for artifact in unique}) > 1
+    order = {name: position for position, name in enumerate(["demos", *DATASET_NAMES])}
     found = []
-    for artifact in sorted(unique, key=lambda one: ["demos", *DATASET_NAMES].index(_variant(one))):
+    for artifact in sorted(unique, key=lambda one: order.get(_variant(one), len(order))):
         dataset, scan = Dataset(artifact.folder), artifact.manifest.scan
-        name = DATASET_NAMES.get(_variant(artifact)) or f"Demonstrations, {dataset.source}"
+        names = DATASET_NAMES | {"demos": f"Demonstrations, {dataset.source}"}
+        name = names.get(_variant(artifact), _variant(artifact))
+        if several_tasks:
+            name += f", task {_task(artifact)}"
         frames = {camera: list(map(_picture, images)) for camera, images in episode_frames(dataset, FRAMES).items()}
         found.append(Gallery(f"{name}, scan {scan}" if several and scan else name, artifact, frames))
     return found
 
 
-def figure_7(shown: Sequence[Gallery]) -> bytes:
+def figure_7(task: str, shown: Sequence[Gallery]) -> bytes:
     """BaseSim beside ADSim, or beside 3DGS-ADSim, which holds the same motion. Empty without a simulated dataset."""
-    simulated = [gallery for gallery in shown if _variant(gallery.artifact) != "demos"]
+    own = [gallery for gallery in shown if _task(gallery.artifact) == task]
+    simulated = [gallery for gallery in own if _variant(gallery.artifact) in DATASET_NAMES]
     plain = [gallery for gallery in simulated if _variant(gallery.artifact) == "base_sim"]
     chosen = plain[:1] + [gallery for gallery in simulated if gallery not in plain][:1]
     png = io.BytesIO()
@@ -73,6 +79,10 @@ def clips(results: Sequence[EvalResult]) -> dict[EvalResult, list[tuple[Trial, s
                 room, count = room - path.stat().st_size, count + 1
                 found.setdefault(result, []).append((trial, data_uri("video/mp4", path.read_bytes())))
     return found
+
+
+def _task(dataset: Artifact) -> str:
+    return dataset.manifest.asset.partition("/")[0]
 
 
 def _variant(dataset: Artifact) -> str:

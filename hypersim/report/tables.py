@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hypersim.data.config import PAPER_MIXTURES
 from hypersim.evaluation.metrics import MEASURES, Measure, Rate, rate
 from hypersim.evaluation.records import condition_name
 from hypersim.evaluation.sheets import csv_text
 from hypersim.report import paper
 from hypersim.report.cells import EvalResult, ReportCell, Venue, data_label
 from hypersim.report.comparisons import COMPARED, ResultComparison
+from hypersim.study.preset import PAPER_MIXTURES
 
 POLICY_NAMES = {"act": "ACT", "pi0": "π0"}
 PAPER_NOTE = f"The paper's figures are its authors' own, on a physical Galaxea R1, with {paper.TRIALS} trials each."

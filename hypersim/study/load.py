@@ -1,18 +1,20 @@
 """Reads `study.yaml` over its preset."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
 from pydantic import ValidationError
 
 from hypersim.errors import InputError
-from hypersim.policy.config import FULL_ACT, PI0
 from hypersim.study.messages import explain
-from hypersim.study.study import Preset, Study
-from hypersim.yaml_files import read_document
+from hypersim.study.preset import Preset, preset_values
+from hypersim.study.study import Study
+from hypersim.yaml_files import Location, read_document
 
 STUDY = "study.yaml"
-PRESETS = Path(__file__).parent / "presets"
+PRESET_POLICIES = ("act", "pi0")
+"""The names under which presets size policies."""
 
 
 def load_study(path: Path) -> Study:
@@ -23,31 +25,36 @@ def load_study(path: Path) -> Study:
         )
     document = read_document(path)
     try:
-        return make_study(document.values, path.parent)
+        return make_study(document.values, path.parent, document.copies)
     except ValidationError as error:
         raise explain(error, Study, document, path) from error
 
 
-def make_study(values: dict[str, Any], root: Path = Path()) -> Study:
-    """A study from plain values. An empty section is as good as none."""
+def make_study(values: dict[str, Any], root: Path = Path(), copies: Mapping[Location, Location] | None = None) -> Study:
+    """A study from plain values. An empty section is as good as none. `copies` is as in `Document`."""
     values = {name: value for name, value in values.items() if value is not None or name not in Study.model_fields}
     preset = values.get("preset", "cpu")
     defaults = preset_values(preset) if preset in get_args(Preset) else {}
-    if isinstance(values.get("policies"), dict):
-        # The study alone says which policies there are; a preset only sizes those that it knows by name.
-        defaults["policies"] = {name: defaults.get("policies", {}).get(name) for name in values["policies"]}
+    policies = values.get("policies")
+    if isinstance(policies, dict):
+        # The study alone says which policies there are; a preset only sizes them.
+        sizes = defaults.get("policies", {})
+        defaults["policies"] = {name: sizes.get(_family(name, policies, copies or {})) for name in policies}
     return Study.model_validate(_merged(defaults, values), context={"root": root, "must_exist": True})
 
 
-def preset_values(preset: str) -> dict[str, Any]:
-    """How a preset differs from the settings' own defaults, which are those of `cpu`."""
-    if preset == "cpu":
-        return {}
-    values = read_document(PRESETS / f"{preset}.yaml").values
-    if preset == "gpu":
-        policies = {"act": FULL_ACT, "pi0": PI0}
-        values["policies"] = {name: policy.model_dump(exclude_unset=True) for name, policy in policies.items()}
-    return values
+def _family(name: str, policies: Mapping[str, Any], copies: Mapping[Location, Location]) -> str | None:
+    """Which of a preset's policies sizes this one, so that a copy with another seed is the same network."""
+    if name in PRESET_POLICIES:
+        return name
+    entry = policies[name] if isinstance(policies[name], dict) else {}
+    lerobot = entry.get("lerobot")
+    if isinstance(lerobot, dict) and "name" in lerobot:
+        return "pi0" if lerobot["name"] == "pi0" else None
+    match copies.get(("policies", name)):
+        case ("policies", str(original)):
+            return _family(original, policies, copies)
+    return "act"
 
 
 def _merged(default: Any, given: Any) -> Any:

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from hypersim.data.config import SimVariant
 from hypersim.errors import InputError
 from hypersim.policy.config import PolicySettings
 from hypersim.scan.config import ScanSettings
@@ -64,8 +63,8 @@ class StandInEntry(StandInSettings):
 class HeadlineSettings(Settings):
     """What `hypersim run` builds when it is given no selection, for every task and policy."""
 
-    datasets: tuple[SimVariant, ...] = ("base_sim", "ad_sim", "3dgs_ad_sim")
-    """Simulated datasets."""
+    datasets: tuple[str, ...] = ("base_sim", "ad_sim", "3dgs_ad_sim")
+    """Datasets to build, whether or not a policy is trained on them."""
     sim_eval: tuple[str, ...] = ("base_sim", "3dgs_ad_sim", "demos35_3dgs_ad_sim")
     """Mixtures to train on and evaluate in simulation."""
     robot_eval: tuple[str, ...] = ("base_sim", "demos35_3dgs_ad_sim")

@@ -1,15 +1,18 @@
 """The study: every setting of a project, composed of each package's own."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from hypersim.data.config import PAPER_MIXTURES, DatasetSettings, DemoSettings, MixtureSettings
+from hypersim.data.config import DatasetSettings, DemoSettings
+from hypersim.data.dataset_config import AnyDataset, FolderDataset, GeneratedDataset, OwnDataset
+from hypersim.data.mixture_config import MixturePart, MixtureSettings
 from hypersim.deploy.config import DeploySettings
 from hypersim.errors import unknown_name
 from hypersim.evaluation.config import EvaluationSettings
 from hypersim.mesh.config import MeshSettings
+from hypersim.policy.config import ExternalPolicySettings
 from hypersim.render.config import RenderSettings
 from hypersim.robot.config import RobotSettings
 from hypersim.scene.config import LayoutSettings, LibrarySettings, SurfaceSettings
@@ -18,6 +21,7 @@ from hypersim.shipped import shipped_names
 from hypersim.sim.config import TASKS, AdversarySettings, RandomisationSettings, TaskSettings
 from hypersim.splat.config import FitSettings
 from hypersim.study.messages import SettingError
+from hypersim.study.preset import PAPER_DATASETS, PAPER_MIXTURES, Preset
 from hypersim.study.sections import (
     HeadlineSettings,
     Name,
@@ -27,8 +31,8 @@ from hypersim.study.sections import (
     ScanId,
     StandInEntry,
 )
+from hypersim.yaml_files import Location
 
-Preset = Literal["smoke", "cpu", "gpu"]
 Alpha = Annotated[float, Field(ge=0.0001, le=0.9999)]
 
 LAYOUTS_PER_EPISODE = 1.3
@@ -45,10 +49,14 @@ class Study(Settings):
     """By name. `base` starts a task from a shipped one: `bin_sort`, `cup_place` or `stack`."""
     policies: dict[Name, PolicyEntry] = Field({"act": None}, min_length=1, max_length=50, validate_default=True)
     """By name. Each is trained on each mixture that is asked for."""
+    external_policies: dict[Name, ExternalPolicySettings] = Field(default_factory=dict, max_length=50)
+    """Policies that were trained elsewhere, by name. Each is evaluated on every task."""
+    datasets: dict[Name, OwnDataset] = Field(default_factory=dict, max_length=100)
+    """Datasets besides the paper's, by name: generated ones, or a `folder` from outside."""
     headline: HeadlineSettings = HeadlineSettings()
     """What `hypersim run` builds when it is given no selection, for every task and policy."""
     mixtures: dict[Name, MixtureSettings] = Field(default_factory=dict, max_length=100)
-    """Mixtures besides the paper's eleven, such as `mine: {sim: ad_sim, demos: 15, alpha: 0.7}`."""
+    """Mixtures besides the paper's eleven, by name: any datasets, of any tasks and scans, by weight."""
     alpha_sweeps: dict[Name, Annotated[tuple[Alpha, ...], Field(max_length=20)]] = Field(default_factory=dict)
     """`demos35_ad_sim: [0.5, 0.75]` adds the mixtures `demos35_ad_sim_alpha0_5` and `demos35_ad_sim_alpha0_75`."""
     seed: int = Field(0, ge=0, lt=2**32)
@@ -68,13 +76,13 @@ class Study(Settings):
     layouts: LayoutSettings = LayoutSettings()
     """How many layouts each split holds. Unless given, `train` grows with the episodes and `eval` with the trials."""
     randomisation: RandomisationSettings = RandomisationSettings()
-    """What varies between episodes, equally in all three datasets."""
+    """What varies between episodes, equally in all generated datasets."""
     adversary: AdversarySettings = AdversarySettings()
     """How the target is moved in `ad_sim`, `3dgs_ad_sim` and perturbed trials."""
     render: RenderSettings = RenderSettings()
     """Picture quality."""
     dataset: DatasetSettings = DatasetSettings()
-    """The three simulated datasets."""
+    """The size and storage of generated datasets."""
     demos: dict[Name, DemoSettings] = Field(default_factory=dict)
     """By task: how its recordings map to the robot."""
     evaluation: EvaluationSettings = EvaluationSettings()
@@ -87,8 +95,13 @@ class Study(Settings):
     """Where the work runs. Nothing here changes a version."""
 
     @property
+    def all_datasets(self) -> dict[str, AnyDataset]:
+        """The paper's datasets and the study's own, by name."""
+        return {**PAPER_DATASETS, **self.datasets}
+
+    @property
     def all_mixtures(self) -> dict[str, MixtureSettings]:
-        """The paper's, the study's own, and those of its sweeps."""
+        """The paper's mixtures, the study's own and those of its sweeps, by name."""
         named = PAPER_MIXTURES | self.mixtures
         swept = {
             f"{name}_alpha{alpha:g}".replace(".", "_"): named[name].model_copy(update={"alpha": alpha})
@@ -108,7 +121,34 @@ class Study(Settings):
         given = self.layouts.model_fields_set
         return self.layouts.model_copy(update={split: count for split, count in needed.items() if split not in given})
 
+    def robot_for(self, task: str) -> RobotSettings:
+        """The robot that does a task."""
+        return self.robot
+
+    def task_of_folder(self, dataset: FolderDataset) -> str:
+        """The task among whose assets a folder's dataset stands: the one that it shows, or else the first."""
+        return dataset.task or next(iter(self.tasks))
+
+    def task_of(self, part: MixturePart) -> str | None:
+        """The task whose dataset a part of a mixture is. None if it is whichever task the policy is trained for."""
+        dataset = self.all_datasets[part.dataset]
+        return self.task_of_folder(dataset) if isinstance(dataset, FolderDataset) else part.task
+
+    def training_task(self, mixture: MixtureSettings, task: str) -> str:
+        """The task under which `task`'s policy on a mixture is trained.
+
+        A mixture whose datasets are the same for every task is trained only once, under the task of its first one.
+        """
+        tasks = [self.task_of(part) for part in mixture.parts.values()]
+        return task if None in tasks else str(tasks[0])
+
+    def server_for(self, policy: str, mixture: str) -> str | None:
+        """The address of the server that runs a checkpoint's weights, if the study gives one."""
+        external = self.external_policies.get(policy)
+        return external.server if external else self.runtime.servers.get(f"{policy}/{mixture}")
+
     def scan(self, scan_id: str) -> ScanEntry:
+        """A scan's entry, or the defaults if it has none."""
         return self.scans.get(scan_id, ScanEntry())
 
     @field_validator("tasks", mode="before")
@@ -124,7 +164,7 @@ class Study(Settings):
             for name, task in tasks.items()
         }
 
-    @field_validator("policies", "scans", "demos", mode="before")
+    @field_validator("policies", "datasets", "scans", "demos", mode="before")
     @classmethod
     def _bare_name_takes_defaults(cls, entries: Any) -> Any:
         if not isinstance(entries, dict):
@@ -139,6 +179,8 @@ class Study(Settings):
             raise SettingError(("demos", name), unknown_name("task", name, self.tasks))
         for name in sorted(self.mixtures.keys() & PAPER_MIXTURES.keys()):
             raise SettingError(("mixtures", name), "one of the paper's mixtures has this name; give yours another")
+        for name in sorted(self.external_policies.keys() & self.policies.keys()):
+            raise SettingError(("external_policies", name), "one of `policies` has this name; give this one another")
         named = PAPER_MIXTURES | self.mixtures
         co_trained = [name for name, mixture in named.items() if mixture.sim and mixture.demos]
         for name in sorted(self.alpha_sweeps.keys() - co_trained):
@@ -150,16 +192,47 @@ class Study(Settings):
         return self
 
     @model_validator(mode="after")
+    def _datasets_exist(self) -> Self:
+        for name, dataset in self.datasets.items():
+            if name in PAPER_DATASETS:
+                raise SettingError(("datasets", name), "one of the paper's datasets has this name; give yours another")
+            if isinstance(dataset, FolderDataset) and dataset.task and dataset.task not in self.tasks:
+                raise SettingError(("datasets", name, "task"), unknown_name("task", dataset.task, self.tasks))
+        for index, name in enumerate(self.headline.datasets):
+            if name not in self.all_datasets:
+                raise SettingError(("headline", "datasets", index), unknown_name("dataset", name, self.all_datasets))
+        for name, mixture in self.mixtures.items():
+            if mixture.sim and mixture.sim not in self.all_datasets:
+                raise SettingError(("mixtures", name, "sim"), unknown_name("dataset", mixture.sim, self.all_datasets))
+            for index, part in enumerate(mixture.data):
+                self._check_part(part, ("mixtures", name, "data", index))
+        return self
+
+    def _check_part(self, part: MixturePart, location: Location) -> None:
+        dataset = self.all_datasets.get(part.dataset)
+        if dataset is None:
+            raise SettingError((*location, "dataset"), unknown_name("dataset", part.dataset, self.all_datasets))
+        if part.task and part.task not in self.tasks:
+            raise SettingError((*location, "task"), unknown_name("task", part.task, self.tasks))
+        if part.task and isinstance(dataset, FolderDataset):
+            raise SettingError((*location, "task"), f"a folder's task goes in `datasets.{part.dataset}.task`")
+        if part.scan and not (isinstance(dataset, GeneratedDataset) and dataset.background == "scan"):
+            raise SettingError((*location, "scan"), f"{part.dataset} has no scanned background, so it takes no scan")
+
+    @model_validator(mode="after")
     def _layouts_suffice(self) -> Self:
+        own_sizes = [
+            ("train", ("datasets", name, "episodes"), dataset.episodes)
+            for name, dataset in self.datasets.items()
+            if isinstance(dataset, GeneratedDataset) and dataset.episodes
+        ]
+        stand_in_demonstrations = self.stand_in.demonstrations if self.stand_in.enabled else 0
         needs = (
+            *own_sizes,
             ("train", ("dataset", "episodes"), self.dataset.episodes),
             ("eval", ("evaluation", "trials"), self.evaluation.trials),
             ("eval", ("evaluation", "physical_trials"), self.evaluation.physical_trials),
-            (
-                "demos",
-                ("stand_in", "demonstrations"),
-                self.stand_in.demonstrations * (self.stand_in.enabled is not False),
-            ),
+            ("demos", ("stand_in", "demonstrations"), stand_in_demonstrations),
         )
         for split, location, needed in needs:
             if (held := getattr(self.layout_counts, split)) < needed:

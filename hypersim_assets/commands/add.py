@@ -25,12 +25,13 @@ def demos(root: Path, path: Path, task: str | None, replace: bool) -> None:
 
 
 def checkpoint(
-    root: Path, path: Path, task: str | None, policy: str, mixture: str, scan: str | None, action: ActionType
+    root: Path, path: Path, task: str | None, policy: str, mixture: str | None, scan: str | None, action: ActionType
 ) -> None:
     project = Project(root)
     manifest = add_checkpoint(Plan(project), path, project.pick_task(task), policy, mixture, scan, action).manifest
     print(f"Registered {manifest.asset} as version {manifest.version}.")
-    print(f"To evaluate it, serve the weights and put the address in the study's `runtime.servers.{policy}/{mixture}`.")
+    cell = manifest.asset.partition("/checkpoint/")[2]
+    print(f"To evaluate it, serve the weights and put the address in the study's `runtime.servers.{cell}`.")
 
 
 def _listed(metrics: Metrics) -> str:

@@ -44,7 +44,7 @@ def robot(root: Path, checkpoints: list[str], dry_run: bool, stand_in: bool, sca
         cell,
         simulated.layouts("eval"),
         folders,
-        {label: url for label, url in study.runtime.servers.items() if label in folders},
+        {label: url for label in folders if (url := study.server_for(*label.split("/")))},
         project.trials(chosen[0].node.task),
         study.evaluation,
         study.deploy,

@@ -67,6 +67,11 @@ def sim_and_demos(folder, sim=12, demos=5):
     )
 
 
+def named(sim, demos):
+    """The folders as a mixture in the paper's form names them."""
+    return {"sim": sim, "demos": demos} if demos else {"sim": sim}
+
+
 def flaky_demonstrator(layout):
     if layout.index % 3 == 2:
         return Attempt(layout.index, layout.seed, 1, failure=ExpertFailure.DROPPED)

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from hypersim.data.config import MixtureSettings
 from hypersim.data.export import export_dataset_v21, export_v21
 from hypersim.data.lerobot import LeRobotFolder
+from hypersim.data.mixture_config import MixtureSettings
 from hypersim.data.reader import Dataset
 from hypersim.errors import InputError
-from tests.data.factories import sim_and_demos
+from tests.data.factories import named, sim_and_demos
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def test_an_export_holds_the_very_same_pixels_and_numbers(datasets, tmp_path):
 
 @pytest.mark.parametrize("alpha", [0.9, 0.4])
 def test_uniform_frames_of_an_exported_mixture_realise_alpha(datasets, tmp_path, alpha):
-    metrics = export_v21(*datasets, MixtureSettings(sim="ad_sim", demos=2, alpha=alpha), tmp_path)
+    metrics = export_v21(named(*datasets), MixtureSettings(sim="ad_sim", demos=2, alpha=alpha), tmp_path)
     folder = LeRobotFolder(tmp_path)
     episodes = [folder.columns(episode) for episode in folder.episodes]
     share = np.concatenate([columns["from_sim"] for columns in episodes]).mean()

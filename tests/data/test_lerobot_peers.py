@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from hypersim.data.config import MixtureSettings
 from hypersim.data.export import export_dataset_v21, export_v21
 from hypersim.data.lerobot import LeRobotFolder
+from hypersim.data.mixture_config import MixtureSettings
 from hypersim.data.reader import Dataset
-from tests.data.factories import declaration, episode, write
+from tests.data.factories import declaration, episode, named, write
 from tests.data.peers import run_in_peer
 
 pytestmark = pytest.mark.integration
@@ -47,7 +47,7 @@ def test_lerobot_returns_every_frame_of_datasets_with_several_video_files(tmp_pa
 def test_a_release_that_reads_v21_returns_every_frame_of_both_kinds_of_export(tmp_path):
     sim, demos = dataset(tmp_path / "sim"), dataset(tmp_path / "demos", source="physical")
     export_dataset_v21(sim, tmp_path / "dataset")
-    export_v21(sim, demos, MixtureSettings(sim="ad_sim", demos=2, alpha=0.6), tmp_path / "mixture")
+    export_v21(named(sim, demos), MixtureSettings(sim="ad_sim", demos=2, alpha=0.6), tmp_path / "mixture")
     run_in_peer("lerobot-v21", tmp_path, READER, tmp_path / "dataset", tmp_path / "mixture")
     assert_read_as_we_read_it(tmp_path / "dataset")
     assert_read_as_we_read_it(tmp_path / "mixture")

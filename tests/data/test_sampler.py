@@ -3,11 +3,12 @@ import contextlib
 import numpy as np
 import pytest
 
-from hypersim.data.config import PAPER_MIXTURES, MixtureSettings
 from hypersim.data.mixture import open_mixture
+from hypersim.data.mixture_config import MixtureSettings
 from hypersim.data.sampler import Sampler
 from hypersim.errors import InputError
-from tests.data.factories import declaration, episode, sim_and_demos, stamp, write
+from hypersim.study.preset import PAPER_MIXTURES
+from tests.data.factories import declaration, episode, named, sim_and_demos, stamp, write
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +17,7 @@ def datasets(tmp_path_factory):
 
 
 def sampler(sim, demos, cache, /, **mixture):
-    domains = open_mixture(sim, demos, MixtureSettings(sim="ad_sim", **mixture))
+    domains = open_mixture(named(sim, demos), MixtureSettings(sim="ad_sim", **mixture))
     return contextlib.closing(Sampler(domains, "joint", 4, cache / "frames", threads=2))
 
 
@@ -29,7 +30,7 @@ def test_alpha_is_the_share_of_simulation_whatever_the_sizes(datasets, tmp_path,
 
 
 def test_a_samples_image_state_and_actions_belong_together(datasets, tmp_path):
-    domains = open_mixture(*datasets, MixtureSettings(sim="ad_sim", demos=3))
+    domains = open_mixture(named(*datasets), MixtureSettings(sim="ad_sim", demos=3))
     with sampler(*datasets, tmp_path, demos=3) as samples:
         for domain, first_seed in zip(domains, (0, 100), strict=True):
             batch = samples.batch(np.array(samples.train[domain.name]))
@@ -63,7 +64,7 @@ def test_a_steps_batch_does_not_depend_on_the_steps_before(datasets, tmp_path):
 
 def test_demonstration_sets_are_nested_and_seeded(datasets):
     def chosen(count, seed=0):
-        return set(open_mixture(None, datasets[0], MixtureSettings(demos=count, subset_seed=seed))[0].train)
+        return set(open_mixture({"demos": datasets[0]}, MixtureSettings(demos=count, subset_seed=seed))[0].train)
 
     assert chosen(5) < chosen(10) < chosen(20)
     assert len(chosen(10)) == 10
@@ -71,12 +72,12 @@ def test_demonstration_sets_are_nested_and_seeded(datasets):
 
 
 def test_too_few_demonstrations_are_refused(datasets):
-    with pytest.raises(InputError, match=r"needs 10 demonstrations, and .* holds 6"):
-        open_mixture(None, datasets[1], PAPER_MIXTURES["demos10"])
+    with pytest.raises(InputError, match=r"needs 10 episodes of demos, and .* holds 6"):
+        open_mixture({"demos": datasets[1]}, PAPER_MIXTURES["demos10"])
 
 
 def test_domains_with_different_cameras_are_not_mixed(datasets, tmp_path):
     other = declaration(40, 24)
     demos = write(tmp_path, [episode(0, declared=other)], "physical", other)
     with pytest.raises(InputError, match="cameras"):
-        open_mixture(datasets[0], demos, MixtureSettings(sim="ad_sim", demos=1))
+        open_mixture(named(datasets[0], demos), MixtureSettings(sim="ad_sim", demos=1))

@@ -12,13 +12,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hypersim.data.config import PAPER_MIXTURES
 from hypersim.deploy.server import open_server
 from hypersim.evaluation.policy_ref import PolicyRef
 from hypersim.evaluation.protocol import LoadedPolicy
 from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
 from hypersim.robot.model import load_robot
+from hypersim.study.preset import PAPER_MIXTURES
 from hypersim_assets.cli import main
 from resources.instance import open_instance
 from resources.mlflow_store import MlflowStore

@@ -1,4 +1,4 @@
-from hypersim.data.config import MixtureSettings
+from hypersim.data.mixture_config import MixtureSettings
 from hypersim.policy.config import ActSettings, PolicySettings
 from hypersim.robot.declaration import Observation
 

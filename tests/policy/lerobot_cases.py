@@ -18,7 +18,7 @@ from hypersim.policy.card import WEIGHTS, read_card
 from hypersim.policy.checkpoint import load_policy
 from hypersim.policy.config import LeRobotSettings
 from hypersim.policy.train import train_policy
-from tests.data.factories import episode, sim_and_demos
+from tests.data.factories import episode, named, sim_and_demos
 from tests.policy.factories import BOTH, observation, tiny
 
 SEEN = observation(episode(0))
@@ -55,7 +55,7 @@ def train(tmp_path_factory):
     def train(out, name="pi0", steps=2, options=None, **start):
         options = (small | {"gradient_checkpointing": True} if name == "pi0" else {}) | (options or {})
         lerobot = LeRobotSettings(name=name, options=options, **(start or {"pretrained": None}))
-        return train_policy(*datasets, BOTH, tiny(steps=steps, action="joint", lerobot=lerobot), 0, out)
+        return train_policy(named(*datasets), BOTH, tiny(steps=steps, action="joint", lerobot=lerobot), 0, out)
 
     return train
 

@@ -54,7 +54,7 @@ def test_reset_forgets_the_last_trial():
     [
         ({"images": {"head": SEEN.images["head"]}}, "'wrist'"),
         ({"images": {name: image / 255 for name, image in SEEN.images.items()}}, "float64"),
-        ({"state": np.zeros(3)}, "x, y, still and gripper"),
+        ({"state": np.zeros(3)}, "x, y, still, gripper"),
         ({"goal": 1}, "knows 1 goals"),
     ],
 )

@@ -13,7 +13,7 @@ TRAIN = """
 import pathlib, sys
 from hypersim.policy.train import MixtureSettings, PolicySettings, train_policy
 folder = pathlib.Path(sys.argv[1])
-train_policy(folder, None, MixtureSettings(sim="ad_sim"), PolicySettings(steps=30), 0, folder / "out", device="cpu")
+train_policy({"sim": folder}, MixtureSettings(sim="ad_sim"), PolicySettings(steps=30), 0, folder / "out", device="cpu")
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
 """
 

@@ -5,9 +5,9 @@ from safetensors.torch import load_file
 from hypersim.policy.card import WEIGHTS
 from hypersim.policy.checkpoint import load_policy
 from hypersim.policy.config import FULL_ACT
+from hypersim.policy.pretrained import download
 from hypersim.policy.resnet import ResNet18
 from hypersim.policy.train import train_policy
-from hypersim.policy.weights import download
 from tests.data.factories import declaration, episode, write
 from tests.data.peers import run_in_peer
 from tests.policy.factories import SIM_ONLY, observation
@@ -17,7 +17,7 @@ pytestmark = pytest.mark.integration
 
 @pytest.fixture(scope="module")
 def pretrained():
-    return download(FULL_ACT.act.pretrained)
+    return download(FULL_ACT.act.pretrained, None)
 
 
 def test_the_pretrained_trunk_gives_torchvisions_features(pretrained, tmp_path):
@@ -39,7 +39,7 @@ def test_act_at_its_original_size_fine_tunes_the_pretrained_trunk(pretrained, tm
     declared = declaration(96, 72)
     sim = write(tmp_path / "sim", [episode(0, declared=declared)], declared=declared)
     settings = FULL_ACT.model_copy(update={"steps": 1, "batch_size": 2})
-    assert train_policy(sim, None, SIM_ONLY, settings, 0, tmp_path)["parameters"] > 70e6
+    assert train_policy({"sim": sim}, SIM_ONLY, settings, 0, tmp_path)["parameters"] > 70e6
     tuned = next(
         weight for name, weight in load_file(tmp_path / WEIGHTS).items() if name.endswith("trunk.conv1.weight")
     )

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 import torch
 
-from hypersim.data.config import MixtureSettings
+from hypersim.data.mixture_config import MixtureSettings
 from hypersim.errors import HyperSimError, InputError
 from hypersim.policy import train
 from hypersim.policy.card import WEIGHTS, read_card
 from hypersim.policy.checkpoint import load_policy, pack_policy
 from hypersim.policy.train import train_policy
-from tests.data.factories import DECLARATION, episode, sim_and_demos, write
+from tests.data.factories import DECLARATION, episode, named, sim_and_demos, write
 from tests.policy.factories import BOTH, SIM_ONLY, TINY_ACT, observation, tiny
 
 
@@ -25,13 +25,13 @@ def datasets(tmp_path_factory):
 @pytest.fixture(scope="module")
 def checkpoint(datasets, tmp_path_factory):
     out = tmp_path_factory.mktemp("checkpoint")
-    train_policy(*datasets, BOTH, tiny(), 0, out)
+    train_policy(named(*datasets), BOTH, tiny(), 0, out)
     return out
 
 
 def test_act_learns_to_go_where_unseen_images_show(tmp_path):
     sim = write(tmp_path / "sim", (episode(seed, 2) for seed in range(120)))
-    train_policy(sim, None, SIM_ONLY, tiny(steps=200, batch_size=32), 0, tmp_path / "out")
+    train_policy({"sim": sim}, SIM_ONLY, tiny(steps=200, batch_size=32), 0, tmp_path / "out")
     policy, errors, sizes = load_policy(tmp_path / "out"), [], []
     for unseen in (episode(seed) for seed in range(1000, 1020)):
         policy.reset()
@@ -42,7 +42,7 @@ def test_act_learns_to_go_where_unseen_images_show(tmp_path):
 
 def test_the_log_has_curves_the_realised_share_and_each_domains_loss(datasets, tmp_path):
     log = {}
-    metrics = train_policy(*datasets, BOTH, tiny(steps=10, batch_size=64), 0, tmp_path, log.__setitem__)
+    metrics = train_policy(named(*datasets), BOTH, tiny(steps=10, batch_size=64), 0, tmp_path, log.__setitem__)
     assert list(log) == list(range(1, 11))
     assert {"loss", "learning_rate", "validation_loss/sim", "validation_loss/demos"} <= log[10].keys()
     assert metrics["sim_share"] == log[10]["sim_share"] == pytest.approx(0.7, abs=0.06)
@@ -50,7 +50,7 @@ def test_the_log_has_curves_the_realised_share_and_each_domains_loss(datasets, t
 
 
 def test_a_loss_on_trained_episodes_is_not_called_validation(datasets, tmp_path):
-    metrics = train_policy(None, datasets[1], MixtureSettings(demos=5), tiny(steps=1), 0, tmp_path)
+    metrics = train_policy({"demos": datasets[1]}, MixtureSettings(demos=5), tiny(steps=1), 0, tmp_path)
     assert "training_loss_demos" in metrics
     assert "validation_loss_demos" not in metrics
 
@@ -63,16 +63,16 @@ def test_a_killed_training_resumes_to_the_same_weights(datasets, checkpoint, tmp
     monkeypatch.setattr(train, "SAVE_SECONDS", 0)
     monkeypatch.setattr(train, "SAVE_SHARE", np.inf)
     with pytest.raises(KeyboardInterrupt):
-        train_policy(*datasets, BOTH, tiny(), 0, tmp_path, die)
+        train_policy(named(*datasets), BOTH, tiny(), 0, tmp_path, die)
     resumed = {}
-    train_policy(*datasets, BOTH, tiny(), 0, tmp_path, resumed.__setitem__)
+    train_policy(named(*datasets), BOTH, tiny(), 0, tmp_path, resumed.__setitem__)
     assert list(resumed) == [3, 4]
     assert read_card(tmp_path).checksum == read_card(checkpoint).checksum
 
 
 def test_another_seed_gives_other_weights_and_leaves_torchs_own_seed_alone(datasets, checkpoint, tmp_path):
     before = torch.get_rng_state()
-    assert train_policy(*datasets, BOTH, tiny(), 1, tmp_path)["checksum"] != read_card(checkpoint).checksum
+    assert train_policy(named(*datasets), BOTH, tiny(), 1, tmp_path)["checksum"] != read_card(checkpoint).checksum
     assert torch.equal(before, torch.get_rng_state())
 
 
@@ -80,7 +80,7 @@ def test_a_training_that_diverges_writes_no_checkpoint(tmp_path):
     broken = episode(0)
     broken.tool_action[1, 0] = np.nan
     with pytest.raises(HyperSimError, match="the loss is nan"):
-        train_policy(write(tmp_path / "sim", [broken]), None, SIM_ONLY, tiny(), 0, tmp_path / "out")
+        train_policy({"sim": write(tmp_path / "sim", [broken])}, SIM_ONLY, tiny(), 0, tmp_path / "out")
     assert not (tmp_path / "out" / WEIGHTS).exists()
 
 
@@ -89,7 +89,7 @@ def test_a_checkpoint_declares_its_robot_and_action_type(checkpoint):
 
 
 def test_joint_actions_have_the_robots_size(datasets, tmp_path):
-    train_policy(datasets[0], None, SIM_ONLY, tiny(steps=1, action="joint"), 0, tmp_path)
+    train_policy({"sim": datasets[0]}, SIM_ONLY, tiny(steps=1, action="joint"), 0, tmp_path)
     assert load_policy(tmp_path).act(observation(episode(0))).shape == (4,)
 
 
@@ -116,13 +116,13 @@ def test_changed_weights_are_refused(checkpoint, tmp_path):
 def test_pretrained_weights_that_do_not_fit_are_an_error(datasets, checkpoint, tmp_path):
     act = TINY_ACT.model_copy(update={"backbone": "resnet18", "pretrained_file": checkpoint / WEIGHTS})
     with pytest.raises(InputError, match="tensors are missing"):
-        train_policy(datasets[0], None, SIM_ONLY, tiny(act=act), 0, tmp_path)
+        train_policy({"sim": datasets[0]}, SIM_ONLY, tiny(act=act), 0, tmp_path)
 
 
 @pytest.mark.parametrize("device", ["abacus", "cuda:99"])
 def test_a_device_that_is_not_there_is_refused(datasets, tmp_path, device):
     with pytest.raises(InputError, match=device):
-        train_policy(datasets[0], None, SIM_ONLY, tiny(), 0, tmp_path, device=device)
+        train_policy({"sim": datasets[0]}, SIM_ONLY, tiny(), 0, tmp_path, device=device)
 
 
 def test_training_needs_only_what_a_bare_gpu_node_has(datasets, tmp_path):
@@ -132,7 +132,7 @@ import pathlib, sys
 sys.modules.update(dict.fromkeys({absent}))
 from hypersim.policy.train import MixtureSettings, PolicySettings, train_policy
 sim, out = map(pathlib.Path, sys.argv[1:])
-train_policy(sim, None, MixtureSettings(sim="ad_sim"), PolicySettings(steps=1, batch_size=2), 0, out)
+train_policy(dict(sim=sim), MixtureSettings(sim="ad_sim"), PolicySettings(steps=1, batch_size=2), 0, out)
 """
     subprocess.run([sys.executable, "-c", script, datasets[0], tmp_path], check=True)
     assert read_card(tmp_path).kind == "act"

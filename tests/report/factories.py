@@ -1,6 +1,5 @@
 """A store of small artifacts that are laid out, and name each other, as the pipeline's do."""
 
-from hypersim.data.config import PAPER_MIXTURES
 from hypersim.evaluation.metrics import summarise
 from hypersim.evaluation.records import Source
 from hypersim.evaluation.table import save_clip, write_trials
@@ -9,6 +8,7 @@ from hypersim.policy.config import PolicySettings
 from hypersim.report.cells import ReportCell
 from hypersim.store.checksums import value_checksum
 from hypersim.store.store import Recipe, Store
+from hypersim.study.preset import PAPER_MIXTURES
 from tests.data import factories as data
 from tests.evaluation.factories import AT_ONCE, MISSED, make_trials
 

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from hypersim.data.config import MixtureSettings
+from hypersim.data.mixture_config import MixtureSettings
 from hypersim.report.audit import audit
 from hypersim.report.cells import load_results, venues_of
 from hypersim.report.comparisons import compare

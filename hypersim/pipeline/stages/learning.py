@@ -1,9 +1,17 @@
 """From layouts and recordings to a checkpoint."""
 
+import os
+import shutil
 from pathlib import Path
 
+import numpy as np
+
+from hypersim.data.mixture_config import UNKNOWN_MIXTURE
+from hypersim.errors import InputError
 from hypersim.pipeline.context import StageContext
+from hypersim.policy.card import ModelCard, read_card
 from hypersim.stage import Metrics
+from hypersim.store.manifest import content_files
 
 
 def layouts(work: StageContext, out: Path) -> Metrics:
@@ -49,8 +57,54 @@ def stand_in_demos(work: StageContext, out: Path) -> Metrics:
     return record_demonstrations(cell, starts, scan_from_cell, work["stand_in"], count, out, work.compute)
 
 
+def folder_dataset(work: StageContext, out: Path) -> Metrics:
+    from hypersim.data.demos import import_demos
+
+    return import_demos([work["folder"]], work.robot(), work["instructions"], work["mapping"], out)
+
+
 def checkpoint(work: StageContext, out: Path) -> Metrics:
+    from hypersim.policy.pretrained import LOCK_FILE, pin_pretrained
     from hypersim.policy.train import train_policy
 
-    sim, demos = work.optional_input("sim"), work.optional_input("demos")
-    return train_policy(sim, demos, work["mixture"], work["policy"], work["seed"], out, work.log, work.device)
+    datasets = {name: work.input(name) for name in work["mixture"].parts}
+    settings = pin_pretrained(work["policy"], work.project.root / LOCK_FILE)
+    return train_policy(datasets, work["mixture"], settings, work["seed"], out, work.log, work.device)
+
+
+def shared_checkpoint(work: StageContext, out: Path) -> Metrics:
+    for name, file in content_files(work.input("checkpoint")).items():
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, out / name)
+    return work.status.parents["checkpoint"].fresh().manifest.metrics
+
+
+def external_policy(work: StageContext, out: Path) -> Metrics:
+    from hypersim.policy.external import load_external, save_external
+
+    settings, robot = work["external"], work.robot()
+    card = save_external(settings, robot.declaration(settings.action), out)
+    if settings.server:
+        card = _as_its_server_declares(work, card)
+        card.write(out)
+    elif external := read_card(out).external:
+        # A policy that cannot load or act fails here, and not in each of its evaluations.
+        cameras = card.declaration.cameras
+        images = {name: np.zeros((camera.height, camera.width, 3), np.uint8) for name, camera in cameras.items()}
+        policy = load_external(external, card.declaration, work.device)
+        policy.reset()
+        policy.act(robot.observation(images, robot.home, 0, work["instruction"]))
+    return {"checksum": card.checksum, "training_data": UNKNOWN_MIXTURE}
+
+
+def _as_its_server_declares(work: StageContext, card: ModelCard) -> ModelCard:
+    """A server that `hypersim serve` runs states its weights and actions. For any other the study's word stands."""
+    from hypersim.deploy.client import served_entry
+    from hypersim.deploy.wire import KEY_VARIABLE
+
+    try:
+        served = served_entry(work["external"].server, None, work.project.study.deploy.remote, os.getenv(KEY_VARIABLE))
+    except InputError:
+        return card
+    served.require(card.declaration)
+    return ModelCard(declaration=served.declaration, checksum=served.weights)

@@ -83,13 +83,11 @@ def _policy(work: StageContext) -> tuple["PolicyRef", Compute]:
     from hypersim.evaluation.policy_ref import PolicyRef
 
     checkpoint = work.input("checkpoint")
-    settings = read_card(checkpoint).settings
-    # A server may remember its last request, and LeRobot's large policies would not fit in memory once a worker.
-    if settings is None:
-        url = work.project.study.runtime.servers["/".join(work.status.node.cell or ())]
-        return served_entry(url, checkpoint, work["remote"], os.environ.get(KEY_VARIABLE)), INLINE
-    return (
-        (PolicyRef.of(checkpoint, work.device), INLINE)
-        if settings.lerobot
-        else (PolicyRef.of(checkpoint), work.compute)
-    )
+    card = read_card(checkpoint)
+    # A server may remember its last request, so its trials run one after another.
+    if card.needs_server:
+        url = work.project.study.server_for(*work.status.node.cell or ("", ""))
+        return served_entry(str(url), checkpoint, work["remote"], os.environ.get(KEY_VARIABLE)), INLINE
+    if card.runs_in_workers:
+        return PolicyRef.of(checkpoint), work.compute
+    return PolicyRef.of(checkpoint, work.device), INLINE

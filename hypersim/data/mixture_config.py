@@ -1,0 +1,77 @@
+"""Settings of mixtures: which datasets a policy is trained on, and with what weights."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from hypersim.errors import InputError
+from hypersim.settings import Settings
+
+DEMOS = "demos"
+"""The name of each task's recorded dataset."""
+UNKNOWN_MIXTURE = "unknown"
+"""Stands for the mixture in the keys of a policy whose training data HyperSim does not know."""
+
+
+class MixturePart(Settings):
+    """One dataset of a mixture."""
+
+    dataset: str
+    """A dataset's name, such as `3dgs_ad_sim`, `demos` or one of the study's `datasets`."""
+    task: str | None = None
+    """The task whose dataset it is. Left out, it is the task that the policy is trained for."""
+    scan: str | None = None
+    """The scan that a dataset with a scanned background is drawn in. Left out, a policy is trained for each scan."""
+    weight: float = Field(1, gt=0, le=1e6)
+    """Samples come from the parts in proportion to their weights, whatever the datasets' sizes."""
+    episodes: int | None = Field(None, ge=1, le=1_000_000)
+    """How many episodes to train on, if not all. With one `subset_seed`, a smaller set is part of every larger one."""
+
+    @property
+    def name(self) -> str:
+        """The part's name in curves, metrics and lineage, such as `stack.3dgs_ad_sim.kitchen`."""
+        return ".".join(word for word in (self.task, self.dataset, self.scan) if word)
+
+
+class MixtureSettings(Settings):
+    """What a policy is trained on: any datasets by weight, or the paper's equation 3 as `sim`, `demos` and `alpha`."""
+
+    data: tuple[MixturePart, ...] = Field((), max_length=100)
+    """The datasets, each with its task, scan and weight."""
+    sim: str | None = None
+    """Instead of `data`: the simulated dataset."""
+    demos: int = Field(0, ge=0, le=1_000_000)
+    """Instead of `data`: how many of the task's demonstrations."""
+    alpha: float = Field(0.9, gt=0, lt=1)
+    """With both `sim` and `demos`, the probability that a sample comes from simulation, whatever the sets' sizes."""
+    subset_seed: int = Field(0, ge=0)
+    """Seeds the choice of training and validation episodes."""
+
+    @property
+    def parts(self) -> dict[str, MixturePart]:
+        """The datasets by name, whichever way they were written. The paper's form names them `sim` and `demos`."""
+        parts = {part.name: part for part in self.data}
+        if self.sim:
+            parts["sim"] = MixturePart(dataset=self.sim, weight=self.alpha)
+        if self.demos:
+            parts[DEMOS] = MixturePart(dataset=DEMOS, weight=1 - self.alpha, episodes=self.demos)
+        return parts
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """For each part, the probability that a sample comes from it."""
+        total = sum(part.weight for part in self.parts.values())
+        return {name: part.weight / total for name, part in self.parts.items()}
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        default_alpha = MixtureSettings.model_fields["alpha"].default
+        if self.data and (self.sim or self.demos or self.alpha != default_alpha):
+            raise InputError("give either `data`, with a `weight` for each dataset, or `sim`, `demos` and `alpha`")
+        if not self.parts:
+            raise InputError("a mixture needs `data`, or else `sim`, `demos` or both")
+        names = [part.name for part in self.data]
+        for name in names:
+            if names.count(name) > 1:
+                raise InputError(f"{name} is listed twice; give it one entry, with a larger `weight`")
+        return self
