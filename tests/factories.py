@@ -51,3 +51,10 @@ def has_ended(process):
         return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def writable(folder):
+    """Lets a test damage a published artifact."""
+    for path in folder.rglob("*"):
+        path.chmod(path.stat().st_mode | 0o200)
+    return folder

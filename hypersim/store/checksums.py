@@ -29,13 +29,22 @@ def file_checksum(path: Path) -> str:
 
 def files_under(folder: Path) -> dict[str, Path]:
     """Every file in a folder, by its relative name, in order."""
-    found = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names if name not in LITTER)
-    return dict(sorted((path.relative_to(folder).as_posix(), path) for path in found))
+    found = {}
+    for parent, _, names in os.walk(folder):
+        inside = Path(parent).relative_to(folder)
+        found |= {(inside / name).as_posix(): Path(parent, name) for name in names if name not in LITTER}
+    return dict(sorted(found.items()))
 
 
 def listing(files: Mapping[str, Path], checksum: Callable[[Path], str] = file_checksum) -> str:
     """The files' checksums, as `sha256sum --check` reads them."""
     return "".join(f"{checksum(path)}  {name}\n" for name, path in files.items())
+
+
+def parse_listing(text: bytes) -> dict[str, str]:
+    """Each file's checksum by its name, from what `listing` wrote."""
+    lines = [line.partition("  ") for line in text.decode().split("\n") if line]
+    return {name: checksum for checksum, _, name in lines}
 
 
 class ContentChecksums:

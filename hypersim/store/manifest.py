@@ -10,11 +10,15 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from hypersim.errors import HyperSimError
 from hypersim.stage import Metrics
-from hypersim.store.checksums import file_checksum, files_under, value_checksum
+from hypersim.store.checksums import file_checksum, files_under, parse_listing, value_checksum
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 CHECKSUMS = "SHA256SUMS"
+
+
+class DamagedError(HyperSimError):
+    """An artifact no longer holds what was published."""
 
 
 class Reference(BaseModel):
@@ -27,6 +31,11 @@ class Reference(BaseModel):
     version: str
     checksum: str
     """The SHA-256 of the artifact's `SHA256SUMS`, which lists every file but the manifest."""
+
+    @property
+    def label(self) -> str:
+        """The asset's key, with its scan if it has one."""
+        return f"{self.asset} [{self.scan}]" if self.scan else self.asset
 
 
 class Manifest(Reference):
@@ -66,10 +75,11 @@ class Artifact:
 
     @classmethod
     def open(cls, folder: Path) -> "Artifact":
+        """Reads the manifest, and raises `DamagedError` if there is no readable one."""
         try:
             manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
-        except (FileNotFoundError, ValidationError) as error:
-            raise HyperSimError(f"{folder} has no readable {MANIFEST}. Delete the folder to build it again.") from error
+        except (FileNotFoundError, IsADirectoryError, ValidationError) as error:
+            raise DamagedError(f"{folder} has no readable {MANIFEST}.") from error
         if manifest.format != FORMAT:
             raise HyperSimError(f"{folder} is in format {manifest.format}; this HyperSim reads format {FORMAT}.")
         return cls(folder, manifest)
@@ -81,17 +91,17 @@ class Artifact:
         listing = self.folder / CHECKSUMS
         if not listing.is_file() or file_checksum(listing) != self.manifest.checksum:
             return [f"{CHECKSUMS} was altered"]
-        published = {line[66:]: line[:64] for line in listing.read_text("utf-8").splitlines()}
+        published = parse_listing(listing.read_bytes())
         present = content_files(self.folder)
-        return [
-            *(f"{name} is missing" for name in published if name not in present),
-            *(f"{name} was added" for name in present if name not in published),
-            *(
-                f"{name} was altered"
-                for name, path in present.items()
-                if name in published and file_checksum(path) != published[name]
-            ),
-        ]
+        faults = [f"{name} is missing" for name in published if name not in present]
+        faults += [f"{name} was added" for name in present if name not in published]
+        for name, checksum in published.items():
+            try:
+                if name in present and file_checksum(present[name]) != checksum:
+                    faults.append(f"{name} was altered")
+            except OSError as error:
+                faults.append(f"{name} cannot be read ({error.strerror})")
+        return faults
 
 
 def content_files(folder: Path) -> dict[str, Path]:

@@ -10,7 +10,9 @@ import pytest
 
 from hypersim.errors import HyperSimError
 from hypersim.stage import scratch
+from hypersim.store.manifest import DamagedError
 from hypersim.store.store import Recipe, Store
+from tests.factories import writable
 
 RECIPE = Recipe("task/layouts", None, "0123456789abcdef")
 
@@ -35,6 +37,7 @@ def test_an_artifact_is_published_with_its_manifest_and_without_its_scratch(tmp_
     assert artifact.folder == tmp_path / "task/layouts" / RECIPE.version
     assert sorted(path.name for path in artifact.folder.iterdir()) == ["SHA256SUMS", "manifest.json", "sub"]
     assert artifact.manifest.metrics == {"size": 3}
+    assert not any(path.stat().st_mode & 0o222 for path in artifact.folder.rglob("*") if path.is_file())
     assert "numpy" in artifact.manifest.libraries
     assert subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=artifact.folder).returncode == 0
     assert Store(tmp_path).build(RECIPE, never) == (artifact, False)
@@ -53,14 +56,14 @@ def test_verifying_finds_each_kind_of_change(tmp_path, change, problem):
     artifact, _ = Store(tmp_path).build(RECIPE, writes("abc"))
     (artifact.folder / ".DS_Store").touch()
     assert artifact.verify() == []
-    change(artifact.folder)
+    change(writable(artifact.folder))
     assert artifact.verify() == [problem]
 
 
 def test_verifying_finds_an_edited_metric(tmp_path):
     artifact, _ = Store(tmp_path).build(RECIPE, lambda out: {"sr3": 0.25, "loss": float("nan"), "trials": 4})
     assert artifact.verify() == []
-    manifest = artifact.folder / "manifest.json"
+    manifest = writable(artifact.folder) / "manifest.json"
     manifest.write_text(manifest.read_text().replace('"sr3": 0.25', '"sr3": 0.75'))
     assert Store(tmp_path).get(RECIPE.asset, None, RECIPE.version).verify() == ["manifest.json was altered"]
 
@@ -135,6 +138,39 @@ def test_a_kill_while_publishing_leaves_a_whole_artifact_or_none(tmp_path, step)
 
 def test_a_folder_without_a_manifest_is_refused_by_name(tmp_path):
     artifact, _ = Store(tmp_path).build(RECIPE, writes("abc"))
-    (artifact.folder / "manifest.json").write_text("{")
+    (writable(artifact.folder) / "manifest.json").write_text("{")
     with pytest.raises(HyperSimError, match=RECIPE.version):
         Store(tmp_path).get(RECIPE.asset, None, RECIPE.version)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_work_on_an_input_that_is_damaged_meanwhile_is_thrown_away(tmp_path, fails):
+    store = Store(tmp_path)
+    parent, _ = store.build(replace(RECIPE, asset="task/parent"), writes("abc"))
+    child = replace(RECIPE, inputs={"parent": parent.manifest.reference})
+
+    def stage(out):
+        (writable(parent.folder) / "sub/dätä.txt").write_text("abd")
+        if fails:
+            raise ZeroDivisionError
+        return writes("from abd")(out)
+
+    for attempt in (stage, never):
+        with pytest.raises(DamagedError, match=r"task/parent cannot be used.*dätä.txt was altered"):
+            store.build(child, attempt)
+        assert (store.history(child.asset, None), store.drafts()) == ([], [])
+
+
+def test_an_intact_artifact_is_read_again_only_once_touched_or_before_use(tmp_path, monkeypatch):
+    monkeypatch.setattr("hypersim.store.integrity.SETTLED_NS", -(10**9))
+    store = Store(tmp_path)
+    artifact, _ = store.build(RECIPE, writes("abc"))
+    where = (RECIPE.asset, None, RECIPE.version)
+    assert store.examine(*where) == (artifact, "")
+    # A disk that fails leaves the files' times as they were.
+    monkeypatch.setattr("hypersim.store.manifest.Artifact.verify", lambda _: ["a file was altered"])
+    assert store.examine(*where) == (artifact, "")
+    monkeypatch.setattr("hypersim.store.store.BEFORE_USE_SECONDS", -1)
+    with pytest.raises(DamagedError):
+        store.require_intact(artifact)
+    assert "a file was altered" in store.examine(*where)[1]
