@@ -11,7 +11,7 @@ from hypersim.pipeline.physical import PhysicalRecords
 from hypersim.pipeline.project import Project
 from hypersim.pipeline.versions import Versions, version_of
 from hypersim.policy.card import read_card
-from hypersim.store.manifest import Artifact
+from hypersim.store.manifest import Artifact, DamagedError
 from hypersim.store.store import Recipe
 from hypersim.study.sections import EXAMPLE_SCAN
 
@@ -37,6 +37,13 @@ class Status:
     """Whether it waits because a file of the user's cannot be used."""
     uncounted: Sequence[str] = ()
     """For a report, sentences that name the trial records which it leaves out, each with the reason."""
+    damage: str = ""
+    """A sentence on how the stored artifact of this version differs from what was published, if it does."""
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it is not built, and all that it is built from is."""
+        return self.state in ("missing", "stale") and all(parent.state == "fresh" for parent in self.parents.values())
 
     @property
     def replaces_stand_in(self) -> bool:
@@ -55,7 +62,8 @@ class Status:
         """The artifact. Nothing may consume one that is missing or outdated."""
         if self.state != "fresh" or self.artifact is None:
             command = f"Build it with `hypersim run {self.node.key}{f' --scan {self.scan}' if self.scan else ''}`."
-            raise InputError(f"{self.label} is {self.state}. {self.reason or command}")
+            state = f"damaged. {self.damage}" if self.damage else f"{self.state}."
+            raise InputError(f"{self.label} is {state} {self.reason or command}")
         return self.artifact
 
 
@@ -137,7 +145,9 @@ class Plan:
             {role: parent.version for role, parent in draft.parents.items()},
             draft.sources,
         )
-        artifact = store.get(node.key, scan, version)
+        artifact, damage = store.examine(node.key, scan, version)
+        if damage:
+            return replace(draft, state="stale", version=version, artifact=artifact, damage=damage)
         if artifact and all(
             parent.state == "fresh" and artifact.manifest.inputs.get(role) == parent.fresh().manifest.reference
             for role, parent in draft.parents.items()
@@ -191,10 +201,7 @@ class Plan:
         if node.lacks:
             return Status(node, scan, "waiting", reason=node.lacks)
         if node.stage is Stage.OUTSIDE_CHECKPOINT:
-            artifact = self.project.store.resolve(node.registered[scan]) if scan in node.registered else None
-            if artifact is None:
-                return Status(node, scan, "waiting", reason="Register its weights with `hypersim checkpoint add`.")
-            return Status(node, scan, "fresh", artifact.manifest.version, artifact)
+            return self._registered(node, scan)
         parents = {role: self.status(parent.key, parent.scan or scan) for role, parent in node.parents.items()}
         if node.kind == "trials":
             physical = self.physical_trials(parents["checkpoint"])
@@ -211,6 +218,14 @@ class Plan:
         settled = self.settle(draft)
         reason = "" if settled.state == "fresh" else self._lack(draft)
         return replace(draft, reason=reason) if reason else settled
+
+    def _registered(self, node: Node, scan: str | None) -> Status:
+        waiting = Status(node, scan, "waiting", reason="Register its weights with `hypersim checkpoint add`.")
+        try:
+            artifact = self.project.store.resolve_intact(node.registered[scan]) if scan in node.registered else None
+        except DamagedError as error:
+            return replace(waiting, faulty=True, damage=str(error))
+        return Status(node, scan, "fresh", artifact.manifest.version, artifact) if artifact else waiting
 
     def _sources(self, node: Node, scan: str | None) -> dict[str, str]:
         project = self.project

@@ -52,7 +52,7 @@ def export(root: Path, asset: str, out: Path, scan: str | None, _format: str) ->
     else:
         task, name = mixtures[asset]
         data = {role: parent.fresh().folder for role, parent in plan.mixture(task, name, scan).parents.items()}
-        metrics = export_v21(data.get("sim"), data.get("demos"), study.all_mixtures[name], out)
+        metrics = export_v21(data, study.all_mixtures[name], out)
     print(f"Wrote {metrics['episodes']} episodes to {out}.")
 
 
@@ -69,6 +69,8 @@ def report(root: Path, out: Path, task: str | None, scan: str | None, as_of: str
     project = Project(root)
     plan, task = Plan(project), project.pick_task(task)
     evaluations = past_evaluations(plan, task, project.pick_scan(scan), time)
+    for evaluation in evaluations:
+        project.store.require_intact(evaluation)
     uncounted = uncounted_in(plan, task, evaluations)
     for sentence in uncounted:
         print(sentence)
@@ -77,7 +79,7 @@ def report(root: Path, out: Path, task: str | None, scan: str | None, as_of: str
     out.mkdir(parents=True, exist_ok=True)
     cells = report_cells(plan.graph[f"{task}/report"].parents, evaluations)
     note = "This report is of stored weights, which need not be those that the study now asks for."
-    build_report(task, cells, project.store.resolve, out, [note, *project.notes, *uncounted])
+    build_report(task, cells, project.store.resolve_intact, out, [note, *project.notes, *uncounted])
     print(f"Report: {out / 'report.html'}")
 
 

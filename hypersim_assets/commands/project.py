@@ -4,10 +4,8 @@ import shlex
 import sys
 from pathlib import Path
 
-from tqdm import tqdm
-
 from hypersim.errors import HyperSimError
-from hypersim.store.checksums import files_under
+from hypersim.store.sizes import format_bytes, size_of
 from hypersim.study.template import schema_text, start_project
 
 
@@ -22,27 +20,33 @@ def schema(root: Path) -> None:
 
 def gc(root: Path, yes: bool, stand_in_trials: bool) -> None:
     from hypersim.pipeline.activity import alive
-    from hypersim.pipeline.garbage import find_garbage
+    from hypersim.pipeline.garbage import Garbage, collect, find_garbage
     from hypersim.pipeline.plan import Plan
     from hypersim.pipeline.project import Project
+    from hypersim.store.claims import claimant
 
-    def garbage() -> list[Path]:
+    def garbage() -> Garbage:
         project = Project(root)
         if alive(project):
             raise HyperSimError("A run is under way in this project. Wait for it to end.")
         return find_garbage(Plan(project), stand_in_trials)
 
-    project, folders = Project(root), garbage()
-    sizes = {folder: sum(path.lstat().st_size for path in files_under(folder).values()) for folder in folders}
+    project, found = Project(root), garbage()
+    sizes = {folder: size_of(folder) for folder in found.removable}
     for folder, size in sizes.items():
-        print(f"{tqdm.format_sizeof(size, 'B'):>8}  {folder.relative_to(project.root)}")
-    total = f"{len(folders)} folders, {tqdm.format_sizeof(sum(sizes.values()), 'B')}"
-    if not folders:
-        print("Nothing to remove.")
-    elif yes or (sys.stdin.isatty() and input(f"Remove these {total}? [y/N] ").strip().lower() in ("y", "yes")):
+        print(f"{format_bytes(size):>8}  {folder.relative_to(project.root)}")
+    if found.spared:
+        print(f"The store is shared. {len(found.spared)} folders stay, because another project uses them or may.")
+        for claims in project.store.claims.others():
+            print(f"  {claimant(claims)} uses it. If that project is gone, delete {claims}")
+    total = f"{len(sizes)} folders, {format_bytes(sum(sizes.values()))}"
+    agreed = yes
+    if sizes and not yes and sys.stdin.isatty():
+        agreed = input(f"Remove these {total}? [y/N] ").strip().lower() in ("y", "yes")
+    if agreed:
         # The project may have changed while the question stood.
-        for folder in sizes.keys() & garbage():
-            project.store.remove(folder)
-        print(f"Removed {total}.")
+        collect(project.store, garbage(), found.removable)
+    if not sizes:
+        print("Nothing to remove.")
     else:
-        print(f"Nothing was removed. Pass --yes to remove these {total}.")
+        print(f"Removed {total}." if agreed else f"Nothing was removed. Pass --yes to remove these {total}.")

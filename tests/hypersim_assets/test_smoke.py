@@ -22,6 +22,7 @@ from hypersim.study.preset import PAPER_MIXTURES
 from hypersim_assets.cli import main
 from resources.instance import open_instance
 from resources.mlflow_store import MlflowStore
+from tests.factories import writable
 from tests.hypersim_assets.factories import status, write_study
 from tests.pipeline.factories import type_trials
 
@@ -122,7 +123,7 @@ def test_all_eleven_mixtures_train_and_mlflow_compares_them(project, call):
 def test_lineage_verifies_and_fails_on_an_altered_artifact(project, call):
     evaluation = "bin_sort/robot_eval/act/demos35_3dgs_ad_sim"
     assert "scan/capture" in json.dumps(json.loads(call("lineage", evaluation, "--json")))
-    with (Plan(Project(project)).find("scan/mesh").artifact.folder / "mesh.ply").open("ab") as file:
+    with (writable(Plan(Project(project)).find("scan/mesh").artifact.folder) / "mesh.ply").open("ab") as file:
         file.write(b" ")
     assert "mesh.ply was altered" in call("lineage", evaluation, code=1)
 
