@@ -51,6 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     _add_inputs(commands)
     _add_building(commands)
+    _add_sharing(commands)
     _add_outputs(commands)
     return parser
 
@@ -83,6 +84,7 @@ def _add_building(commands: Any) -> None:
     run.epilog, run.formatter_class = RUN_EXAMPLES, argparse.RawDescriptionHelpFormatter
     run.add_argument("selection", metavar="SELECTION", nargs="*", help="keys, patterns, jobs or Dagster selections")
     run.add_argument("--workers", type=_count, metavar="N", help="in place of the study's `runtime.workers`")
+    run.add_argument("--dry-run", action="store_true", help="show what would be built, with its time and disk")
     _scan(run)
 
     _json(_command(commands, "status", "inspect:status", "Show every asset's state."))
@@ -99,6 +101,19 @@ def _add_building(commands: Any) -> None:
     gc.add_argument("--stand-in-trials", action="store_true", help="also let go of the stand-in's outdated trials")
 
     _command(commands, "schema", "project:schema", "Print the study's JSON schema, for editors.")
+
+
+def _add_sharing(commands: Any) -> None:
+    push = _command(commands, "push", "share:push", "Copy fresh artifacts and their ancestors to a folder or S3.")
+    pull = _command(commands, "pull", "share:pull", "Copy what the study asks for from a folder or S3.")
+    for parser in (push, pull):
+        parser.add_argument(
+            "url", metavar="URL", nargs="?", help="a folder or s3://BUCKET/PREFIX (default: the study's)"
+        )
+        parser.add_argument("selection", metavar="SELECTION", nargs="*", help="keys, patterns or jobs (default: all)")
+        parser.add_argument("--scan", metavar="ID", help="only this scan's artifacts")
+        parser.add_argument("--all", dest="everything", action="store_true", help="other versions and studies too")
+    push.add_argument("--repair", action="store_true", help="copy every file again, over any damaged one")
 
 
 def _add_outputs(commands: Any) -> None:

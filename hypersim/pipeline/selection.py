@@ -1,6 +1,10 @@
 """Named groups of assets."""
 
+import fnmatch
+from collections.abc import Iterable
+
 from hypersim.data.mixture_config import UNKNOWN_MIXTURE
+from hypersim.errors import unknown_name
 from hypersim.pipeline.graph import Graph
 from hypersim.pipeline.node import Node
 from hypersim.report.paper import LAYOUTS, TABLES
@@ -49,6 +53,20 @@ def named_selections(graph: Graph, study: Study) -> dict[str, tuple[str, list[st
         keys = [key for key, node in graph.items() if tag in tags(node)]
         named[tag] = f"The paper's Table {number}: {LAYOUTS[number].title}.", keys
     return named
+
+
+def select_keys(graph: Graph, study: Study, selection: Iterable[str]) -> list[str]:
+    """The keys that keys, patterns and the names of jobs stand for, in the graph's order."""
+    named = {name: keys for name, (_, keys) in named_selections(graph, study).items()}
+    chosen: set[str] = set()
+    for text in selection:
+        if text in named:
+            chosen.update(named[text])
+        elif matches := fnmatch.filter(graph, text):
+            chosen.update(matches)
+        else:
+            raise unknown_name("asset or job", text, [*graph, *named])
+    return [key for key in graph if key in chosen]
 
 
 def with_upstream(graph: Graph, keys: list[str]) -> list[str]:

@@ -35,6 +35,7 @@ def check_scan_id(name: str) -> str:
 Name = Annotated[str, AfterValidator(check_name)]
 ScanId = Annotated[str, AfterValidator(check_scan_id)]
 Port = Annotated[int, Field(ge=1, le=65535)]
+WebAddress = Annotated[str, Field(pattern=r"^https?://[^\s@]+$")]
 
 
 class ScanEntry(ScanSettings):
@@ -75,13 +76,21 @@ class RuntimeSettings(Settings):
     """Where the work runs. Nothing here changes a version."""
 
     workers: int | None = Field(None, ge=0, le=4096)
-    """Processes that make episodes and run trials: by default one a core, and with 0 the main process itself."""
+    """How many cores a run uses: by default all, as far as the memory goes. With 0, the main process does all."""
     ray: str | None = None
     """The address of a running Ray cluster, such as `auto` or `head:6379`, to use in place of local processes."""
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """Where Gaussians are fitted and policies trained: `auto`, `cpu`, `cuda` or `cuda:N`."""
     servers: dict[str, str] = Field(default_factory=dict)
     """For weights trained elsewhere: the websocket address of each one's server, by `POLICY/MIXTURE`."""
+    remote: str | None = Field(None, min_length=1)
+    """A folder or `s3://BUCKET/PREFIX`, from which `run` pulls what a colleague has pushed in place of building it."""
+    check_disk: bool = True
+    """Whether a run is refused if its estimated size exceeds the free disk."""
+    mlflow_server: WebAddress | None = None
+    """The address of your own MLflow tracking server, to log to in place of the project's database."""
+    dagster_server: WebAddress | None = None
+    """The address of your own Dagster web server, to which MLflow's runs then link."""
     dagster_port: Port = 3000
     """Of `hypersim ui`."""
     mlflow_port: Port = 5000
@@ -91,8 +100,8 @@ class RuntimeSettings(Settings):
 
     @property
     def dagster_url(self) -> str:
-        return f"http://{LOOPBACK}:{self.dagster_port}"
+        return (self.dagster_server or f"http://{LOOPBACK}:{self.dagster_port}").rstrip("/")
 
     @property
     def mlflow_url(self) -> str:
-        return f"http://{LOOPBACK}:{self.mlflow_port}"
+        return (self.mlflow_server or f"http://{LOOPBACK}:{self.mlflow_port}").rstrip("/")

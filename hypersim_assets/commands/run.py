@@ -23,7 +23,7 @@ from jobs.selections import asset_key
 from resources.instance import open_instance
 
 
-def run(root: Path, selection: list[str], scan: str | None, workers: int | None) -> int:
+def run(root: Path, selection: list[str], scan: str | None, workers: int | None, dry_run: bool) -> int:
     keep_freed_memory()
     project = Project(root)
     plan = Plan(project)
