@@ -5,6 +5,8 @@ them and serve every later `map`, so imports and numba's kernels are loaded once
 """
 
 import ctypes
+import functools
+import math
 import os
 import pickle
 import platform
@@ -18,7 +20,9 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 from typing import Any, Protocol, Self
 
 from hypersim.errors import HyperSimError
@@ -28,20 +32,22 @@ ATTEMPTS = 3
 """How many workers one item may outlive."""
 LOOK_AHEAD = 3
 """Items a worker that may be under way or finished before the caller takes them."""
-ONE_THREAD = dict.fromkeys(
-    (
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "NUMBA_NUM_THREADS",
-        "POLARS_MAX_THREADS",
-        "OPENCV_FOR_THREADS_NUM",
-    ),
-    "1",
+WORKER_BYTES = 2**30
+"""The memory that is set aside for a worker."""
+CGROUP = Path("/sys/fs/cgroup")
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
 )
+ONE_THREAD = dict.fromkeys(THREAD_VARIABLES, "1")
 # By default glibc hands each episode's frames back to the system, and faults them in again for the next.
 _MMAP_FROM, _TRIM_FROM = 2**25, 2**27
 WORKER_ENVIRONMENT = ONE_THREAD | {"MALLOC_MMAP_THRESHOLD_": str(_MMAP_FROM), "MALLOC_TRIM_THRESHOLD_": str(_TRIM_FROM)}
+_REPLYING = threading.Lock()
 
 
 def keep_freed_memory() -> None:
@@ -53,7 +59,28 @@ def keep_freed_memory() -> None:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within its container's share of them."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):
+        quota, period = map(int, (CGROUP / "cpu.max").read_bytes().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores
+
+
+def usable_memory() -> int:
+    """The bytes of memory that new work could take, within its container's limit."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):
+        kilobytes = Path("/proc/meminfo").read_bytes().partition(b"MemAvailable:")[2].partition(b"kB")[0]
+        memory = int(kilobytes) * 1024
+    with suppress(OSError, ValueError):
+        memory = min(memory, int((CGROUP / "memory.max").read_bytes()))
+    return memory
+
+
+def default_workers() -> int:
+    """One worker for each core, as far as the memory goes."""
+    return max(1, min(usable_cores(), usable_memory() // WORKER_BYTES))
 
 
 class Pending(Protocol):
@@ -80,10 +107,19 @@ def in_order(submit: Callable[[T], Pending], items: Sequence[T], window: int) ->
 
 
 class Processes:
-    """Use it in a `with` block. Workers also end by themselves when the caller dies."""
+    """Use it in a `with` block. Workers also end by themselves when the caller dies.
 
-    def __init__(self, workers: int | None = None) -> None:
-        self._workers = [_Worker() for _ in range(workers or usable_cores())]
+    Args:
+        workers: How many processes there may be; by default one for each core.
+        threads: How many threads the numerical libraries use in each.
+    """
+
+    def __init__(self, workers: int | None = None, threads: int = 1) -> None:
+        self.size = workers or default_workers()
+        environment = WORKER_ENVIRONMENT | dict.fromkeys(THREAD_VARIABLES, str(threads))
+        # Threads that spin while they wait would slow all other work tenfold on a busy machine.
+        environment["OMP_WAIT_POLICY"] = "passive"
+        self._workers = [_Worker(environment) for _ in range(self.size)]
         self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
         for worker in self._workers:
             self._idle.put(worker)
@@ -93,6 +129,11 @@ class Processes:
         setup = pickle.dumps(make_worker, pickle.HIGHEST_PROTOCOL)
         window = LOOK_AHEAD * len(self._workers)
         return in_order(lambda item: self._couriers.submit(self._call, setup, item), items, window)
+
+    def call(self, function: Callable[[Callable[[Any], None]], R], on_message: Callable[[Any], None]) -> R:
+        """Runs `function(send)` in the next free worker. Whatever it sends is given to `on_message`, in a thread."""
+        setup = pickle.dumps(functools.partial(_with_send, function), pickle.HIGHEST_PROTOCOL)
+        return self._couriers.submit(self._call, setup, None, on_message).result()
 
     def close(self) -> None:
         """Ends the workers at once, whatever they are doing."""
@@ -106,16 +147,16 @@ class Processes:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _call(self, setup: bytes, item: object) -> Any:
+    def _call(self, setup: bytes, item: object, on_message: Callable[[Any], None] | None = None) -> Any:
         worker = self._idle.get()
         try:
             for _ in range(ATTEMPTS):
                 try:
-                    succeeded, value = worker.call(setup, item)
+                    reply, value = worker.call(setup, item, on_message)
                 except (EOFError, OSError):
                     status = worker.stop()
                     continue
-                if succeeded:
+                if reply == "result":
                     return value
                 raise value
         finally:
@@ -129,17 +170,24 @@ class Processes:
 class _Worker:
     """The caller's end of one process, which is started on demand."""
 
-    def __init__(self) -> None:
+    def __init__(self, environment: dict[str, str]) -> None:
+        self._environment = environment
         self._lock = threading.RLock()
         self._closed = False
         self._process: subprocess.Popen[bytes] | None = None
         self._setup: bytes | None = None
 
-    def call(self, setup: bytes, item: object) -> tuple[bool, Any]:
+    def call(self, setup: bytes, item: object, on_message: Callable[[Any], None] | None) -> tuple[str, Any]:
+        """The worker's reply: `result` or `error`, and its value."""
         connection = self._connect()
         connection.send((None if setup is self._setup else setup, pickle.dumps(item, pickle.HIGHEST_PROTOCOL)))
         self._setup = setup
-        return connection.recv()
+        while True:
+            reply, value = connection.recv()
+            if reply != "message":
+                return reply, value
+            if on_message:
+                on_message(value)
 
     def stop(self) -> int | None:
         """Ends the process, if there is one, and returns its exit status."""
@@ -169,27 +217,48 @@ class _Worker:
                 with theirs:
                     # In a session of its own a worker does not get the terminal's Ctrl-C: the caller ends it.
                     self._process = subprocess.Popen(
-                        [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), self._temporary],
+                        [
+                            sys.executable,
+                            "-P",
+                            "-c",
+                            f"import {__name__}; {__name__}._main()",
+                            str(theirs.fileno()),
+                            self._temporary,
+                        ],
                         stdin=subprocess.PIPE,
                         pass_fds=[theirs.fileno()],
-                        env=os.environ | WORKER_ENVIRONMENT | places,
+                        env=os.environ | self._environment | places,
                         start_new_session=True,
                     )
             return self._connection
 
 
-def _serve(connection: Connection) -> None:
+def _with_send(function: Callable[[Callable[[Any], None]], R]) -> Callable[[None], R]:
+    return lambda _: function(functools.partial(_reply, "message"))
+
+
+@functools.cache
+def _caller() -> Connection:
+    return Connection(int(sys.argv[1]))
+
+
+def _reply(kind: str, value: object) -> None:
+    with _REPLYING:
+        _caller().send((kind, value))
+
+
+def _serve() -> None:
     threading.Thread(target=_exit_with_caller, daemon=True).start()
     setup, work = b"", None
     while True:
-        new_setup, item = connection.recv()
+        new_setup, item = _caller().recv()
         if new_setup is not None:
             setup, work = new_setup, None
         try:
             work = work or pickle.loads(setup)()
-            connection.send((True, work(pickle.loads(item))))
+            _reply("result", work(pickle.loads(item)))
         except Exception as error:
-            connection.send((False, _portable(error)))
+            _reply("error", _portable(error))
 
 
 def _exit_with_caller() -> None:
@@ -214,8 +283,8 @@ def _portable(error: Exception) -> Exception:
     return error
 
 
-if __name__ == "__main__":
+def _main() -> None:
     try:
-        _serve(Connection(int(sys.argv[1])))
+        _serve()
     except (EOFError, ConnectionError):
         _leave(0)

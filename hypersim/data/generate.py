@@ -25,7 +25,7 @@ from hypersim.errors import HyperSimError
 from hypersim.robot.declaration import EmbodimentSpec
 from hypersim.scene.layout import Layout
 from hypersim.sim.episode import Attempt, ExpertFailure
-from hypersim.stage import INLINE, Compute, Metrics, scratch, track
+from hypersim.stage import INLINE, Compute, FirstClip, Metrics, announce, scratch, track
 from hypersim.store.files import flush
 from hypersim.store.tables import read_table, write_table
 
@@ -144,6 +144,8 @@ class _Tally:
             if result.episode is not None:
                 self.attempts.append((result.attempt, self.kept, len(result.episode)))
                 self.kept += 1
+                if self.kept == 1:
+                    announce(FirstClip(next(iter(result.episode.clips.values()))))
                 if self.kept == self._settings.episodes:
                     results.close()  # or the workers go on with spare layouts while the last files are written
                 yield result.episode
