@@ -1,5 +1,6 @@
 """A triangle mesh with one material."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import ArrayLike
 from hypersim.geometry.transforms import apply
 
 Color = tuple[float, float, float]
+PLASTIC = 0.45
+"""The roughness of a mesh whose material gives none."""
 
 
 def as_color(channels: ArrayLike) -> Color:
@@ -32,7 +35,7 @@ class Mesh:
     """(V, 2) float32. (0, 0) is the texture's top left corner, and the texture repeats."""
     texture: np.ndarray | None = None
     """(H, W, 3) uint8."""
-    roughness: float = 0.45
+    roughness: float = PLASTIC
     """From near 0 for a polished surface with small, bright highlights, to 1 for a matte one with none."""
     coarser: "Mesh | None" = None
     """The same shape with fewer triangles, for distant views. It is drawn in this mesh's colour and roughness."""
@@ -65,3 +68,8 @@ class Mesh:
         coarser = self.coarser and self.coarser.stretched(factors)
         error = self.error * float(np.abs(along).max())
         return replace(self, vertices=self.vertices * along, normals=normals, faces=faces, coarser=coarser, error=error)
+
+
+def with_coarser(forms: Sequence[Mesh]) -> Mesh:
+    """The first of a shape's forms, which run from fine to coarse, holding the others as its levels of detail."""
+    return forms[0] if len(forms) == 1 else replace(forms[0], coarser=with_coarser(forms[1:]))

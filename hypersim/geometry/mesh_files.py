@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from hypersim.errors import InputError
-from hypersim.geometry.mesh import Color
+from hypersim.geometry.mesh import PLASTIC, Color
 from hypersim.geometry.mtl import parse_texture_map
 from hypersim.geometry.shapes import GREY
 
@@ -43,6 +43,7 @@ class MeshPart:
     texture: "Image | None" = None
     vertex_colors: np.ndarray | None = None
     """(V, 3) from 0 to 255, if they differ between vertices."""
+    roughness: float = PLASTIC
 
 
 def read_mesh_parts(path: Path, require: Required = "textures") -> list[MeshPart]:
@@ -131,13 +132,14 @@ def _colored_part(surface: "Trimesh") -> MeshPart:
             return MeshPart(vertices, faces, _WHITE, vertex_colors=colors.astype(float))
         return MeshPart(vertices, faces, _rgb(colors[0] / 255))
     color, image = _material_of(visual)
+    roughness = _roughness_of(visual.material)
     if image is None or visual.uv is None:
-        return MeshPart(vertices, faces, color)
+        return MeshPart(vertices, faces, color, roughness=roughness)
     image.load()
     # trimesh keeps an OBJ texture's whole statement as its path.
     mapping = parse_texture_map(image.info.get("file_path", ""))
     u, v = (np.nan_to_num(visual.uv[:, :2]) * mapping.scale + mapping.offset).T
-    return MeshPart(vertices, faces, color, np.column_stack([u, 1 - v]), image)
+    return MeshPart(vertices, faces, color, np.column_stack([u, 1 - v]), image, roughness=roughness)
 
 
 def _material_of(visual: Any) -> tuple[Color, "Image | None"]:
@@ -150,6 +152,14 @@ def _material_of(visual: Any) -> tuple[Color, "Image | None"]:
     if image is not None and image.size == (2, 2) and image.format is None:  # trimesh's stand-in for no material.
         return GREY, None
     return _WHITE if image is not None and visual.uv is not None else _rgb(material.diffuse[:3] / 255), image
+
+
+def _roughness_of(material: Any) -> float:
+    """A glTF material's roughness, or the one whose highlight is as wide as an OBJ material's exponent gives."""
+    if hasattr(material, "roughnessFactor"):
+        is_uniform = material.roughnessFactor is not None and material.metallicRoughnessTexture is None
+        return float(np.clip(material.roughnessFactor, 0, 1)) if is_uniform else PLASTIC
+    return float((2 / (material.glossiness + 2)) ** 0.25) if material.glossiness > 1 else PLASTIC
 
 
 def _rgb(values: np.ndarray) -> Color:

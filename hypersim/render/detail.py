@@ -8,7 +8,7 @@ import numpy as np
 from hypersim.geometry.mesh import Mesh
 from hypersim.simd.lanes import inline
 
-TOLERANCES = (0.0, 0.0004, 0.0012, 0.0036)
+TOLERANCES = (0.0, 0.0004, 0.0011, 0.003)
 """How far, in metres, each level may stray from the finest."""
 UNSEEN_ERROR = 0.5
 """A level is drawn if it strays by less than this many pixels where the body is nearest to the camera."""

@@ -19,7 +19,7 @@ from hypersim.render.framebuffer import Framebuffer, blank_framebuffer, draw_til
 from hypersim.render.packing import Packer
 from hypersim.render.scene import Backdrop, DepthImage, Drawable, Lighting
 from hypersim.render.shading import EYE, attribute_matrix, blank_shading, light_vertices
-from hypersim.render.shadows import draw_heights, map_from_world, map_side
+from hypersim.render.shadows import draw_heights, map_from_world, map_side, shadow_edge
 from hypersim.simd.lanes import aligned
 from hypersim.splat.viewer import SplatViewer
 
@@ -63,7 +63,7 @@ class RasterRenderer:
         self._viewer = SplatViewer(backdrop.gaussians, backdrop.device) if backdrop else None
         self._packer = Packer(settings.texture_size)
         self._shadow_map = aligned(map_side(settings), map_side(settings), dtype=np.uint16)
-        self._light_lens = np.array([0, settings.shadow_texel])
+        self._light_lens = np.array([0, shadow_edge(settings)])
         self._height_tile = aligned(TILE, TILE)
         self.set_scene([], Lighting())
 

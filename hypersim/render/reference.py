@@ -25,7 +25,7 @@ from hypersim.render.panorama import panorama_uv
 from hypersim.render.raster import pixel_width, screen_from_world
 from hypersim.render.scene import NO_INSTANCE, Backdrop, DepthImage, Drawable, Lighting
 from hypersim.render.shading import GRAZING_REFLECTANCE, LEAST_ROUGHNESS, REFLECTANCE
-from hypersim.render.shadows import LIFT, map_from_world, map_side
+from hypersim.render.shadows import LIFT, map_from_world, map_side, shadow_edge
 from hypersim.render.srgb import to_linear, to_srgb
 from hypersim.splat.viewer import SplatViewer
 
@@ -61,7 +61,7 @@ class ReferenceRenderer:
     def render(self, world_from_bodies: np.ndarray, views: Sequence[View]) -> list[np.ndarray]:
         """A new (H, W, 3) uint8 RGB image for each view, given the drawables' (N, 4, 4) poses."""
         self._poses, self._views = world_from_bodies, views
-        casters = self._triangles(self._map_from_world, self._settings.shadow_texel)
+        casters = self._triangles(self._map_from_world, shadow_edge(self._settings))
         self._shadow_map = _height_map([self._on_map(caster.points) for caster in casters], map_side(self._settings))
         self._contact_map = self._blurred_heights()
         return [self._picture(view) for view in views]

@@ -37,6 +37,11 @@ LIFT = 1.8
 """A surface looks up the shadow map this many texels along its normal, so that it does not shade itself."""
 
 
+def shadow_edge(settings: RenderSettings) -> float:
+    """The width in metres of a shadow's soft edge, which hides finer detail of what casts it."""
+    return 3 * settings.shadow_texel
+
+
 def map_side(settings: RenderSettings) -> int:
     """Texels a side of the shadow map."""
     return TILE * math.ceil(settings.shadow_span / settings.shadow_texel / TILE) if settings.shadows else 0

@@ -21,7 +21,8 @@ from hypersim.robot.parts import Arm, MountedCamera
 from hypersim.robot.second_arm import with_second_arm
 from hypersim.robot.urdf import Urdf, UrdfJoint
 
-FACES_PER_SHAPE = 250
+FACES_PER_SHAPE = 3000
+"""Of a visual mesh's finest level of detail."""
 FINGER_SLICES = 4
 ROTOR_INERTIA = 0.03
 """Kg m² added to each link, as a geared motor adds its rotor's. It also lets the solver hold the arm in few passes."""

@@ -19,7 +19,10 @@ HULL_POINTS = 24
 
 
 def meshes_of(shape: Shape, max_faces: int, cache: Path | None = None) -> tuple[Mesh, ...]:
-    """In the link's frame; a file is simplified to about `max_faces`, and kept in `cache` if there is one."""
+    """In the link's frame; a file is simplified to about `max_faces`, and kept in `cache` if there is one.
+
+    The URDF's colour applies unless the file has a texture or several colours of its own.
+    """
     if shape.path:
         changed = tuple(file.stat().st_ctime_ns for file in with_companions(shape.path))
         loaded = _load(shape.path, changed, max_faces, cache)
@@ -30,7 +33,8 @@ def meshes_of(shape: Shape, max_faces: int, cache: Path | None = None) -> tuple[
         meshes = (shapes.cylinder(shape.size[0], shape.size[1]),)
     else:
         meshes = (shapes.sphere(shape.size[0]),)
-    if shape.color:
+    has_own_materials = len({mesh.color for mesh in meshes}) > 1 or any(mesh.texture is not None for mesh in meshes)
+    if shape.color and not has_own_materials:
         red, green, blue = shape.color
         meshes = tuple(replace(mesh, color=(red, green, blue)) for mesh in meshes)
     return tuple(mesh.moved(from_rpy(shape.rpy, shape.xyz)) for mesh in meshes)

@@ -16,6 +16,7 @@ from hypersim.scene.model import ObjectModel
 
 METAL: Color = (0.82, 0.8, 0.72)
 DARK: Color = (0.15, 0.15, 0.17)
+ROUND_SIDES = 8
 
 
 @dataclass
@@ -34,10 +35,20 @@ class _Body:
             self.parts.append(Convex.of_box(size, rigid(position=centre)))
 
     def turned(self, profile: list[tuple[float, float]], sides: int, color: Color | None = None) -> Mesh:
-        """Draws a (radius, z) outline, both given as fractions of the outer size."""
-        mesh = shapes.lathe(profile, color or self.color, sides).stretched(self.size * (0.5, 0.5, 1))
-        self.meshes.append(replace(mesh, uv=None if mesh.uv is None else mesh.uv * self.size.mean(dtype=np.float32)))
+        """Draws a (radius, z) outline, both given as fractions of the outer size, and returns it with `sides` sides.
+
+        A shape of `ROUND_SIDES` or more stands for a round one, so a camera that is near sees three times as many.
+        """
+        mesh = drawn = self._lathed(profile, sides, color)
+        if sides >= ROUND_SIDES:
+            sagitta = self.size[:2].max() / 2 * (1 - np.cos(np.pi / sides))
+            drawn = replace(self._lathed(profile, 3 * sides, color), coarser=replace(mesh, error=float(sagitta)))
+        self.meshes.append(drawn)
         return mesh
+
+    def _lathed(self, profile: list[tuple[float, float]], sides: int, color: Color | None) -> Mesh:
+        mesh = shapes.lathe(profile, color or self.color, sides).stretched(self.size * (0.5, 0.5, 1))
+        return replace(mesh, uv=None if mesh.uv is None else mesh.uv * self.size.mean(dtype=np.float32))
 
     def hull(self, *meshes: Mesh) -> None:
         points = np.concatenate([mesh.vertices for mesh in meshes]).astype(float)

@@ -1,3 +1,5 @@
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -10,13 +12,14 @@ from tests.mesh.test_files import globe
 
 def test_a_mesh_is_simplified_once_until_its_texture_changes(tmp_path, monkeypatch):
     globe(3).export(path := tmp_path / "a.obj")
-    (first,) = cached_meshes(path, 200, tmp_path / "cache")
+    (first,) = cached_meshes(path, 600, tmp_path / "cache")
+    assert first.coarser
     with monkeypatch.context() as patch:
         patch.delattr(files, "load_meshes")
-        (again,) = cached_meshes(path, 200, tmp_path / "cache")
-    np.testing.assert_equal(vars(again), vars(first))
+        (again,) = cached_meshes(path, 600, tmp_path / "cache")
+    np.testing.assert_equal(asdict(again), asdict(first))
     Image.new("RGB", (4, 4), (0, 255, 0)).save(next(tmp_path.glob("*.png")))
-    assert (cached_meshes(path, 200, tmp_path / "cache")[0].texture == (0, 255, 0)).all()
+    assert cached_meshes(path, 600, tmp_path / "cache")[0].color == (0, 1, 0)
 
 
 def test_a_damaged_cache_is_made_again(tmp_path):

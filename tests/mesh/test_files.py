@@ -6,6 +6,7 @@ from PIL import Image
 from hypersim.errors import InputError
 from hypersim.geometry.shapes import GREY
 from hypersim.mesh.files import load_meshes, load_triangles
+from hypersim.mesh.normals import unit
 
 RED, BLUE = (255, 0, 0), (0, 0, 255)
 
@@ -34,6 +35,31 @@ def test_colours_stay_where_they_were(tmp_path, name, subdivisions, textured):
     assert np.linalg.norm(mesh.vertices, axis=1) == pytest.approx(1, abs=0.06)
     assert (mesh.texture[y, x][heights > 0.2] == RED).all()
     assert (mesh.texture[y, x][heights < -0.2] == BLUE).all()
+
+
+def test_coarser_forms_know_their_error_and_keep_the_smooth_shading(tmp_path):
+    trimesh.creation.icosphere(4).export(tmp_path / "a.stl")
+    (mesh,) = load_meshes(tmp_path / "a.stl", 6000)
+    assert (len(mesh.faces), mesh.error) == (5120, 0)
+    coarsest = mesh.coarsest_within(np.inf)
+    assert len(coarsest.faces) < 200
+    strays = np.abs(np.linalg.norm(coarsest.vertices[coarsest.faces].mean(axis=1), axis=1) - 1)
+    assert np.median(strays) < coarsest.error < 2 * strays.max()
+    assert (np.sum(coarsest.normals * unit(coarsest.vertices), axis=1) > 0.995).all()
+    assert mesh.stretched((0.001,) * 3).coarsest_within(np.inf).error == pytest.approx(coarsest.error / 1000)
+
+
+def test_triangles_are_spent_on_the_parts_that_show(tmp_path):
+    scene = trimesh.Scene()
+    for radius, color in ((1, RED), (0.02, BLUE)):
+        part = trimesh.creation.icosphere(3, radius).apply_translation((2 * radius, 0, 0))
+        material = trimesh.visual.material.PBRMaterial(baseColorFactor=color, roughnessFactor=0.3)
+        part.visual = trimesh.visual.TextureVisuals(material=material)
+        scene.add_geometry(part)
+    scene.export(tmp_path / "a.glb")
+    shell = next(mesh for mesh in load_meshes(tmp_path / "a.glb", 400) if mesh.color == (1, 0, 0))
+    assert len(shell.faces) > 350
+    assert shell.roughness == pytest.approx(0.3)
 
 
 def test_curves_are_smooth_and_creases_sharp(tmp_path):
