@@ -37,13 +37,13 @@ class RecordedDataset(Settings):
 
 
 def _kind(entry: Any) -> str:
+    """An entry's kind follows from its settings. The tags have brackets, which keep them out of error messages."""
     names = entry.keys() if isinstance(entry, dict) else getattr(type(entry), "model_fields", ())
-    return FolderDataset.__name__ if FolderDataset.model_fields.keys() & set(names) else GeneratedDataset.__name__
+    return "[folder]" if FolderDataset.model_fields.keys() & set(names) else "[generated]"
 
 
 OwnDataset = Annotated[
-    Annotated[GeneratedDataset, Tag(GeneratedDataset.__name__)] | Annotated[FolderDataset, Tag(FolderDataset.__name__)],
-    Discriminator(_kind),
+    Annotated[GeneratedDataset, Tag("[generated]")] | Annotated[FolderDataset, Tag("[folder]")], Discriminator(_kind)
 ]
 """An entry of the study's `datasets`."""
 

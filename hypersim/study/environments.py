@@ -13,8 +13,8 @@ from hypersim.study.study import Study
 
 def register_tasks(study: Study, cache: Path | None = None) -> None:
     """Registers each of a study's tasks, with the study's robot. `cache` keeps simplified meshes and convex parts."""
-    for name, task in study.tasks.items():
-        frames = round(study.evaluation.attempt_seconds * len(task.subtasks) * study.robot.rate)
+    for name in study.tasks:
+        frames = study.attempt_frames(name)
         gymnasium.registry.pop(f"HyperSim/{name}-v0", None)
         gymnasium.register(
             f"HyperSim/{name}-v0", functools.partial(_make, study, name, cache), max_episode_steps=frames

@@ -125,6 +125,11 @@ class Study(Settings):
         """The robot that does a task."""
         return self.robot
 
+    def attempt_frames(self, task: str) -> int:
+        """How many frames one attempt at a task may take."""
+        seconds = self.evaluation.attempt_seconds * len(self.tasks[task].subtasks)
+        return max(1, round(seconds * self.robot_for(task).rate))
+
     def task_of_folder(self, dataset: FolderDataset) -> str:
         """The task among whose assets a folder's dataset stands: the one that it shows, or else the first."""
         return dataset.task or next(iter(self.tasks))

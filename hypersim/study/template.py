@@ -1,26 +1,49 @@
-"""The commented study that `hypersim init` writes. Its text is the settings' own docstrings."""
+"""The short study that `hypersim init` writes, and the schema that lists every setting."""
 
 import json
-import textwrap
-from collections.abc import Iterator
 from pathlib import Path
-
-from pydantic import BaseModel
 
 from hypersim.errors import InputError
 from hypersim.study.load import STUDY, make_study
 from hypersim.study.study import Study
 
 SCHEMA = "study.schema.json"
-HEADER = f"""\
-# yaml-language-server: $schema={SCHEMA}
+TEMPLATE = """\
+# yaml-language-server: $schema={schema}
 #
-# A HyperSim study. It runs as it is: `hypersim run`.
-# Commented settings show the preset's values; remove the `# ` before one to change it.
+# A HyperSim study. It runs as it is: `hypersim run`. Remove the `# ` before a setting to change it.
+# Every setting is listed in HyperSim's docs/settings.md, and in {schema} for your editor.
 # Lengths are in metres, angles in radians and times in seconds. Paths are relative to this file.
+
+# `cpu` suits a laptop, `gpu` is the paper's scale, and `smoke` is a tiny size for tests.
+preset: {study.preset}
+
+# A shipped robot, or your own as `urdf: FILE`.
+robot:
+  # base: r1
+  # image_size: [{study.robot.image_size[0]}, {study.robot.image_size[1]}]
+
+# The table that the tasks are done on.
+surface:
+  # height: {study.surface.height}
+
+# A shipped task needs only its name.
+tasks:
+  bin_sort:
+
+dataset:
+  # episodes: {study.dataset.episodes}
+
+policies:
+{policies}
+evaluation:
+  # trials: {study.evaluation.trials}
+
+# The mixtures of data that `hypersim run` trains on, and evaluates in simulation and on the robot.
+headline:
+  # sim_eval: [{sim_eval}]
+  # robot_eval: [{robot_eval}]
 """
-SHOWN = {"robot": ("base", "image_size", "rate"), "tasks": ("base",)}
-"""Sections whose other settings come from a shipped description."""
 
 
 def start_project(folder: Path, preset: str) -> Path:
@@ -53,35 +76,9 @@ def schema_text() -> str:
 
 
 def study_text(preset: str) -> str:
+    """The study's text, with the preset's own values in its comments."""
     study = make_study({"preset": preset})
-    study = study.model_copy(update={"layouts": study.layout_counts})
-    blocks = [HEADER]
-    for name, value in study:
-        lines = list(_comment(Study.model_fields[name].description, ""))
-        if isinstance(value, BaseModel):
-            lines += [f"{name}:", *_settings(value, "  ", SHOWN.get(name))]
-        elif isinstance(value, dict):
-            lines.append(f"{name}:")
-            for key, entry in value.items():
-                lines += [f"  {key}:", *_settings(entry, "    ", SHOWN.get(name))]
-        else:
-            lines.append(f"{name}: {value}")
-        blocks.append("\n".join(lines) + "\n")
-    return "\n".join(blocks)
-
-
-def _settings(settings: BaseModel, indent: str, shown: tuple[str, ...] | None = None, depth: int = 0) -> Iterator[str]:
-    """Each setting as a comment, after its description as a doubled one."""
-    values, inner = settings.model_dump(mode="json"), "  " * depth
-    for name in shown or values:
-        yield from _comment(type(settings).model_fields[name].description, f"{indent}#", inner)
-        if isinstance(value := getattr(settings, name), BaseModel):
-            yield f"{indent}# {inner}{name}:"
-            yield from _settings(value, indent, depth=depth + 1)
-        else:
-            yield f"{indent}# {inner}{name}: {json.dumps(values[name])}"
-
-
-def _comment(text: str | None, before: str, inner: str = "") -> list[str]:
-    prefix = f"{before}# {inner}"
-    return textwrap.wrap(" ".join((text or "").split()), 120, initial_indent=prefix, subsequent_indent=prefix)
+    policies = "".join(f"  {name}:\n    # steps: {policy.steps}\n" for name, policy in study.policies.items())
+    sim_eval = ", ".join(study.headline.sim_eval)
+    robot_eval = ", ".join(study.headline.robot_eval)
+    return TEMPLATE.format(schema=SCHEMA, study=study, policies=policies, sim_eval=sim_eval, robot_eval=robot_eval)

@@ -37,6 +37,18 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 
         ("surface:\n  height: 0,76", "line 2: surface.height: input should be a valid number"),
         ("headline:\n  sim_eval:\n    - base_sim\n    - adsim", "line 4: headline.sim_eval[1]: unknown mixture 'adsim'. Did you mean 'ad_sim'?"),
         ("mixtures:\n  demos35: {demos: 3}", "line 2: mixtures.demos35: one of the paper's mixtures"),
+        ("datasets:\n  mine: {backgrund: plain}", "line 2: datasets.mine.backgrund: unknown setting 'backgrund'. Did you mean 'background'?"),
+        ("datasets:\n  mine: {task: bin_sort}", "line 2: datasets.mine.folder: this is required"),
+        ("datasets:\n  ad_sim:", "line 2: datasets.ad_sim: one of the paper's datasets"),
+        ("datasets:\n  big: {episodes: 9000}", "line 2: datasets.big.episodes: 9000 needs as many layouts"),
+        ("mixtures:\n  m:\n    data:\n      - {dataset: adsim}", "line 4: mixtures.m.data[0].dataset: unknown dataset 'adsim'. Did you mean 'ad_sim'?"),
+        ("mixtures:\n  m: {data: [{dataset: ad_sim, task: stack}]}", "unknown task 'stack'"),
+        ("mixtures:\n  m: {data: [{dataset: ad_sim, scan: lab}]}", "ad_sim has no scanned background"),
+        ("mixtures:\n  m: {data: [{dataset: ad_sim}], demos: 5}", "give either `data`"),
+        ("mixtures:\n  m: {data: [{dataset: ad_sim}, {dataset: ad_sim}]}", "ad_sim is listed twice"),
+        ("policies:\n  mine: {model: absent:Net}", "absent.py"),
+        ("external_policies:\n  pi: {server: 'ws://127.0.0.1:1'}", "add `revision: NAME`"),
+        ("external_policies:\n  pi: {action: tool}", "exactly one of"),
         ("alpha_sweeps:\n  ad_sim: [0.5]", "line 2: alpha_sweeps.ad_sim: unknown co-trained mixture"),
         ("demos:\n  binsort: {}", "line 2: demos.binsort: unknown task 'binsort'. Did you mean 'bin_sort'?"),
         ("evaluation:\n  trials: 500\nlayouts: {eval: 100}", "line 2: evaluation.trials: 500 needs as many layouts, but `layouts.eval` is 100"),
@@ -83,6 +95,18 @@ def test_the_study_lies_over_its_preset_and_alone_names_the_policies():
     policies = make_study({"preset": "gpu", "policies": {"act": {"ensemble_decay": None}}}).policies
     assert list(policies) == ["act"]
     assert (policies["act"].act.backbone, policies["act"].ensemble_decay) == ("resnet18", None)
+
+
+@pytest.mark.parametrize("original", ["act", "pi0"])
+@pytest.mark.parametrize("preset", ["smoke", "gpu"])
+def test_a_copy_of_a_policy_with_another_seed_differs_in_the_seed_alone(load, preset, original):
+    text = f"preset: {preset}\npolicies:\n  {original}: &a {{steps: 5}}\n  b: &b {{<<: *a, seed: 1}}\n  c: *b"
+    first, *copies = load(text).policies.values()
+    assert copies == [first.model_copy(update={"seed": 1})] * 2
+
+
+def test_a_policy_under_any_name_has_its_presets_size():
+    assert make_study({"preset": "gpu", "policies": {"mine": None}}).policies["mine"].act.backbone == "resnet18"
 
 
 def test_layouts_grow_with_the_dataset_unless_given():
