@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,6 +32,7 @@ class OriginalSurface:
 
     def __init__(self, part: MeshPart) -> None:
         self._part, self._triangles = part, part.vertices[part.faces]
+        self._scene = ray_scene(part.vertices, part.faces)
         self._texture = None
         if part.texture is not None and part.uv is not None:
             image = part.texture.convert("RGB")
@@ -41,9 +41,7 @@ class OriginalSurface:
         self._normals = corner_normals(self._triangles)
         self._areas = np.linalg.norm(face_normals(self._triangles), axis=1) / 2
         self._is_painted = self._texture is not None or part.vertex_colors is not None
-        rng = np.random.default_rng(0)
-        faces = rng.choice(len(self._areas), _ERROR_SAMPLES, p=self._areas / self._areas.sum())
-        weights = rng.dirichlet((1, 1, 1), _ERROR_SAMPLES)
+        faces, weights = self._visible_points()
         self._samples = _blended(self._triangles[faces], weights)
         if self._is_painted and np.ptp(colors := self._colors(faces, weights), axis=0).max() <= _PLAIN:
             self._part = replace(part, color=as_color(colors.mean(axis=0) / 255 * part.color))
@@ -73,24 +71,30 @@ class OriginalSurface:
         texel = math.sqrt(2 * self._areas.sum() / len(triangles)) / texels_an_edge
         return replace(self._mesh(triangles, normals, uv, atlas), error=max(error, texel * _BLUR_AS_ERROR))
 
-    @cached_property
-    def _scene(self) -> Any:
-        return ray_scene(self._part.vertices, self._part.faces)
+    def _visible_points(self) -> tuple[np.ndarray, np.ndarray]:
+        """Random points that can be seen from outside, as faces and weights. The insides of a CAD model never show."""
+        rng = np.random.default_rng(0)
+        faces = rng.choice(len(self._areas), _ERROR_SAMPLES, p=self._areas / self._areas.sum())
+        targets = _blended(self._triangles[faces], rng.dirichlet((1, 1, 1), _ERROR_SAMPLES))
+        directions = unit(rng.normal(size=targets.shape)) * 2 * np.ptp(self._part.vertices, axis=0).max()
+        hits = self._scene.cast_rays(np.hstack([targets - directions, directions], dtype=np.float32))
+        is_hit = np.isfinite(hits["t_hit"].numpy())
+        if not is_hit.any():  # The part is too thin for a ray to meet.
+            return faces, np.full((len(faces), 3), 1 / 3)
+        faces, weights = _faces_and_weights(hits)
+        return faces[is_hit], weights[is_hit]
 
     def _width(self) -> float:
         return min(math.sqrt(self._areas.sum()), float(np.median(np.ptp(self._samples, axis=0))))
 
     def _distance(self, vertices: np.ndarray, faces: np.ndarray) -> float:
-        """How far nearly all of each surface lies from the other."""
-        lost = ray_scene(vertices, faces).compute_distance(self._samples.astype(np.float32)).numpy()
-        added = self._scene.compute_distance(vertices[faces].mean(axis=1).astype(np.float32)).numpy()
-        return float(max(np.nanpercentile(distances, _ERROR_PERCENTILE) for distances in (lost, added)))
+        """How far nearly all of the visible surface lies from other triangles."""
+        distances = ray_scene(vertices, faces).compute_distance(self._samples.astype(np.float32)).numpy()
+        return float(np.nanpercentile(distances, _ERROR_PERCENTILE))
 
     def _nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The (N,) nearest faces to (..., 3) points, and the (N, 3) weights of their corners."""
-        nearest = self._scene.compute_closest_points(points.reshape(-1, 3).astype(np.float32))
-        uv = np.nan_to_num(nearest["primitive_uvs"].numpy())
-        return nearest["primitive_ids"].numpy(), np.column_stack([1 - uv.sum(axis=1), uv])
+        return _faces_and_weights(self._scene.compute_closest_points(points.reshape(-1, 3).astype(np.float32)))
 
     def _normals_near(self, triangles: np.ndarray) -> np.ndarray:
         faces, weights = self._nearest(triangles + _INSET * (triangles.mean(axis=1, keepdims=True) - triangles))
@@ -150,6 +154,12 @@ class OriginalSurface:
         faces = indices.reshape(-1, 3).astype(np.int32)
         part = self._part
         return Mesh(positions, faces, normals, part.color, None if uv is None else coordinates, texture, part.roughness)
+
+
+def _faces_and_weights(found: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """The (N,) faces and (N, 3) corner weights in the result of one of Open3D's queries."""
+    uv = np.nan_to_num(found["primitive_uvs"].numpy())
+    return found["primitive_ids"].numpy(), np.column_stack([1 - uv.sum(axis=1), uv])
 
 
 def _blended(corners: np.ndarray, weights: np.ndarray) -> np.ndarray:

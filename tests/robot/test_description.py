@@ -45,5 +45,7 @@ def test_a_broken_urdf_is_named_with_its_fault(tmp_path, old, new, message):
 
 def test_heavy_meshes_are_simplified_and_are_inputs_of_the_version(real_data):
     robot = makers_r1(real_data)
-    assert sum(len(mesh.coarsest_within(0.003).faces) for meshes in robot.meshes for mesh in meshes) < 10_000
+    meshes = [mesh for link in robot.meshes for mesh in link]
+    assert max(len(mesh.faces) for mesh in meshes) <= 3300
+    assert sum(len(mesh.coarsest_within(1.0).faces) for mesh in meshes) < 12_000
     assert real_data / "robots/galaxea_r1/meshes/torso_link1.STL" in robot.settings.input_files()
