@@ -62,13 +62,10 @@ def _add_inputs(commands: Any) -> None:
     init.add_argument("--preset", choices=("smoke", "cpu", "gpu"), default="cpu", help="its size (default: cpu)")
 
     scan = _add_command(commands, "scan", "Validate a capture and copy it into the project.")
-    scan.add_argument("path", type=Path, help="transforms.json, TUM, 3D Scanner App, COLMAP, a ROS bag or splats")
+    scan.add_argument("path", type=Path, help="a phone app's export, a mesh, a ROS bag, splats and more; or a zip")
     scan.add_argument("--id", dest="scan", metavar="ID", required=True, help="its name; a used one gets a new version")
 
-    demos = _add_command(commands, "demos", "Validate recordings of the robot and copy them into the project.")
-    demos.add_argument("path", type=Path, help="a LeRobot v2.1 or v3.0 dataset, a ROS 2 bag, or a folder of bags")
-    demos.add_argument("--replace", action="store_true", help="use them instead of earlier ones of the same name")
-    _task(demos)
+    _add_demos(commands)
 
     weights = _add_command(commands, "checkpoint", "Register weights trained elsewhere, which their own server runs.")
     weights.add_argument("path", type=Path, help="the weights' file or folder, which is hashed and not copied")
@@ -77,6 +74,19 @@ def _add_inputs(commands: Any) -> None:
     weights.add_argument("--action", choices=("joint", "tool"), default="joint", help="their output (default: joint)")
     _task(weights)
     _scan(weights)
+
+
+def _add_demos(commands: Any) -> None:
+    noun = commands.add_parser("demos", help="add, overlay: Add recordings of the robot, or see its model over them.")
+    verbs = noun.add_subparsers(metavar="add | overlay", required=True)
+    add = _command(verbs, "add", "add:demos", "Validate recordings of the robot and copy them into the project.")
+    overlay = _command(verbs, "overlay", "add:demos_overlay", "Draw the simulated robot over a recording's video.")
+    for parser in (add, overlay):
+        parser.add_argument("path", type=Path, help="a LeRobot dataset, a ROS 1 or ROS 2 bag, or a folder of them")
+        _task(parser)
+    add.add_argument("--replace", action="store_true", help="use them instead of earlier ones of the same name")
+    overlay.add_argument("--episode", metavar="NAME", help="its name or number (default: the first)")
+    overlay.add_argument("--out", type=Path, metavar="FILE", required=True, help="a new MP4 file")
 
 
 def _add_building(commands: Any) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Discriminator, Field, Tag
 
-from hypersim.data.config import DemoSettings
+from hypersim.data.recordings.config import DemoSettings
 from hypersim.settings import InputPath, Settings
 
 

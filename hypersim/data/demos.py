@@ -1,4 +1,4 @@
-"""Importing demonstrations: recordings in any names, units and rates become a dataset of the task's robot."""
+"""Imports demonstrations: recordings in any names, units and rates become a dataset of the task's robot."""
 
 import re
 from collections import defaultdict
@@ -8,124 +8,130 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hypersim.data.config import DemoSettings, Source
-from hypersim.data.encode import EncodedEpisode, encode_episode
+from hypersim.data.config import Source
+from hypersim.data.encode import encode_episode
 from hypersim.data.metadata_writer import write_json
-from hypersim.data.recordings.find import find_takes, listed
-from hypersim.data.recordings.mapping import map_signals
-from hypersim.data.recordings.motion import Motion, require_plausible, resample, without_idle_ends
+from hypersim.data.recordings.config import DemoSettings
+from hypersim.data.recordings.find import as_ranges, find_recordings, total_losses
+from hypersim.data.recordings.goals import goal_of
+from hypersim.data.recordings.mapped_episode import map_episode
+from hypersim.data.recordings.motion import require_plausible, without_idle_ends
 from hypersim.data.recordings.raw_episode import RawEpisode
-from hypersim.data.recordings.resampled_video import ResampledVideo, recorded_camera
+from hypersim.data.recordings.resampled_video import recorded_camera
 from hypersim.data.writer import write_dataset
 from hypersim.errors import InputError, unknown_name
-from hypersim.geometry.transforms import to_vector
 from hypersim.sim.episode import Episode
 from hypersim.stage import Metrics, track
 
 if TYPE_CHECKING:
     from hypersim.robot.model import RobotModel
 
-TAKES = "meta/takes.json"
+EPISODE_NAMES = "meta/takes.json"
+"""The file in an imported dataset that names the recording behind each episode."""
 MAX_PROBLEMS = 8
 
+Instructions = Sequence[str] | None
+"""The task's instruction for each goal. With None each episode keeps its own prompt, and may be a simulated one."""
 
-def validate_demos(sources: Sequence[Path], robot: "RobotModel", settings: DemoSettings) -> Metrics:
-    """Checks every take's numbers and first images, and says all that differs from the robot at once.
 
-    The sources may be only some of a task's recordings, so `exclude` may name takes that are not among them.
+def validate_demos(
+    source: Path, robot: "RobotModel", instructions: Instructions, settings: DemoSettings, earlier: Sequence[Path] = ()
+) -> Metrics:
+    """Reads every episode of `source` as `import_demos` does, and says at once all that would stop the import.
+
+    `earlier` are the recordings with which it will be imported. They have been read before, so only their names and
+    their origin are compared.
     """
-    takes = _checked_takes(sources, robot, settings, complete=False)
-    return {"takes": len(takes), "source": _source(takes, settings)}
+    *others, recording = find_recordings([*earlier, source], settings)
+    origin = _origin([episode for each in (*others, recording) for episode in each.episodes], instructions, settings)
+    count = sum(1 for _ in _convert_all(recording.episodes, robot, instructions, settings))
+    return {"episodes": count, "source": origin, **recording.losses}
 
 
 def import_demos(
-    sources: Sequence[Path], robot: "RobotModel", instruction: str | Sequence[str], settings: DemoSettings, out: Path
+    sources: Sequence[Path], robot: "RobotModel", instructions: Instructions, settings: DemoSettings, out: Path
 ) -> Metrics:
-    """Writes the takes as a dataset, one episode each. A task with several goals gives an instruction for each."""
-    takes = _checked_takes(sources, robot, settings, complete=True)
-    instructions = [instruction] if isinstance(instruction, str) else instruction
+    """Writes the episodes of datasets, bags and folders of them as one dataset in the folder `out`."""
+    recordings = find_recordings(sources, settings)
+    raw_episodes = [episode for recording in recordings for episode in recording.episodes]
+    origin = _origin(raw_episodes, instructions, settings)
     declaration = robot.declaration()
-
-    def episodes() -> Iterator[EncodedEpisode]:
-        for take in track(takes, "Importing demonstrations"):
-            try:
-                yield encode_episode(_episode(take, robot, instructions, settings), declaration.rate, settings.video)
-            except ValueError as error:
-                raise InputError(f"take {take.name}: {error}. `exclude` leaves a take out") from error
-
-    metrics = write_dataset(out, declaration, _source(takes, settings), episodes(), settings.video)
-    write_json(out / TAKES, [take.name for take in takes])
-    return metrics
+    episodes = _convert_all(raw_episodes, robot, instructions, settings)
+    encoded = (encode_episode(episode, declaration.rate, settings.video) for episode in episodes)
+    metrics = write_dataset(out, declaration, origin, encoded, settings.video)
+    write_json(out / EPISODE_NAMES, [episode.name for episode in raw_episodes])
+    return {**metrics, **total_losses(recordings)}
 
 
-def _checked_takes(
-    sources: Sequence[Path], robot: "RobotModel", settings: DemoSettings, complete: bool
-) -> list[RawEpisode]:
+def _convert_all(
+    raw_episodes: list[RawEpisode], robot: "RobotModel", instructions: Instructions, settings: DemoSettings
+) -> Iterator[Episode]:
+    """Yields the converted episodes until one has a problem, and then raises one error with the problems of all."""
     for name in settings.cameras.keys() - robot.cameras.keys():
         raise unknown_name("camera of the robot", name, robot.cameras)
-    takes = find_takes(sources, settings.exclude, complete)
-    problems = defaultdict(list)
-    for take in track(takes, "Checking demonstrations"):
-        for problem in _problems(take, robot, settings):
-            problems[problem].append(take)
-    if problems:
-        lines = [f"\n- {listed(affected)}: {problem}" for problem, affected in problems.items()]
-        more = f"\n- and {len(lines) - MAX_PROBLEMS} more" if len(lines) > MAX_PROBLEMS else ""
-        heading = f"these recordings do not fit the robot {robot.settings.name!r} (`exclude` leaves takes out):"
-        raise InputError(heading + "".join(lines[:MAX_PROBLEMS]) + more)
-    return takes
+    affected: dict[str, list[RawEpisode]] = defaultdict(list)
+    for raw in track(raw_episodes, "Reading demonstrations"):
+        episode, problems = _convert(raw, robot, instructions, settings)
+        for problem in problems:
+            affected[problem].append(raw)
+        if episode is not None and not affected:
+            yield episode
+    if affected:
+        lines = [f"- {', '.join(as_ranges(episodes))}: {problem}" for problem, episodes in affected.items()]
+        if len(lines) > MAX_PROBLEMS:
+            lines[MAX_PROBLEMS:] = [f"- and {len(lines) - MAX_PROBLEMS} more"]
+        heading = f"these recordings do not fit the robot {robot.settings.name!r} (`exclude` leaves episodes out):"
+        raise InputError("\n".join([heading, *lines]))
 
 
-def _problems(take: RawEpisode, robot: "RobotModel", settings: DemoSettings) -> Iterator[str]:
-    stated = _plain(take.robot_type or "")
-    if stated not in _plain(robot.settings.name) and stated not in ("unknown", _plain(settings.robot_type or "")):
-        yield f"recorded on a {take.robot_type!r}. If that is this robot, set `robot_type` to it"
-    cameras = {name: recorded_camera(name, settings).source for name in robot.cameras}
-    unmapped = [f"{name!r} ({source})" for name, source in cameras.items() if source not in take.image_sources]
-    if unmapped:
-        yield f"no images for {', '.join(unmapped)}; `cameras` can map {', '.join(take.image_sources) or 'nothing'}"
-    if absent := take.absent_files(list(cameras.values())):
-        yield f"listed in the metadata, but absent from {' and '.join(sorted({f.split('/')[0] for f in absent}))}"
-        return
+def _convert(
+    raw: RawEpisode, robot: "RobotModel", instructions: Instructions, settings: DemoSettings
+) -> tuple[Episode | None, list[str]]:
+    """The episode, or as many of the reasons against it as can be found at once."""
+    problems = []
+    if not _is_same_robot(raw.robot_type, robot.settings.name, settings.robot_type):
+        problems.append(f"recorded on a {raw.robot_type!r}. If that is this robot, set `robot_type` to it")
+    sources = {name: recorded_camera(name, settings).source for name in robot.cameras}
+    if unmapped := [f"{name!r} ({source})" for name, source in sources.items() if source not in raw.image_sources]:
+        available = ", ".join(raw.image_sources) or "nothing"
+        problems.append(f"no images for {', '.join(unmapped)}; `cameras` can map {available}")
+    if absent := raw.absent_files(list(sources.values())):
+        folders = " and ".join(sorted({file.split("/")[0] + "/" for file in absent}))
+        return None, [*problems, f"listed in the metadata, but absent from the dataset's {folders}"]
     try:
-        _read(take, robot, [] if unmapped else list(cameras), settings)
+        goal = goal_of(raw, instructions, settings)
+    except InputError as error:
+        problems.append(str(error))
+    try:
+        mapped = map_episode(raw, robot, settings, cameras=[] if unmapped else None)
+        require_plausible(mapped.motion, robot)
+        motion = without_idle_ends(mapped.motion, robot.groups) if settings.trim_idle else mapped.motion
+        if problems:
+            return None, problems
+        images = {name: np.stack(list(video.at(motion.times))) for name, video in mapped.videos.items()}
     except ValueError as error:
-        yield str(error)
+        return None, [*problems, str(error)]
+    tool = robot.tool_vectors(motion.state)
+    prompt = raw.prompt if instructions is None else instructions[goal]
+    return Episode(images, motion.state, tool, motion.action, robot.tool_actions(motion.action), prompt, goal), []
 
 
-def _read(
-    take: RawEpisode, robot: "RobotModel", cameras: list[str], settings: DemoSettings
-) -> tuple[Motion, dict[str, ResampledVideo], int]:
-    joints = robot.settings.joints
-    signals = map_signals(take, joints, settings)
-    footage = {name: ResampledVideo(take, name, robot.cameras[name], settings) for name in cameras}
-    start = max((camera.start for camera in footage.values()), default=0.0)
-    motion = resample(signals, start, robot.settings.rate, settings)
-    require_plausible(motion, joints, robot.chain.lower, robot.chain.upper)
-    return without_idle_ends(motion) if settings.trim_idle else motion, footage, signals.goal
+def _origin(episodes: list[RawEpisode], instructions: Instructions, settings: DemoSettings) -> Source:
+    """What made the episodes. Those of a physical robot, the stand-in and the simulator are never pooled."""
+    examples = {raw.description.source if raw.description else settings.source: raw.name for raw in episodes}
+    if "sim" in examples and instructions is not None:
+        raise InputError(f"{examples['sim']} was generated in simulation, so it is not a demonstration")
+    if len(examples) > 1:
+        raise InputError(f"recordings of different origins: {', '.join(f'{n} is {s}' for s, n in examples.items())}")
+    return next(iter(examples))
 
 
-def _episode(take: RawEpisode, robot: "RobotModel", instructions: Sequence[str], settings: DemoSettings) -> Episode:
-    motion, footage, goal = _read(take, robot, list(robot.cameras), settings)
-    if not 0 <= goal < len(instructions):
-        raise InputError(f"it shows goal {goal}, and the task has {len(instructions)}")
-    tool, target = (
-        to_vector(np.array([robot.chain.forward_kinematics(joints) for joints in path]))
-        for path in (motion.state, motion.action)
-    )
-    images = {name: camera.at(motion.times) for name, camera in footage.items()}
-    tool_action = np.hstack([target, motion.action[:, -1:]])
-    return Episode(images, motion.state, tool, motion.action, tool_action, instructions[goal], goal)
+def _is_same_robot(recorded: str | None, robot: str, stated: str | None) -> bool:
+    """LeRobot calls an SO-101 `so101_follower` or `so_follower`, and a pair of them `bi_so_follower`."""
+    name = _letters(recorded)
+    model = name.removeprefix("bi").removesuffix("follower") if name.endswith("follower") else name
+    return model in _letters(robot) or name in ("unknown", _letters(stated))
 
 
-def _source(takes: list[RawEpisode], settings: DemoSettings) -> Source:
-    sources = {take.description.source if take.description else settings.source: take for take in takes}
-    if "sim" in sources:
-        raise InputError(f"{sources['sim'].name} was generated in simulation, so it is not a demonstration")
-    if len(sources) > 1:
-        raise InputError(f"{sources['physical'].name} is physical and {sources['stand-in'].name} is the stand-in's")
-    return next(iter(sources))
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.casefold())
+def _letters(name: str | None) -> str:
+    return re.sub(r"[\W_]", "", (name or "").casefold())

@@ -2,12 +2,13 @@
 
 import contextlib
 import functools
+import itertools
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +21,7 @@ from hypersim.data.schema import FILES_A_CHUNK, INFO, Columns
 from hypersim.data.video import decode
 from hypersim.errors import InputError
 
+VERSIONS = ("v2.0", "v2.1", "v3.0")
 _TEMPLATE = re.compile(r"(?:[^{}]|\{\w+(?::0?\dd)?\})*")
 
 
@@ -51,10 +53,19 @@ class Info(BaseModel):
     codebase_version: str
     robot_type: str | None = None
     fps: float = Field(gt=0, le=10_000)
+    total_episodes: int = Field(0, ge=0, le=10**7)
     chunks_size: PositiveInt = FILES_A_CHUNK
     data_path: str
     video_path: str | None = None
     features: dict[str, Feature]
+
+
+class VideoSpan(NamedTuple):
+    """Where one camera's frames of an episode are."""
+
+    file: str
+    start: float
+    """The time of the first frame in that file, in seconds."""
 
 
 @dataclass(frozen=True)
@@ -65,8 +76,8 @@ class StoredEpisode:
     length: int
     instruction: str
     table: str
-    videos: dict[str, tuple[str, float]]
-    """The file and the time of the first frame, by image key."""
+    videos: dict[str, VideoSpan]
+    """By image key."""
 
 
 class _Row(BaseModel):
@@ -76,7 +87,7 @@ class _Row(BaseModel):
     length: NonNegativeInt
     tasks: list[str] | None = None
 
-    def stored(self, table: str, videos: dict[str, tuple[str, float]]) -> StoredEpisode:
+    def stored(self, table: str, videos: dict[str, VideoSpan]) -> StoredEpisode:
         return StoredEpisode(self.episode_index, self.length, self.tasks[0] if self.tasks else "", table, videos)
 
 
@@ -105,18 +116,18 @@ class LeRobotFolder:
             raise InputError(f"{folder} is not a LeRobot dataset: it has no {INFO}")
         with reading(folder / INFO):
             self.info = Info.model_validate(json.loads((folder / INFO).read_bytes()))
-        listers = {"v2.0": self._list_v2, "v2.1": self._list_v2, "v3.0": self._list_v3}
-        if self.info.codebase_version not in listers:
-            raise InputError(f"{folder} is LeRobot {self.info.codebase_version}; HyperSim reads {', '.join(listers)}")
-        self._video_keys = [key for key, feature in self.info.features.items() if feature.dtype == "video"]
+        if self.info.codebase_version not in VERSIONS:
+            raise InputError(f"{folder} is LeRobot {self.info.codebase_version}; HyperSim reads {', '.join(VERSIONS)}")
+        self.video_keys = [key for key, feature in self.info.features.items() if feature.dtype == "video"]
         self._table = functools.lru_cache(maxsize=2)(self._read_table)
-        self.episodes = sorted(listers[self.info.codebase_version](), key=lambda episode: episode.index)
+        self.episodes = self._list_episodes()
         if not self.episodes:
             raise InputError(f"the metadata of {folder} lists no episode")
+        self._require_distinct_episodes()
 
     def absent_files(self, episode: StoredEpisode, keys: list[str]) -> list[str]:
         """Which of an episode's table and its videos of `keys` are not there."""
-        files = [episode.table, *(episode.videos[key][0] for key in keys if key in episode.videos)]
+        files = [episode.table, *(episode.videos[key].file for key in keys if key in episode.videos)]
         return [file for file in files if not (self.folder / file).is_file()]
 
     def columns(self, episode: StoredEpisode) -> Columns:
@@ -138,11 +149,29 @@ class LeRobotFolder:
         from hypersim.data.images import decode_image  # OpenCV, which training does without
 
         with reading(self.folder / episode.table):
-            cells = pq.read_table(
-                self.folder / episode.table, columns=[key], filters=pc.field("episode_index") == episode.index
-            )[0]
+            table = self._open_table(episode.table)
+            is_own = pc.field("episode_index") == episode.index
+            groups = range(table.num_row_groups)
+            own_groups = [
+                group for group in groups if len(table.read_row_group(group, ["episode_index"]).filter(is_own))
+            ]
+            cells = table.read_row_groups(own_groups, [key, "episode_index"]).filter(is_own)[key]
             self._check_length(episode, len(cells))
             yield from (decode_image(cell["bytes"].as_py()) for cell in cells)
+
+    def _require_distinct_episodes(self) -> None:
+        """Some versions of LeRobot's merging and batch encoding point several episodes at the same frames."""
+        for first, second in itertools.pairwise(self.episodes):
+            if first.index == second.index:
+                raise InputError(f"the metadata of {self.folder} lists episode {first.index} twice")
+        for key in self.video_keys:
+            for first, second in itertools.pairwise(sorted(self.episodes, key=lambda episode: episode.videos[key])):
+                (file, start), (next_file, next_start) = first.videos[key], second.videos[key]
+                if file == next_file and round((next_start - start) * self.info.fps) < first.length:
+                    raise InputError(
+                        f"episodes {first.index} and {second.index} claim the same span of {self.folder / file}, from "
+                        f"{next_start:.2f} s, so one would get the other's video. The dataset's metadata is wrong"
+                    )
 
     def _check_length(self, episode: StoredEpisode, rows: int) -> None:
         if rows != episode.length or not rows:
@@ -150,38 +179,49 @@ class LeRobotFolder:
 
     def _read_table(self, file: str) -> Columns:
         numeric = [name for name, feature in self.info.features.items() if feature.is_number]
-        table = pq.ParquetFile(self.folder / file).read(numeric, use_threads=False)
+        table = self._open_table(file).read(numeric, use_threads=False)
         return {name: to_numpy(table[name]) for name in numeric}
+
+    def _open_table(self, file: str) -> pq.ParquetFile:
+        return pq.ParquetFile(self.folder / file)
+
+    def _list_episodes(self) -> list[StoredEpisode]:
+        listed = self._list_v3() if self.info.codebase_version == "v3.0" else self._list_v2()
+        return sorted(listed, key=lambda episode: episode.index)
+
+    def _episode_lines(self, path: Path) -> list[bytes]:
+        return [line for line in path.read_bytes().splitlines() if line.strip()]
+
+    def _episode_tables(self) -> list[Path]:
+        return sorted(self.folder.glob("meta/episodes/*/[!.]*.parquet"))
 
     def _list_v2(self) -> Iterator[StoredEpisode]:
         path = self.folder / "meta/episodes.jsonl"
         with reading(path):
-            for line in filter(bytes.strip, path.read_bytes().splitlines()):
+            for line in self._episode_lines(path):
                 row = _Row.model_validate(json.loads(line))
                 place = {
                     "episode_index": row.episode_index,
                     "episode_chunk": row.episode_index // self.info.chunks_size,
                 }
                 videos = {
-                    key: (self._file(self.info.video_path, video_key=key, **place), 0.0) for key in self._video_keys
+                    key: VideoSpan(self._file(self.info.video_path, video_key=key, **place), 0.0)
+                    for key in self.video_keys
                 }
                 yield row.stored(self._file(self.info.data_path, **place), videos)
 
     def _list_v3(self) -> Iterator[StoredEpisode]:
-        files = sorted(self.folder.glob("meta/episodes/*/[!.]*.parquet"))
-        if not files:
-            raise InputError(f"{self.folder} has no meta/episodes; was the recording finalised?")
-        for path in files:
+        for path in self._episode_tables():
             with reading(path):
                 file = pq.ParquetFile(path)
                 wanted = [name for name in file.schema_arrow.names if not name.startswith("stats/")]
                 for row in file.read(wanted, use_threads=False).to_pylist():
                     videos = {
-                        key: (
+                        key: VideoSpan(
                             self._file(self.info.video_path, video_key=key, **_place(row, f"videos/{key}")),
                             float(row[f"videos/{key}/from_timestamp"]),
                         )
-                        for key in self._video_keys
+                        for key in self.video_keys
                     }
                     yield _Row.model_validate(row).stored(
                         self._file(self.info.data_path, **_place(row, "data")), videos

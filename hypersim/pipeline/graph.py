@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from hypersim.data.config import DemoSettings
 from hypersim.data.dataset_config import FolderDataset, GeneratedDataset, RecordedDataset
+from hypersim.data.recordings.config import DemoSettings
 from hypersim.evaluation.config import EvaluationSettings
 from hypersim.pipeline.checkpoint_nodes import checkpoint_nodes
 from hypersim.pipeline.node import STAND_IN_REVISION, Node, Parent, Stage

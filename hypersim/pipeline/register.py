@@ -1,10 +1,16 @@
 """Validates a user's capture, recordings or weights, and registers them in the project."""
 
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-from hypersim.data.config import DemoSettings
 from hypersim.data.mixture_config import UNKNOWN_MIXTURE
+from hypersim.data.recordings.config import DemoSettings
 from hypersim.errors import InputError, unknown_name
+from hypersim.mesh.sidecar_files import with_companions
 from hypersim.pipeline.node import Stage
 from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
@@ -17,6 +23,9 @@ from hypersim.store.manifest import Artifact
 from hypersim.store.store import Recipe
 from hypersim.study.sections import EXAMPLE_SCAN, check_name, check_scan_id
 
+CAPTURE_INDEXES = ("transforms.json", "metadata.json", "meta.json")
+"""Files that stand for the folder that holds them: nerfstudio's, Record3D's and an unbundled SOG's."""
+
 
 def add_scan(project: Project, source: Path, scan: str) -> tuple[Metrics, bool]:
     """Returns what was found in the capture, and whether it differs from what the id stood for."""
@@ -27,28 +36,64 @@ def add_scan(project: Project, source: Path, scan: str) -> tuple[Metrics, bool]:
         raise InputError(f"{scan!r} differs from the scan {twin!r} only in case, which some disks do not keep apart.")
     from hypersim.scan.ingest import validate
 
+    if source.name != source.resolve().name:  # The copy takes the name that a link leads to, and is read under it.
+        source = source.resolve()
     if source.is_file() and source.suffix.lower() == ".json":
-        if source.name != "transforms.json":
+        if source.name not in CAPTURE_INDEXES:
             raise InputError(f"{source}: name it transforms.json, and give the folder that holds it and its images.")
         source = source.parent
     try:
         found = validate(source, ScanSettings.part_of(project.study.scan(scan)))
     except InputError as error:
-        where = f"\nThis scan's settings go in study.yaml, under `scans: {{{scan}: ...}}`." * ("`" in str(error))
-        raise InputError(f"{error}{where}") from error
-    return found, project.captures.add(source, scan, follow_links=False)
+        if "`" not in str(error):
+            raise
+        raise InputError(f"{error}\nThis scan's settings go in study.yaml, under `scans: {{{scan}: ...}}`.") from error
+    with _with_its_textures(source) as complete:
+        return found, project.captures.add(complete, scan, follow_links=False)
 
 
 def add_demos(project: Project, source: Path, task: str, replace: bool = False) -> tuple[Metrics, bool]:
-    """Recordings add up, under the names of their files or folders. Returns the same as `add_scan`."""
+    """Recordings add up, under the names of their files or folders. Returns the same as `add_scan`.
+
+    The study may already exclude episodes of recordings that lie beside `source` and are yet to be added. The metrics
+    name those as `still_to_add`, since the dataset cannot be built without them.
+    """
     from hypersim.data.demos import validate_demos
     from hypersim.robot.model import load_robot
 
-    study, recordings, name = project.study, project.recordings(task), source.resolve().name
-    found = validate_demos(
-        [source], load_robot(study.robot_for(task), project.cache), study.demos.get(task, DemoSettings())
-    )
+    study = project.study
+    recordings = project.recordings(task)
+    name = source.resolve().name
+    earlier = [recordings.path(other) for other in recordings.names() if other != name]
+    settings = study.demos.get(task, DemoSettings())
+    added = {spelling for path in (*earlier, source.resolve()) for spelling in (path.name, path.stem)}
+    waiting = {path.stem if path.is_file() else path.name for path in source.resolve().parent.glob("*")} - added
+    awaited = {pattern: first for pattern in settings.exclude if (first := str(pattern).split("/")[0]) in waiting}
+    exclude = tuple(pattern for pattern in settings.exclude if pattern not in awaited)
+    robot = load_robot(study.robot_for(task), project.cache)
+    instructions = study.tasks[task].instructions
+    found = validate_demos(source, robot, instructions, settings.model_copy(update={"exclude": exclude}), earlier)
+    found["still_to_add"] = " and ".join(sorted(set(awaited.values()))) or None
     return found, recordings.add(source, name, follow_links=True, replace=replace, unique=True)
+
+
+@contextlib.contextmanager
+def _with_its_textures(source: Path) -> Iterator[Path]:
+    """`source`; or, for a mesh file that names other files, a temporary folder with copies of them all."""
+    files = with_companions(source) if source.is_file() else []
+    if len(files) <= 1:
+        yield source
+        return
+    home = source.parent.resolve()
+    with tempfile.TemporaryDirectory(prefix="hypersim-") as temporary:
+        folder = Path(temporary, source.stem)
+        for file in files:
+            name = Path(os.path.relpath(file, source.parent))
+            if file.resolve().is_relative_to(home) and ".." not in name.parts:
+                copy = folder / name
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, copy)
+        yield folder
 
 
 def add_checkpoint(

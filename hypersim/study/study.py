@@ -5,9 +5,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from hypersim.data.config import DatasetSettings, DemoSettings
+from hypersim.data.config import DatasetSettings
 from hypersim.data.dataset_config import AnyDataset, FolderDataset, GeneratedDataset, OwnDataset
 from hypersim.data.mixture_config import MixturePart, MixtureSettings
+from hypersim.data.recordings.config import DemoSettings
 from hypersim.deploy.config import DeploySettings
 from hypersim.errors import unknown_name
 from hypersim.evaluation.config import EvaluationSettings

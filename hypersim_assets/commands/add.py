@@ -1,7 +1,9 @@
-"""`scan add`, `demos add` and `checkpoint add`."""
+"""`scan add`, `demos add`, `demos overlay` and `checkpoint add`."""
 
 from pathlib import Path
 
+from hypersim.data.recordings.config import DemoSettings
+from hypersim.errors import InputError
 from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
 from hypersim.pipeline.register import add_checkpoint, add_demos, add_scan
@@ -22,6 +24,19 @@ def demos(root: Path, path: Path, task: str | None, replace: bool) -> None:
     task = project.pick_task(task)
     found, changed = add_demos(project, path, task, replace)
     print(f"Added recordings to {task}: {_listed(found)}." if changed else f"{task} has these recordings already.")
+
+
+def demos_overlay(root: Path, path: Path, task: str | None, episode: str | None, out: Path) -> None:
+    from hypersim.data.recordings.overlay_video import write_overlay_video
+    from hypersim.robot.model import load_robot
+
+    if out.exists():
+        raise InputError(f"{out} exists already. Remove it, or give another name.")
+    project = Project(root)
+    task = project.pick_task(task)
+    robot = load_robot(project.study.robot_for(task), project.cache)
+    name = write_overlay_video(path, robot, project.study.demos.get(task, DemoSettings()), out, episode)
+    print(f"Wrote {out}: the model of {robot.settings.name} over {name}, seen by {' and '.join(robot.cameras)}.")
 
 
 def checkpoint(

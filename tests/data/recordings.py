@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
-from hypersim.data.config import DemoSettings
+from hypersim.data.recordings.config import DemoSettings
 
 SECONDS = 3.0
 SIZES = {"head": (160, 90), "wrist": (160, 90)}

@@ -8,14 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rosbags.rosbag2 import StoragePlugin
 
-from hypersim.data.config import DemoSettings
-from hypersim.data.demos import TAKES, import_demos, validate_demos
+from hypersim.data.demos import EPISODE_NAMES, import_demos, validate_demos
 from hypersim.data.export import export_dataset_v21
 from hypersim.data.lerobot import LeRobotFolder
 from hypersim.data.reader import Dataset
+from hypersim.data.recordings.config import DemoSettings
 from hypersim.data.recordings.motion import open_or_closed
 from hypersim.errors import InputError
-from hypersim.geometry.transforms import to_vector
 from tests.data.factories import write
 from tests.data.recordings import LEROBOT_MAPPING, joints_at, mapping, opening_at, write_bag, write_v21
 
@@ -30,8 +29,12 @@ def v21(tmp_path_factory, robot):
     return write_v21(tmp_path_factory.mktemp("lerobot") / "monday", robot)
 
 
-def imported(source, robot, settings, out):
-    import_demos([source], robot, ["Sort the plug.", "Sort it to the right."], settings, out / "dataset")
+ONE_GOAL = ["Sort the plug."]
+TWO_GOALS = [*ONE_GOAL, "Sort it to the right."]
+
+
+def imported(source, robot, settings, out, instructions=ONE_GOAL):
+    import_demos([source], robot, instructions, settings, out / "dataset")
     return Dataset(out / "dataset").episode(0)
 
 
@@ -39,10 +42,8 @@ def assert_is_the_motion(episode, robot):
     times = 0.5 + np.arange(21) / 10
     np.testing.assert_allclose(episode.state[:, :-1], [joints_at(robot, time) for time in times], atol=3e-3)
     np.testing.assert_allclose(episode.state[:, -1], opening_at(times), atol=1e-3)
-    np.testing.assert_allclose(episode.tool[5], to_vector(robot.chain.forward_kinematics(episode.state[5])), atol=1e-5)
-    np.testing.assert_allclose(
-        episode.tool_action[5, :9], to_vector(robot.chain.forward_kinematics(episode.action[5])), atol=1e-5
-    )
+    np.testing.assert_allclose(episode.tool[5], robot.tool_vectors(episode.state[5]), atol=1e-5)
+    np.testing.assert_allclose(episode.tool_action[5, :9], robot.tool_vectors(episode.action[5]), atol=1e-5)
     for frames in episode.images.values():
         colours = frames.mean((1, 2))
         np.testing.assert_allclose(colours[:, 0], 80 * times - 1, atol=4)
@@ -80,10 +81,10 @@ def test_split_reordered_columns_in_other_units_are_mapped(v21, robot, tmp_path)
 
 @pytest.mark.parametrize("version", ["v3.0", "v2.1"])
 def test_a_dataset_in_the_robots_names_needs_no_mapping_and_keeps_its_source(bag, robot, tmp_path, version):
-    original = imported(bag, robot, mapping(goal=1), tmp_path / "first")
+    original = imported(bag, robot, mapping(goal=1), tmp_path / "first", TWO_GOALS)
     recorded = write(tmp_path / "v3.0", [original], "stand-in", robot.declaration())
     export_dataset_v21(recorded, tmp_path / "v2.1")
-    again = imported(tmp_path / version, robot, DemoSettings(), tmp_path)
+    again = imported(tmp_path / version, robot, DemoSettings(), tmp_path, TWO_GOALS)
     assert_is_the_motion(again, robot)
     np.testing.assert_array_equal(again.action, original.action)
     assert (again.goal, Dataset(tmp_path / "dataset").source) == (1, "stand-in")
@@ -92,7 +93,7 @@ def test_a_dataset_in_the_robots_names_needs_no_mapping_and_keeps_its_source(bag
 def test_simulated_data_is_not_taken_for_demonstrations(bag, robot, tmp_path):
     sim = write(tmp_path / "sim", [imported(bag, robot, mapping(), tmp_path)], "sim", robot.declaration())
     with pytest.raises(InputError, match="generated in simulation"):
-        validate_demos([sim], robot, DemoSettings())
+        validate_demos(sim, robot, ONE_GOAL, DemoSettings())
 
 
 def test_images_of_another_shape_are_cropped_by_their_intrinsics_and_never_squashed(robot, tmp_path):
@@ -101,7 +102,7 @@ def test_images_of_another_shape_are_cropped_by_their_intrinsics_and_never_squas
 
     bag = write_bag(tmp_path / "take", robot, image_at=disc, sizes={"head": (160, 90), "wrist": (160, 160)})
     with pytest.raises(InputError, match=r"160 × 160, another shape .* give its `intrinsics`"):
-        validate_demos([bag], robot, mapping())
+        validate_demos(bag, robot, ONE_GOAL, mapping())
     cameras = mapping().cameras | {"wrist": {"source": "/wrist/compressed", "intrinsics": [90, 90, 80, 80]}}
     white = imported(bag, robot, mapping(cameras=cameras), tmp_path).images["wrist"][0, ..., 0] > 128
     camera = robot.cameras["wrist"].camera
@@ -110,27 +111,27 @@ def test_images_of_another_shape_are_cropped_by_their_intrinsics_and_never_squas
 
 
 @pytest.mark.parametrize(("exclude", "kept"), [([1], [0, 2]), (["1-2"], [0]), (["monday/0", " 2 "], [1])])
-def test_failed_takes_are_left_out(v21, robot, tmp_path, exclude, kept):
+def test_failed_episodes_are_left_out(v21, robot, tmp_path, exclude, kept):
     imported(v21, robot, mapping(LEROBOT_MAPPING, exclude=exclude), tmp_path)
-    assert json.loads((tmp_path / "dataset" / TAKES).read_text()) == [f"monday/{index}" for index in kept]
+    assert json.loads((tmp_path / "dataset" / EPISODE_NAMES).read_text()) == [f"monday/{index}" for index in kept]
 
 
 def test_a_damaged_bag_among_others_is_named_and_can_be_left_out(bag, robot, tmp_path):
     for name in ("left/take1", "right/take2", "right/take3"):
         shutil.copytree(bag, tmp_path / "bags" / name)
     damaged = next((tmp_path / "bags/right/take2").glob("*.mcap"))
-    damaged.write_bytes(damaged.read_bytes()[:5000])
-    with pytest.raises(InputError, match="take2 cannot be read as a ROS 2 bag"):
-        validate_demos([tmp_path / "bags"], robot, mapping())
-    imported(tmp_path / "bags", robot, mapping(exclude=["take2"], goal={"left": 0, "right": 1}), tmp_path)
+    damaged.write_bytes(bytes(5000))
+    with pytest.raises(InputError, match="take2 is damaged or no ROS bag"):
+        validate_demos(tmp_path / "bags", robot, ONE_GOAL, mapping())
+    imported(tmp_path / "bags", robot, mapping(exclude=["take2"], goal={"left": 0, "right": 1}), tmp_path, TWO_GOALS)
     assert [Dataset(tmp_path / "dataset").episode(index, images=False).goal for index in (0, 1)] == [0, 1]
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"exclude": [7]}, "unknown take to exclude '7'.*monday/0-2"),
-        ({"exclude": ["0-2"]}, "no take is left"),
+        ({"exclude": [7]}, "unknown episode to exclude '7'.*monday/0-2"),
+        ({"exclude": ["0-2"]}, "no episode is left"),
         ({"angle_unit": "rad"}, "monday/0-2: right_arm_joint1 spans .* check `angle_unit`"),
         ({"gripper_range": [0, 1]}, "the gripper spans 0 to 40, but `gripper_range`"),
         ({"gripper_range": [0, 1000]}, "the gripper spans 0 to 40, but `gripper_range`"),
@@ -148,21 +149,22 @@ def test_a_wrong_mapping_is_told_what_differs(v21, robot, tmp_path, change, caus
         imported(v21, robot, mapping(LEROBOT_MAPPING, **change), tmp_path)
 
 
-def test_one_recording_is_validated_although_exclude_names_anothers_take(v21, robot):
-    assert validate_demos([v21], robot, mapping(LEROBOT_MAPPING, exclude=["sunday/2"]))["takes"] == 3
-
-
 def test_absent_episodes_are_listed_as_exclude_accepts_them(robot, tmp_path):
     folder = write_v21(tmp_path / "monday", robot, episodes=4)
     for index in (0, 2, 3):
         (folder / f"data/{index:06d}.parquet").unlink()
     with pytest.raises(InputError, match="monday/0, monday/2-3: listed in the metadata, but absent"):
-        validate_demos([folder], robot, mapping(LEROBOT_MAPPING))
-    assert validate_demos([folder], robot, mapping(LEROBOT_MAPPING, exclude=["monday/0", "monday/2-3"]))["takes"] == 1
+        validate_demos(folder, robot, ONE_GOAL, mapping(LEROBOT_MAPPING))
+    assert (
+        validate_demos(folder, robot, ONE_GOAL, mapping(LEROBOT_MAPPING, exclude=["monday/0", "monday/2-3"]))[
+            "episodes"
+        ]
+        == 1
+    )
 
 
 def test_a_camera_that_drops_out_is_refused(robot, tmp_path):
-    with pytest.raises(InputError, match=r"take take: /head/compressed has no image for over 0\.5 s"):
+    with pytest.raises(InputError, match=r"- take: /head/compressed has no image for over 0\.5 s"):
         imported(write_bag(tmp_path / "take", robot, silent=(1, 2)), robot, mapping(), tmp_path)
 
 
@@ -194,6 +196,6 @@ def test_the_real_incomplete_g1_recording_decodes(real_data):
 
 def test_the_real_g1_recording_is_refused_for_the_r1_with_every_difference(real_data, robot):
     with pytest.raises(InputError) as refusal:
-        validate_demos([real_data / "demos/g1_lerobot_v21"], robot, DemoSettings())
+        validate_demos(real_data / "demos/g1_lerobot_v21", robot, ONE_GOAL, DemoSettings())
     for difference in ("'Unitree_G1_Inspire'", "cam_high", "26 numbers (kLeftShoulderPitch", "g1_lerobot_v21/3-99"):
         assert difference in str(refusal.value)

@@ -1,89 +1,112 @@
-"""Finding the takes in the files and folders that a user gives."""
+"""Finds the episodes in the files and folders that a user gives."""
 
-import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from hypersim.data.recordings.lerobot import dataset_takes, is_dataset
-from hypersim.data.recordings.raw_episode import RawEpisode
-from hypersim.data.recordings.rosbag import bag_takes, is_bag
+from hypersim.data.recordings.config import DemoSettings
+from hypersim.data.recordings.lerobot import is_dataset, read_dataset
+from hypersim.data.recordings.raw_episode import RawEpisode, Recording
+from hypersim.data.recordings.rosbag import is_bag, read_bag, split_files
 from hypersim.errors import InputError, unknown_name
+from hypersim.scan.archives import visible_children
 
-FORMATS = ((is_dataset, dataset_takes), (is_bag, bag_takes))
+FORMATS = ((is_dataset, read_dataset), (is_bag, read_bag))
+"""How each format is recognised, and its reader."""
 MAX_DEPTH = 4
-_NUMBERS = re.compile(r"(?:(.+)/)?(\d{1,9})(?:\s*-\s*(\d{1,9}))?")
+_NUMBERS = re.compile(r"(?:(?P<dataset>.+)/)?(?P<first>\d{1,9})(?:\s*[-–]\s*(?P<last>\d{1,9}))?")
 
 
-def find_takes(sources: Sequence[Path], exclude: Sequence[int | str], complete: bool) -> list[RawEpisode]:
-    """The takes of datasets, bags and folders of them, in order of name, less those excluded.
+def find_recordings(sources: Sequence[Path], settings: DemoSettings) -> list[Recording]:
+    """For each source (a dataset, a bag or a folder of them), its episodes in order of name, less those excluded.
 
-    If `sources` are `complete`, an exclusion that names no take is an error, since a mistyped one would leave a
-    failed take in the data. An excluded bag is not opened, so it may be a damaged one.
+    An exclusion that names no episode is an error, since a mistyped one would leave a failed episode in the data.
+    An excluded bag is not opened, so it may be a damaged one.
     """
-    patterns, used = [str(pattern).strip() for pattern in exclude], set()
-    takes: list[RawEpisode] = []
+    patterns = {str(pattern).strip() for pattern in settings.exclude}
+    unused = set(patterns)
+    recordings = []
     for source in sources:
-        if not source.exists():
-            raise InputError(f"{source} does not exist")
-        found = list(_recordings(source, source.resolve().name))
-        if not found:
-            raise InputError(f"{source} holds no LeRobot dataset (meta/info.json) and no ROS 2 bag (.mcap, .db3)")
-        for path, name in found:
-            if naming := {name, path.name, path.stem} & {*patterns}:
-                used |= naming
-            else:
-                takes += next(read(path, name) for recognises, read in FORMATS if recognises(path))
-    if twice := [name for name, count in Counter(take.name for take in takes).items() if count > 1]:
-        raise InputError(f"two recordings are both named {twice[0]}; rename one, or give it once")
-    excluded = set()
-    for pattern in sorted({*patterns} - used):
-        named = _episodes_named(pattern, takes)
-        if complete and not named:
-            raise unknown_name("take to exclude", pattern, listed(takes).split(", "))
-        excluded |= {*named}
-    kept = [take for take in takes if take not in excluded]
-    if not kept:
-        raise InputError(f"no take is left in {', '.join(map(str, sources))}")
-    return kept
+        parts = []
+        for path, name in _recordings_in(source):
+            naming = {name, name.removesuffix(path.suffix), path.name, path.stem} & patterns
+            unused -= naming
+            if not naming:
+                parts.append(next(read(path, name, settings) for recognises, read in FORMATS if recognises(path)))
+        recordings.append(Recording([episode for part in parts for episode in part.episodes], total_losses(parts)))
+    episodes = [episode for recording in recordings for episode in recording.episodes]
+    if repeated := [name for name, count in Counter(episode.name for episode in episodes).items() if count > 1]:
+        raise InputError(f"two recordings are both named {repeated[0]}; rename one, or give it once")
+    excluded = {episode for pattern in sorted(unused) for episode in _excluded_by(pattern, episodes)}
+    if len(excluded) == len(episodes):
+        raise InputError(f"no episode is left in {', '.join(map(str, sources))}")
+    return [
+        Recording([episode for episode in recording.episodes if episode not in excluded], recording.losses)
+        for recording in recordings
+    ]
 
 
-def listed(takes: Iterable[RawEpisode]) -> str:
-    """The takes' names as `exclude` accepts them, with runs of episodes as ranges."""
+def total_losses(recordings: Iterable[Recording]) -> dict[str, float]:
+    """The sums of what killed recorders lost, and of what was recovered."""
+    total: dict[str, float] = {}
+    for recording in recordings:
+        for name, count in recording.losses.items():
+            total[name] = total.get(name, 0) + count
+    return total
+
+
+def is_numbered(episode: RawEpisode, pattern: str) -> bool:
+    """Whether a pattern such as `3`, `3-9` or `monday/3` covers an episode of a dataset."""
+    match = _NUMBERS.fullmatch(pattern)
+    dataset, _, number = episode.name.rpartition("/")
+    if not match or not number.isdecimal() or match["dataset"] not in (None, dataset, dataset.rpartition("/")[2]):
+        return False
+    return int(match["first"]) <= int(number) <= int(match["last"] or match["first"])
+
+
+def as_ranges(episodes: Iterable[RawEpisode]) -> list[str]:
+    """The episodes' names as `exclude` accepts them, with runs of numbers as ranges."""
     runs: list[list[str]] = []
-    for take in takes:
-        dataset, _, number = take.name.rpartition("/")
+    for episode in episodes:
+        dataset, _, number = episode.name.rpartition("/")
         if runs and number.isdecimal() and runs[-1][-1] == f"{dataset}/{int(number) - 1}":
-            runs[-1].append(take.name)
+            runs[-1].append(episode.name)
         else:
-            runs.append([take.name])
-    return ", ".join(run[0] if len(run) == 1 else f"{run[0]}-{run[-1].rpartition('/')[2]}" for run in runs)
+            runs.append([episode.name])
+    return [run[0] if len(run) == 1 else f"{run[0]}-{run[-1].rpartition('/')[2]}" for run in runs]
 
 
-def _recordings(path: Path, name: str, depth: int = 0) -> Iterator[tuple[Path, str]]:
+def _recordings_in(source: Path) -> list[tuple[Path, str]]:
+    """Each dataset and bag with its name, which is its path from the source's parent."""
+    if not source.exists():
+        raise InputError(f"{source} does not exist")
+    found = list(_recordings_under(source.resolve(), source.resolve().name))
+    if not found:
+        raise InputError(f"{source} holds no LeRobot dataset (meta/info.json) and no ROS bag (.bag, .mcap, .db3)")
+    return found
+
+
+def _recordings_under(path: Path, name: str, depth: int = 0) -> Iterator[tuple[Path, str]]:
     if any(recognises(path) for recognises, _ in FORMATS):
         yield path, name
     elif path.is_dir():
         if depth == MAX_DEPTH:
             raise InputError(f"{path} is over {MAX_DEPTH} folders deep; name the folders that hold the recordings")
-        children = sorted(child for child in path.iterdir() if not child.name.startswith((".", "__MACOSX")))
-        if sum(child.suffix in (".mcap", ".db3") and child.stem.startswith(f"{path.name}_") for child in children) > 1:
+        if len(split_files(path)) > 1:
             raise InputError(
                 f"{path} looks like one split bag with no metadata.yaml: run `ros2 bag reindex` on it, "
-                "or rename the folder if each file is a take"
+                "or rename the folder if each file is an episode"
             )
-        yield from itertools.chain(*(_recordings(child, f"{name}/{child.name}", depth + 1) for child in children))
+        for child in visible_children(path):
+            yield from _recordings_under(child, f"{name}/{child.name}", depth + 1)
 
 
-def _episodes_named(pattern: str, takes: list[RawEpisode]) -> list[RawEpisode]:
-    match, named = _NUMBERS.fullmatch(pattern), {}
-    if match:
-        for take in takes:
-            dataset, _, number = take.name.rpartition("/")
-            in_dataset = match[1] in (None, dataset, dataset.rpartition("/")[2])
-            if in_dataset and number.isdecimal() and int(match[2]) <= int(number) <= int(match[3] or match[2]):
-                named[take] = dataset
-    if len(datasets := sorted({*named.values()})) > 1:
+def _excluded_by(pattern: str, episodes: list[RawEpisode]) -> list[RawEpisode]:
+    named = [episode for episode in episodes if is_numbered(episode, pattern)]
+    if len(datasets := sorted({episode.name.rpartition("/")[0] for episode in named})) > 1:
         raise InputError(f"exclude: {pattern} could be in {' or '.join(datasets)}; write it as DATASET/NUMBER")
-    return list(named)
+    named = named or [episode for episode in episodes if pattern in episode.name.split("/")[:-1]]
+    if not named:
+        raise unknown_name("episode to exclude", pattern, as_ranges(episodes))
+    return named

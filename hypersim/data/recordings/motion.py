@@ -1,19 +1,27 @@
-"""A take's states and actions at the task's rate, in the robot's units."""
+"""An episode's states and actions at the task's rate."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hypersim.data.config import DemoSettings
 from hypersim.data.recordings.mapping import Signals
 from hypersim.data.recordings.raw_episode import Channel
 from hypersim.errors import InputError
+from hypersim.robot.groups import JointGroups
+
+if TYPE_CHECKING:
+    from hypersim.robot.model import RobotModel
 
 SAME_TIME = 1e-4
-IDLE_JOINT, IDLE_GRIPPER = 0.01, 0.05
-GRIPPER_TURN = 0.08
+"""Seconds within which two times count as equal."""
+IDLE_JOINT = 0.01
+IDLE_GRIPPER = 0.05
+"""A joint has moved once it is this many radians from where it was, and a gripper at this share of its stroke."""
+GRIPPER_REVERSAL = 0.08
 """How far the fingers must come back, as a share of their stroke, for it to count as a new command."""
 LIMIT_MARGIN = 0.2
+"""Radians by which a recorded joint may overstep the model's limits."""
 MAX_LAG = 0.5
 """Radians by which a joint may usually trail its command."""
 MAX_SECONDS = 3600
@@ -21,112 +29,101 @@ MAX_SECONDS = 3600
 
 @dataclass(frozen=True, eq=False)
 class Motion:
-    """T frames, like `Episode`'s."""
+    """T frames, with the states and joint actions of an `Episode`."""
 
     times: np.ndarray
+    """(T,) seconds on the recording's clock."""
     state: np.ndarray
     action: np.ndarray
 
 
-def resample(signals: Signals, start: float, rate: int, settings: DemoSettings) -> Motion:
-    """From `start`, or the first measurement after it, to the last.
+def resample(signals: Signals, groups: JointGroups, start: float, rate: int, max_gap: float) -> Motion:
+    """Samples signals that are in the robot's units, from `start` or the first measurement after it, to the last.
 
     States are interpolated. A frame's action is the last command given before the next frame, since a faster stream of
-    commands would have brought the robot there by then.
+    commands would have brought the robot there by then. Before the first command it is the next state.
     """
-    measured = [*signals.joints, signals.gripper]
-    start, end = max(start, *(c.times[0] for c in measured)), min(c.times[-1] for c in measured)
-    if not 1 / rate <= end - start + SAME_TIME <= MAX_SECONDS:
-        raise InputError(f"its topics overlap for {max(0, end - start):.1f} s; a take lasts at most {MAX_SECONDS} s")
-    times = start + np.arange(int((end - start + SAME_TIME) * rate) + 1) / rate
-    state = np.stack([_interpolated(channel, times, settings.max_gap) for channel in measured], 1)
-    scale = np.pi / 180 if settings.angle_unit == "deg" else 1.0
-    state[:, :-1] *= scale
-    state[:, -1] = _opening(state[:, -1], settings.gripper_range, "gripper_range")
-    action = np.concatenate([state[1:], state[-1:]])
-    action[:, -1] = open_or_closed(state[:, -1])
-    until = times + 1 / rate - SAME_TIME
-    for column, channel in enumerate(signals.joint_commands or ()):
-        _hold(action[:, column], channel.times, scale * _finite(channel), until)
-    if command := signals.gripper_command:
-        ends = settings.gripper_command_range or settings.gripper_range
-        _hold(action[:, -1], command.times, _opening(_finite(command), ends, "gripper_command_range"), until)
-    return Motion(times, state, action)
+    measured = [*signals.joints, *signals.grippers]
+    start = max(start, *(channel.times[0] for channel in measured))
+    duration = min(channel.times[-1] for channel in measured) - start + SAME_TIME
+    if not 1 / rate <= duration <= MAX_SECONDS:
+        raise InputError(f"its topics overlap for {max(duration, 0):.1f} s; an episode lasts at most {MAX_SECONDS} s")
+    times = start + np.arange(int(duration * rate) + 1) / rate
+    joints = np.column_stack([_interpolated(channel, times, max_gap) for channel in signals.joints])
+    openings = np.column_stack([_interpolated(channel, times, max_gap) for channel in signals.grippers])
+
+    joint_targets = np.concatenate([joints[1:], joints[-1:]])
+    gripper_targets = np.column_stack([open_or_closed(opening) for opening in openings.T])
+    frame_ends = times + 1 / rate - SAME_TIME
+    for targets, commands in ((joint_targets, signals.joint_commands), (gripper_targets, signals.gripper_commands)):
+        for column, command in enumerate(commands):
+            last = np.searchsorted(command.times, frame_ends) - 1
+            targets[last >= 0, column] = command.values[last[last >= 0]]
+    return Motion(times, groups.join(joints, openings), groups.join(joint_targets, gripper_targets))
 
 
 def open_or_closed(opening: np.ndarray) -> np.ndarray:
-    """The commands, 0 or 1, that explain a measured opening: closed from when the fingers start to close until they
-    start to open, however wide the object that stopped them.
+    """The (T,) commands, 0 or 1, that explain a measured opening.
+
+    The gripper is closed from when the fingers start to close until they start to open, however wide the object that
+    stopped them.
     """
     commands = np.empty(len(opening))
-    is_open, extreme, since = opening[0] > 0.5, opening[0], 0
+    is_open = opening[0] > 0.5
+    furthest = opening[0]
+    reversal_start = 0
     for frame, value in enumerate(opening):
-        back = extreme - value if is_open else value - extreme
-        if back > GRIPPER_TURN:
-            is_open, extreme = not is_open, value
-            commands[since:frame] = is_open
-        elif back < 0:
-            extreme = value
-        if not GRIPPER_TURN / 4 < back <= GRIPPER_TURN:
-            since = frame
+        way_back = furthest - value if is_open else value - furthest
+        if way_back > GRIPPER_REVERSAL:
+            is_open = not is_open
+            furthest = value
+            commands[reversal_start:frame] = is_open
+        elif way_back < 0:
+            furthest = value
+        if not GRIPPER_REVERSAL / 4 < way_back <= GRIPPER_REVERSAL:
+            reversal_start = frame
         commands[frame] = is_open
     return commands
 
 
-def without_idle_ends(motion: Motion) -> Motion:
-    """Keeps the frame whose action starts the motion, and the first one at rest after it."""
-    thresholds = np.append(np.full(motion.state.shape[1] - 1, IDLE_JOINT), IDLE_GRIPPER)
+def without_idle_ends(motion: Motion, groups: JointGroups) -> Motion:
+    """Keeps the frames from the one whose action starts the motion to the first one at rest after it."""
+    thresholds = groups.join(np.full(len(groups.joints), IDLE_JOINT), np.full(len(groups.arms), IDLE_GRIPPER))
 
-    def away_from(frame: int, values: np.ndarray) -> np.ndarray:
-        return np.flatnonzero((np.abs(values - values[frame]) > thresholds).any(1))
+    def frames_away_from(frame: int, values: np.ndarray) -> np.ndarray:
+        return np.flatnonzero((np.abs(values - values[frame]) > thresholds).any(axis=1))
 
-    begun, unfinished = away_from(0, motion.state), away_from(-1, motion.state)
-    if not len(begun) or not len(unfinished):
+    after_start = frames_away_from(0, motion.state)
+    before_end = frames_away_from(-1, motion.state)
+    if not len(after_start) or not len(before_end):
         raise InputError("the robot never moves")
-    kept = slice(min([begun[0] - 1, *away_from(0, motion.action)[:1]]), unfinished[-1] + 2)
+    first = min([after_start[0] - 1, *frames_away_from(0, motion.action)[:1]])
+    kept = slice(first, before_end[-1] + 2)
     return Motion(motion.times[kept], motion.state[kept], motion.action[kept])
 
 
-def require_plausible(motion: Motion, joints: tuple[str, ...], lower: np.ndarray, upper: np.ndarray) -> None:
+def require_plausible(motion: Motion, robot: "RobotModel") -> None:
     """Refuses what this robot cannot have done, which is how wrong units and columns show."""
-    for name, state, action, low, high in zip(joints, motion.state.T, motion.action.T, lower, upper, strict=False):
+    groups = robot.groups
+    for name, index, low, high in zip(groups.joint_names, groups.joints, robot.lower, robot.upper, strict=True):
+        state = motion.state[:, index]
         if state.min() < low - LIMIT_MARGIN or state.max() > high + LIMIT_MARGIN:
             raise InputError(
                 f"{name} spans {state.min():.2f} to {state.max():.2f} rad, and its limits are {low:.2f} to {high:.2f}; "
-                "check `angle_unit` and the order of `joints`"
+                "check `angle_unit` (or, for LeRobot's arms, `calibration`), `joint_conversion` and the order of "
+                "`joints`"
             )
-        if (lag := np.median(np.abs(action - state))) > MAX_LAG:
+        if (lag := np.median(np.abs(motion.action[:, index] - state))) > MAX_LAG:
             raise InputError(
                 f"the commands of {name} are usually {lag:.2f} rad from it, so they are not its absolute targets; "
                 "map `joint_commands`, or set it to next_state"
             )
 
 
-def _finite(channel: Channel) -> np.ndarray:
-    if not np.isfinite(channel.values).all():
-        raise InputError(f"{channel.name or 'a column'} holds values that are not finite numbers")
-    return channel.values
-
-
 def _interpolated(channel: Channel, times: np.ndarray, max_gap: float) -> np.ndarray:
-    gaps = np.diff(channel.times) * (channel.times[1:] > times[0]) * (channel.times[:-1] < times[-1])
+    is_within = (channel.times[1:] > times[0]) & (channel.times[:-1] < times[-1])
+    gaps = np.where(is_within, np.diff(channel.times), 0)
     if gaps.max(initial=0) > max_gap:
         when = channel.times[gaps.argmax()]
         raise InputError(f"{channel.name or 'a joint'} is silent for {gaps.max():.2f} s after {when:.1f} s")
-    return np.interp(times, channel.times, _finite(channel))
-
-
-def _hold(out: np.ndarray, times: np.ndarray, values: np.ndarray, until: np.ndarray) -> None:
-    """Writes the last value before each of `until`. Frames before the first command keep what they have."""
-    last = np.searchsorted(times, until) - 1
-    out[last >= 0] = values[last[last >= 0]]
-
-
-def _opening(values: np.ndarray, ends: tuple[float, float], setting: str) -> np.ndarray:
-    opening = (values - ends[0]) / (ends[1] - ends[0])
-    if opening.min() < -0.25 or not 0.25 < opening.max() < 1.25:
-        raise InputError(
-            f"the gripper spans {values.min():.4g} to {values.max():.4g}, "
-            f"but `{setting}` says that it is closed at {ends[0]:g} and open at {ends[1]:g}"
-        )
-    return opening.clip(0, 1)
+    return np.interp(times, channel.times, channel.values)

@@ -1,8 +1,8 @@
 """One recorded demonstration, in its own names, units and rates. Each format's reader gives these."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -15,33 +15,47 @@ class Channel:
 
     name: str | None
     times: np.ndarray
-    """Seconds, in order, on the take's one clock."""
+    """Seconds, in order, on the episode's one clock."""
     values: np.ndarray
 
 
-Frame = tuple[float, Callable[[], np.ndarray]]
-"""A time, and a way to get the RGB image: most frames are never needed."""
+class TimedImage(NamedTuple):
+    """An image that is decoded only on demand, since most of a recording's images are never needed."""
+
+    time: float
+    rgb: Callable[[], np.ndarray]
 
 
 class RawEpisode(Protocol):
-    """What importing asks of a recording."""
+    """What importing asks of one episode of a recording."""
 
     name: str
-    """Unique among the takes; `exclude` uses it."""
+    """Unique among the episodes; `exclude` uses it."""
     robot_type: str | None
+    prompt: str
+    """The instruction that was recorded with it, or nothing."""
     description: Description | None
     """Present if HyperSim wrote the recording."""
     number_sources: list[str]
     image_sources: list[str]
 
     def absent_files(self, image_sources: list[str]) -> list[str]:
-        """What its metadata promises and the disk lacks."""
+        """The files that its metadata lists and the disk lacks, relative to the recording."""
         ...
 
     def channels(self, sources: set[str]) -> dict[str, list[Channel]]:
         """The numbers of some of `number_sources`."""
         ...
 
-    def frames(self, source: str) -> Iterator[Frame]:
+    def images(self, source: str) -> Generator[TimedImage]:
         """The images of one of `image_sources`, in order of time."""
         ...
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The episodes of a dataset, a bag or a folder of them."""
+
+    episodes: list[RawEpisode]
+    losses: dict[str, float] = field(default_factory=dict)
+    """Counts of what was lost and recovered, if its recorder was killed."""

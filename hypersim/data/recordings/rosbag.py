@@ -1,96 +1,118 @@
-"""A ROS 2 bag, MCAP or SQLite, as one take.
+"""Reads a ROS 1 or ROS 2 bag as one episode.
 
-Messages are timed by when the recorder received them: that is one clock for all topics, whereas headers' stamps may be
-zero or another computer's, and it is the order in which a policy on the robot would get them.
+A message is timed by its header's stamp if its topic's stamps are sound, since that is when it was measured. Otherwise
+it is timed by its arrival at the recorder, which is one clock for all topics.
 """
 
 import contextlib
 import functools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from rosbags.highlevel import AnyReader
-from rosbags.typesys import Stores, get_typestore
 
-from hypersim.data.images import decode_image
-from hypersim.data.recordings.raw_episode import Channel, Frame, RawEpisode
+from hypersim.data.recordings.config import DemoSettings
+from hypersim.data.recordings.raw_episode import Channel, Recording, TimedImage
 from hypersim.data.schema import Description
 from hypersim.errors import InputError
+from hypersim.scan.ros.bag import SUFFIXES, Bag, Message, storage_files
+from hypersim.scan.ros.images import IMAGE_KINDS, color_of
+from hypersim.scan.ros.unfinished_mcap import is_unfinished
 
-_NUMBERS = re.compile(r"sensor_msgs/msg/JointState|std_msgs/msg/(Bool|(Float(32|64)|U?Int\d+)(MultiArray)?)")
-_IMAGES = re.compile(r"sensor_msgs/msg/(Compressed)?Image")
-_RGB_CHANNELS = {"rgb8": [0, 1, 2], "bgr8": [2, 1, 0], "rgba8": [0, 1, 2], "bgra8": [2, 1, 0]}
+SOUND_DELAY = (-0.005, 0.3)
+"""Seconds from a stamp to its message's arrival. A topic's usual delay must lie between these."""
+_NUMBER_TYPES = re.compile(r"sensor_msgs/msg/JointState|std_msgs/msg/(Bool|(Float(32|64)|U?Int\d+)(MultiArray)?)")
+_UNCLOSED_ROS1 = ".bag.active"
 
 
 def is_bag(path: Path) -> bool:
-    return (path / "metadata.yaml").is_file() or (path.is_file() and path.suffix in (".mcap", ".db3"))
+    """Whether `path` is a bag's file or folder. A killed recorder leaves a folder without its `metadata.yaml`."""
+    if path.is_file():
+        return path.suffix in SUFFIXES or path.name.endswith(_UNCLOSED_ROS1)
+    files = split_files(path)
+    was_killed = bool(files) and files == sorted(storage_files(path), key=_split_number) and is_unfinished(files[-1])
+    return was_killed or (path / "metadata.yaml").is_file()
 
 
-def bag_takes(path: Path, name: str) -> list[RawEpisode]:
-    return [_BagTake(path, name.removesuffix(path.suffix) if path.is_file() else name)]
+def split_files(folder: Path) -> list[Path]:
+    """The files in `folder` that are named as ROS 2 names the parts of one bag, `FOLDER_0.mcap` and so on, in order."""
+    pattern = re.compile(rf"{re.escape(folder.name)}_\d+\.(mcap|db3)")
+    return sorted((file for file in storage_files(folder) if pattern.fullmatch(file.name)), key=_split_number)
 
 
-class _BagTake:
+def read_bag(path: Path, name: str, settings: DemoSettings) -> Recording:
+    """The bag as one episode, named after its folder or its file's stem."""
+    if path.name.endswith(_UNCLOSED_ROS1):
+        raise InputError(f"{path} was never closed: run `rosbag reindex` on it, and rename it to end in .bag")
+    with contextlib.closing(Bag(path)) as bag:
+        episode = _BagEpisode(bag, name.removesuffix(path.suffix) if path.is_file() else name, settings)
+        return Recording([episode], bag.losses())
+
+
+class _BagEpisode:
+    """It opens the bag for each request, so that a folder of many bags holds no files open."""
+
     robot_type: str | None = None
     description: Description | None = None
+    prompt = ""
 
-    def __init__(self, path: Path, name: str) -> None:
+    def __init__(self, bag: Bag, name: str, settings: DemoSettings) -> None:
         self.name = name
-        self._path = path
-        with self._open() as bag:
-            types = {topic: info.msgtype or "" for topic, info in bag.topics.items() if info.msgcount}
-        self.number_sources = [topic for topic, kind in types.items() if _NUMBERS.fullmatch(kind)]
-        self.image_sources = [topic for topic, kind in types.items() if _IMAGES.fullmatch(kind)]
+        self.number_sources = [topic for topic, kind in bag.types.items() if _NUMBER_TYPES.fullmatch(kind)]
+        self.image_sources = bag.topics(*IMAGE_KINDS)
+        self._path = bag.path
+        self._uses_stamps = settings.clock == "auto"
+        self._image_times: dict[str, np.ndarray] = {}
 
     def absent_files(self, image_sources: list[str]) -> list[str]:
         return []
 
     def channels(self, sources: set[str]) -> dict[str, list[Channel]]:
         """Joints are followed by name, since one topic may carry several publishers' messages, each in any order."""
-        samples: dict[str, dict[str | int, list[tuple[float, float]]]] = {topic: defaultdict(list) for topic in sources}
-        for topic, time, message in self._messages(sources):
+        samples: dict[str, dict[str | int, list[tuple[float, float, float]]]]
+        samples = {topic: defaultdict(list) for topic in sources}
+        for topic, arrival, stamp, message in self._messages(*sources):
             values = np.atleast_1d(message.position if hasattr(message, "position") else message.data).tolist()
             names = getattr(message, "name", ())
             for key, value in zip(names if len(names) == len(values) else range(len(values)), values, strict=True):
-                samples[topic][key].append((time, value))
-        return {
-            topic: [Channel(key if isinstance(key, str) else None, *np.array(pairs).T) for key, pairs in keyed.items()]
-            for topic, keyed in samples.items()
-        }
+                samples[topic][key].append((arrival, stamp, value))
+        return {topic: [self._channel(key, rows) for key, rows in keyed.items()] for topic, keyed in samples.items()}
 
-    def frames(self, source: str) -> Iterator[Frame]:
-        for _, time, message in self._messages({source}):
-            yield time, functools.partial(_pixels, source, message)
+    def images(self, source: str) -> Generator[TimedImage]:
+        if source not in self._image_times:
+            arrivals, stamps = np.array([(arrival, stamp) for _, arrival, stamp, _ in self._messages(source)]).T
+            self._image_times[source] = self._times(arrivals, stamps)
+        for time, (*_, message) in zip(self._image_times[source].tolist(), self._messages(source), strict=True):
+            yield TimedImage(time, functools.partial(color_of, message, f"{source} at {time:.1f} s"))
 
-    def _messages(self, topics: set[str]) -> Iterator[tuple[str, float, Any]]:
-        with self._open() as bag:
-            for connection, nanoseconds, data in bag.messages([c for c in bag.connections if c.topic in topics]):
-                yield connection.topic, (nanoseconds - bag.start_time) / 1e9, bag.deserialize(data, connection.msgtype)
+    def _channel(self, key: str | int, rows: list[tuple[float, float, float]]) -> Channel:
+        arrivals, stamps, values = np.array(rows).T
+        return Channel(key if isinstance(key, str) else None, self._times(arrivals, stamps), values)
 
-    @contextlib.contextmanager
-    def _open(self) -> Iterator[AnyReader]:
-        try:
-            with AnyReader([self._path], default_typestore=_standard_types()) as bag:
-                yield bag
-        except Exception as error:  # a damaged bag fails in SQLite, a decompressor or the CDR parser, each in its way
-            raise InputError(f"{self._path} cannot be read as a ROS 2 bag: {error}") from error
+    def _times(self, arrivals: np.ndarray, stamps: np.ndarray) -> np.ndarray:
+        return stamps if self._uses_stamps and stamps_are_sound(stamps, arrivals) else arrivals
 
-
-@functools.cache
-def _standard_types() -> Any:
-    """Bags from before Iron hold no definitions of their messages."""
-    return get_typestore(Stores.ROS2_HUMBLE)
+    def _messages(self, *topics: str) -> Iterator[tuple[str, float, float, Message]]:
+        """Each message after its topic, arrival and stamp, in seconds from the bag's start. No stamp is NaN."""
+        with contextlib.closing(Bag(self._path)) as bag:
+            for topic, recorded, message in bag.messages_by_topic(*topics):
+                stamp = np.nan
+                if hasattr(message, "header"):
+                    stamp = (message.header.stamp.sec * 10**9 + message.header.stamp.nanosec - bag.start_time) / 1e9
+                yield topic, (recorded - bag.start_time) / 1e9, stamp, message
 
 
-def _pixels(topic: str, message: Any) -> np.ndarray:
-    if not hasattr(message, "encoding"):
-        return decode_image(message.data)
-    if message.encoding not in _RGB_CHANNELS:
-        raise InputError(f"{topic} is encoded as {message.encoding!r}, not as one of {', '.join(_RGB_CHANNELS)}")
-    depth = len(message.encoding) - 1
-    rows = message.data.reshape(message.height, message.step)[:, : message.width * depth]
-    return np.take(rows.reshape(message.height, message.width, depth), _RGB_CHANNELS[message.encoding], axis=2)
+def stamps_are_sound(stamps: np.ndarray, arrivals: np.ndarray) -> bool:
+    """Whether stamps rise from message to message on the recorder's own clock. Both are (N,) seconds.
+
+    They do not if they are zero, repeat, step back, or come from a computer whose clock is set otherwise.
+    """
+    delays = arrivals - stamps
+    rises = bool((np.diff(stamps) > 0).all())
+    return rises and delays.min() >= SOUND_DELAY[0] and np.median(delays) <= SOUND_DELAY[1]
+
+
+def _split_number(file: Path) -> tuple[int, str]:
+    return len(file.name), file.name
