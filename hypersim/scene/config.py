@@ -167,11 +167,11 @@ class BoxSettings(Settings):
 
 
 class PlacementSettings(Settings):
-    """Where the workcell stands in one scan. Without `base` or `board`, a free and well-scanned pose is chosen."""
+    """Where the workcell stands in one scan. Without `base` or `board`, the best pose is searched for."""
 
     surface: Literal["auto", "own", "scanned"] = "auto"
-    """`own` brings our table and `scanned` works on a table of the scan. `auto` searches with our own table first;
-    at a `base` or `board` pose it uses the scanned table if there is one."""
+    """`auto` works on a table of the scan if one will do, and otherwise brings HyperSim's own. `scanned` and `own`
+    allow only the one or the other."""
     base: PoseSettings | None = None
     """The robot's base in the scan's frame."""
     board: BoardSettings | None = None
@@ -182,7 +182,7 @@ class PlacementSettings(Settings):
     """More to remove from the scan, such as parts of a scanned robot that lie outside the simulated one's space."""
     clearance: float = Field(0.04, ge=0.01, le=0.5)
     """The least distance between the scan and the space that the robot needs, in metres."""
-    min_coverage: float = Field(0.5, ge=0, le=1)
+    min_coverage: float = Field(0.0, ge=0, le=1)
     """A searched pose is refused if less of its cameras' background than this was scanned."""
     max_residual: float = Field(0.02, gt=0, le=0.5)
     """A `base` or `board` pose is refused if it misses the scan by more than this, in metres."""

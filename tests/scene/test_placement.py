@@ -1,9 +1,13 @@
+import json
+import re
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 import trimesh
+import yaml
 from scipy.spatial.transform import Rotation
 
 from hypersim.errors import InputError
@@ -17,9 +21,7 @@ from hypersim.scene.builtins import BUILT_INS
 from hypersim.scene.config import PlacementSettings, SurfaceSettings
 from hypersim.scene.placement import place_workcell
 from hypersim.scene.site.cut import indexed
-from hypersim.scene.site.ground import find_ground
-from hypersim.scene.site.survey import Survey
-from hypersim.scene.workcell import load_room, read_scan_from_cell
+from hypersim.scene.workcell import Workcell, load_room, read_scan_from_cell
 from hypersim.splat.files import write_gaussians
 from hypersim.splat.gaussians import Gaussians
 from tests.scene.factories import (
@@ -36,6 +38,7 @@ from tests.scene.factories import (
     write_scan,
 )
 
+WORK_SURFACE = between((-0.25, -0.475, 0.76), (0.25, 0.475, 0.76))
 ROOM_FROM_BASE = rigid(position=(0.87, 0, 0))
 """Puts the work surface on the room's table."""
 
@@ -59,28 +62,14 @@ def assert_envelope_is_clear(points):
         assert not (box.grown(-1e-4).contains(points) & (points[:, 2] > 0.01)).any()
 
 
-@pytest.mark.parametrize("held", ["landscape", "portrait", "no cameras"])
-def test_up_the_floor_and_the_table_are_found_with_no_hint(held, rng):
-    views = [] if held == "no cameras" else room_views(portrait=held == "portrait")
-    for _ in range(2):
-        scan_from_room = rigid(Rotation.random(rng=rng).as_matrix(), rng.normal(size=3))
-        moved = [View(view.camera, scan_from_room @ view.world_from_camera) for view in views]
-        triangles = room_triangles()
-        undersides = np.ptp(triangles[..., 2], axis=1) + np.abs(triangles[:, 0, 2] - 0.72) < 1e-6
-        ground = find_ground(Survey.of_mesh(*indexed(apply(scan_from_room, triangles[~undersides]))), moved, None)
-        assert (invert(scan_from_room) @ ground.scan_from_ground)[2] == pytest.approx((0, 0, 1, 0), abs=1e-3)
-        assert ground.has_floor
-        assert ground.tops[min(ground.tops)] == pytest.approx(0.8 * 1.4, rel=0.05)
-        assert min(ground.tops) == pytest.approx(0.76, abs=1e-3)
-
-
-def test_the_workcell_stands_on_free_floor(tmp_path):
-    room_from_cell, metrics = place(tmp_path, write_scan(tmp_path, room_triangles(), room_views()))
+def test_its_own_table_stands_on_free_floor(tmp_path):
+    room_from_cell, metrics = place(tmp_path, write_scan(tmp_path, room_triangles(), room_views()), surface="own")
     assert room_from_cell[2] == pytest.approx((0, 0, 1, 0), abs=1e-3)
     assert between((-2, -1.5, -1), (2.1, 1.5, 1)).contains(room_from_cell[:3, 3])
     assert_envelope_is_clear(apply(invert(room_from_cell), surface_points(room_triangles())))
     assert (metrics["surface"], metrics["coverage"], metrics["carved_m2"]) == ("own", 1, pytest.approx(0, abs=1e-6))
     assert (tmp_path / "cell/plan.png").stat().st_size > 3000
+    assert not Workcell.read(tmp_path / "cell").registered
 
 
 def test_the_cameras_face_what_was_scanned(tmp_path):
@@ -91,27 +80,55 @@ def test_the_cameras_face_what_was_scanned(tmp_path):
     assert metrics["coverage"] > 0.8
 
 
-def test_a_scanned_table_can_be_the_work_surface(tmp_path):
-    room_from_cell, metrics = place(tmp_path, write_scan(tmp_path, room_triangles(), room_views()), surface="scanned")
-    corners = apply(room_from_cell, between((-0.25, -0.475, 0.76), (0.25, 0.475, 0.76)).corners())
+def test_a_scanned_table_is_worked_at_on_its_clearest_part(tmp_path):
+    long_table = between((1.2, -1.4, 0.86), (2, 1.4, 0.9))
+    crates = [between((1.3, y, 0.9), (1.6, y + 0.2, 1.05)) for y in (-1.2, -0.7, -0.1)]
+    capture = write_scan(tmp_path, room_triangles(furniture=[long_table, *crates]), room_views())
+    room_from_cell, metrics = place(tmp_path, capture)
+    corners = apply(room_from_cell, WORK_SURFACE.corners())
+    assert between((1.19, 0.1, 0.899), (2, 1.41, 0.901)).contains(corners).all()
+    assert "0.90 m high, so the scan is lowered by 14 cm" in metrics["note"]
+    outline = apply(room_from_cell, np.pad(Workcell.read(tmp_path / "cell").table_outline, ((0, 0), (0, 1))))
+    assert [*outline.min(axis=0)[:2], *outline.max(axis=0)[:2]] == pytest.approx([1.2, -1.4, 2, 1.4], abs=0.04)
+
+
+def test_the_wall_behind_a_shallow_desk_stays_in_the_pictures_but_not_in_the_arms_way(tmp_path):
+    desk = between((1.5, -0.8, 0.72), (2.1, 0.8, 0.76))
+    room_from_cell, metrics = place(tmp_path, write_scan(tmp_path, room_triangles(furniture=[desk]), room_views()))
+    workcell = Workcell.read(tmp_path / "cell")
+    wall = apply(invert(room_from_cell), surface_points(solid(between((2.1, -1.5, 0), (2.2, 1.5, 2.5)))))
     assert metrics["surface"] == "scanned"
-    assert TABLE_TOP.grown(0.05).contains(corners).all()
-    assert corners[:, 2] == pytest.approx(0.76, abs=1e-3)
-    assert room_from_cell[0, 0] > 0.95
+    assert not any(box.contains(wall).any() for box in workcell.carved)
+    assert_envelope_is_clear(surface_points(workcell.vertices[workcell.faces].astype(float)))
 
 
 @pytest.mark.parametrize(
-    ("triangles", "settings", "reason"),
+    "triangles",
     [
-        (room_triangles(((-0.6, -0.6, 0), (0.6, 0.6, 2.5)), ()), {}, r"needs 1\.\d\d × 1\.\d\d m, and something is in"),
-        (solid(between((-0.3, -0.3, -0.02), (0.3, 0.3, 0))), {"surface": "own"}, r"floor that it needs, at best \d+%"),
-        (solid(between((-0.8, -0.8, -0.02), (0.8, 0.8, 0))), {"min_coverage": 0.99}, "of its cameras' background"),
-        (room_triangles(furniture=[between((1, -1, 0.86), (2, 1, 0.9))]), {"surface": "scanned"}, "are 0.90 m high"),
+        room_triangles(((-0.6, -0.6, 0), (0.6, 0.6, 2.5)), ()),
+        room_triangles(furniture=[between((1, -0.2, 0.72), (1.5, 0.3, 0.76))]),
+        solid(between((0.5, -0.1, 1.1), (0.7, 0.05, 1.2))),
     ],
+    ids=["closet", "small table", "one small thing"],
 )
-def test_where_nothing_fits_it_says_why(tmp_path, triangles, settings, reason):
+def test_where_nothing_fits_its_own_table_stands_and_it_says_so(tmp_path, triangles):
+    _, metrics = place(tmp_path, write_scan(tmp_path, triangles, room_views()))
+    workcell = Workcell.read(tmp_path / "cell")
+    assert metrics["surface"] == "own"
+    assert "No scanned table can hold the 0.50 × 0.95 m work surface" in metrics["note"]
+    assert metrics["coverage"] > 0
+    assert_envelope_is_clear(surface_points(workcell.vertices[workcell.faces].astype(float)))
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [({"surface": "scanned"}, r"The largest, of 0\.\d\d × 0\.\d\d m, is too small"), ({"min_coverage": 0.99}, "only")],
+)
+def test_a_search_is_refused_only_for_what_the_settings_demand(tmp_path, settings, reason):
+    floor, table = between((-1, -1, -0.02), (1, 1, 0)), between((0.4, -0.3, 0.72), (1, 0.3, 0.76))
     with pytest.raises(InputError, match=reason):
-        place(tmp_path, write_scan(tmp_path, triangles, room_views()), **settings)
+        place(tmp_path, write_scan(tmp_path, np.concatenate([solid(floor), solid(table)]), room_views()), **settings)
+    assert (tmp_path / "cell/plan.png").exists()
 
 
 def test_a_stated_pose_is_kept_and_its_residual_measured(tmp_path):
@@ -121,18 +138,57 @@ def test_a_stated_pose_is_kept_and_its_residual_measured(tmp_path):
     assert (metrics["surface"], metrics["residual_mm"]) == ("own", pytest.approx(7, abs=0.1))
 
 
+def suggested(error, key):
+    """The value that a refusal gives for a setting."""
+    return yaml.safe_load(re.search(rf"`{key}: (.*?)`", str(error.value))[1])
+
+
 @pytest.mark.parametrize(
     ("room_from_base", "height", "reason"),
     [
-        (ROOM_FROM_BASE, 0.8, "misses the scanned table top by 40 mm.*0.760 m instead of 0.800"),
+        (ROOM_FROM_BASE, 0.8, "misses the scanned table top by 40 mm.*`surface.height: 0.760`"),
         (from_rpy((0, 0.1, 0), (-0.3, 0.8, 0)), 0.76, "misses the scanned floor"),
-        (rigid(position=(870, 0, 0)), 0.76, "neither a floor"),
     ],
 )
-def test_a_stated_pose_that_misses_the_scan_is_refused(tmp_path, room_from_base, height, reason):
-    capture, base = write_scan(tmp_path, room_triangles()), stated(SCAN_FROM_ROOM @ room_from_base)
-    with pytest.raises(InputError, match=reason):
+def test_a_stated_pose_that_misses_is_refused_with_one_that_fits(tmp_path, room_from_base, height, reason):
+    origin = np.array([500_000, 4_000_000, 30])
+    capture = replace(write_scan(tmp_path, room_triangles()), origin=origin)
+    base = stated(rigid(position=origin) @ SCAN_FROM_ROOM @ room_from_base)
+    with pytest.raises(InputError, match=reason) as error:
         place(tmp_path, capture, SurfaceSettings(height=height), base=base)
+    assert str(tmp_path / "cell/plan.png") in str(error.value)
+    assert (tmp_path / "cell/plan.png").exists()
+    _, metrics = place(tmp_path, capture, SurfaceSettings(height=height), base=suggested(error, "placement.base"))
+    assert metrics["residual_mm"] < 2
+    assert Workcell.read(tmp_path / "cell").registered
+
+
+def test_a_pose_in_millimetres_is_refused(tmp_path):
+    base = stated(SCAN_FROM_ROOM @ rigid(position=(870, 0, 0)))
+    with pytest.raises(InputError, match="neither a floor"):
+        place(tmp_path, write_scan(tmp_path, room_triangles()), base=base)
+
+
+def test_a_work_surface_that_would_overhang_is_refused_with_the_size_that_fits(tmp_path):
+    capture = write_scan(tmp_path, room_triangles())
+    base = stated(SCAN_FROM_ROOM @ rigid(position=(0.87, 0.4, 0)))
+    with pytest.raises(InputError, match="would overhang") as error:
+        place(tmp_path, capture, base=base)
+    size = suggested(error, "surface.size")
+    assert size == pytest.approx([0.5, 0.6], abs=0.05)
+    assert place(tmp_path, capture, SurfaceSettings(size=size), base=base)[1]["surface"] == "scanned"
+
+
+def test_a_workcell_of_version_0_2_opens(tmp_path):
+    box = [[-0.25, -0.5, 0.76], [0.25, 0.5, 0.76]]
+    np.save(tmp_path / "obstacle_vertices.npy", np.zeros((0, 3)))
+    np.save(tmp_path / "obstacle_faces.npy", np.zeros((0, 3), int))
+    for floor in ([], [box]):
+        record = {"scan_from_cell": np.eye(4).tolist(), "carved": [box], "top": [box], "floor": floor}
+        (tmp_path / "workcell.json").write_text(json.dumps(record))
+        workcell = Workcell.read(tmp_path)
+        assert workcell.registered == bool(floor)
+        assert workcell.table_outline.tolist() == [[-0.25, -0.5], [0.25, -0.5], [0.25, 0.5], [-0.25, 0.5]]
 
 
 @pytest.fixture(scope="module")

@@ -10,14 +10,14 @@ from hypersim.errors import InputError, unknown_name
 from hypersim.geometry.transforms import apply, rigid
 from hypersim.scan.capture import Frame
 from hypersim.scene.config import BoardSettings
-from hypersim.scene.site.footprint import Caster
+from hypersim.scene.site.rays import MeshCaster, moved_rays, rays_from
 from hypersim.stage import track
 
 _FEWEST_CORNERS = 4
 _SCALE_SLACK = 0.05
 
 
-def locate_board(frames: Sequence[Frame], caster: Caster, settings: BoardSettings) -> tuple[np.ndarray, float]:
+def locate_board(frames: Sequence[Frame], caster: MeshCaster, settings: BoardSettings) -> tuple[np.ndarray, float]:
     """`scan_from_board`, and the RMS distance in metres between the board's corners and where the photos put them.
 
     Each detected corner is cast onto the mesh, and the printed board is fitted to those points.
@@ -41,11 +41,9 @@ def locate_board(frames: Sequence[Frame], caster: Caster, settings: BoardSetting
             f"no {across} × {down} ChArUco board was found in the scan's {len(frames)} photographs, which show at most "
             f"{most_markers} markers of {settings.dictionary}. Check `placement.board.dictionary` and `.squares`"
         )
-    printed = pairs[:, :3] * (1, -1, 1) + (
-        0,
-        settings.squares[1] * settings.square,
-        0,
-    )  # OpenCV's y runs down the page.
+    # OpenCV's y runs down the page, and ours runs up it.
+    page_height = settings.squares[1] * settings.square
+    printed = pairs[:, :3] * (1, -1, 1) + (0, page_height, 0)
     return _fit(printed, pairs[:, 3:], settings.square)
 
 
@@ -57,18 +55,19 @@ def _detectors(settings: BoardSettings) -> tuple[cv2.aruco.ArucoDetector, list[c
     dictionary = cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, settings.dictionary))
     if len(dictionary.bytesList) < settings.squares[0] * settings.squares[1] // 2:
         raise InputError(f"{settings.dictionary} has too few markers for a board of {list(settings.squares)} squares")
+    has_even_rows = settings.squares[1] % 2 == 0
     patterns = []
-    for older in (False, True)[: 2 - settings.squares[1] % 2]:
+    for older in (False, True) if has_even_rows else (False,):
         board = cv2.aruco.CharucoBoard(settings.squares, settings.square, settings.marker, dictionary)
         board.setLegacyPattern(older)
         patterns.append(cv2.aruco.CharucoDetector(board))
     return cv2.aruco.ArucoDetector(dictionary), patterns
 
 
-def _on_mesh(pixels: np.ndarray, frame: Frame, caster: Caster) -> np.ndarray:
+def _on_mesh(pixels: np.ndarray, frame: Frame, caster: MeshCaster) -> np.ndarray:
     """(N, 3) in the scan's frame; not a number where the mesh has a hole."""
     directions = np.column_stack([pixels + 0.5, np.ones(len(pixels))]) @ np.linalg.inv(frame.view.camera.matrix).T
-    depths = caster.distances(np.column_stack([np.zeros_like(directions), directions]), frame.view.world_from_camera)
+    depths = caster.distances(moved_rays(frame.view.world_from_camera, rays_from(np.zeros(3), directions)))
     return apply(frame.view.world_from_camera, directions * np.where(np.isinf(depths), np.nan, depths)[:, None])
 
 
