@@ -53,12 +53,13 @@ class StageContext:
 
     def cell(self) -> "TaskSetup":
         """The robot at its task, in the scanned room if the asset is built from one."""
+        from hypersim.render.config import RenderSettings
         from hypersim.scene.catalog import build_catalog
-        from hypersim.sim.config import AdversarySettings
+        from hypersim.sim.config import AdversarySettings, RandomisationSettings
         from hypersim.sim.task_setup import TaskSetup
 
         room = None
-        if "gaussians" in self.status.parents:
+        if "gaussians" in self.status.parents and "workcell" in self.status.parents:
             from hypersim.scene.workcell import load_room
 
             # Workers may be on other machines, so each finds its own GPU or does without.
@@ -69,8 +70,8 @@ class StageContext:
             task=self["task"],
             catalog=build_catalog(self["task"], self["library"], self.project.cache),
             surface=self["surface"],
-            randomisation=self["randomisation"],
+            randomisation=self.status.settings.get("randomisation", RandomisationSettings()),
             adversary=self.status.settings.get("adversary", AdversarySettings()),
-            render=self["render"],
+            render=self.status.settings.get("render", RenderSettings()),
             room=room,
         )

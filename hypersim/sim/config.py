@@ -112,3 +112,8 @@ class RandomisationSettings(Settings):
     """Now and then the expert's joints are pushed by about this many radians, so that the data shows corrections."""
     fumble: Share = 0.2
     """The share of the expert's episodes in which the gripper once shuts by itself, so that the data shows retries."""
+
+    @classmethod
+    def none(cls) -> Self:
+        """The settings with every variation turned off."""
+        return cls.model_validate(dict.fromkeys(cls.model_fields, 0))

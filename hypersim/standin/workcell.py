@@ -47,7 +47,7 @@ def true_cell(cell: TaskSetup, room_from_cell: np.ndarray, error: float) -> Task
     """
     loose = {name for name, entry in cell.task.objects.items() if not entry.fixed}
     catalog = {key: _off(m, error) if key.partition("/")[0] in loose else m for key, m in cell.catalog.items()}
-    plain = RandomisationSettings.model_validate(dict.fromkeys(RandomisationSettings.model_fields, 0))
+    plain = RandomisationSettings.none()
     return replace(cell, catalog=catalog, randomisation=plain, room=_furniture(cell, room_from_cell))
 
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 import trimesh
-import yaml
+from ruamel.yaml import YAML
 from scipy.spatial.transform import Rotation
 
 from hypersim.errors import InputError
@@ -140,7 +140,7 @@ def test_a_stated_pose_is_kept_and_its_residual_measured(tmp_path):
 
 def suggested(error, key):
     """The value that a refusal gives for a setting."""
-    return yaml.safe_load(re.search(rf"`{key}: (.*?)`", str(error.value))[1])
+    return YAML(typ="safe").load(re.search(rf"`{key}: (.*?)`", str(error.value))[1])
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 """From a capture to a room with the workcell in it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from hypersim.pipeline.context import StageContext
+from hypersim.scene.config import PlacementSettings
 from hypersim.stage import Metrics, scratch
 from hypersim.study.sections import EXAMPLE_SCAN
 
@@ -37,11 +39,30 @@ def mesh(work: StageContext, out: Path) -> Metrics:
     return build_mesh(fitted, open_capture(work.input("capture")), work["mesh"], out)
 
 
-def workcell(work: StageContext, out: Path) -> Metrics:
+def workcell(context: StageContext, out: Path) -> Metrics:
+    """Places the workcell in the scan, and draws what its cameras see there."""
     from hypersim.scan.stored import open_capture
     from hypersim.scene.placement import place_workcell
+    from hypersim.scene.workcell import load_room, read_scan_from_cell
+    from hypersim.sim.still_scene import StillScene, example_layout
     from hypersim.sim.task_setup import envelope
+    from hypersim.sim.workcell_preview import save_camera_frames, save_photograph_comparison
 
-    needed = envelope(work.robot(), work["surface"])
-    scanned = open_capture(work.input("capture"))
-    return place_workcell(work.input("mesh"), scanned, needed, work["surface"], work["placement"], out)
+    setup, capture = context.cell(), open_capture(context.input("capture"))
+    needed = envelope(setup.robot, setup.surface)
+    metrics = place_workcell(context.input("mesh"), capture, needed, setup.surface, _placement(context), out)
+
+    room = load_room(context.input("gaussians"), out, "cpu")
+    scene = StillScene(replace(setup, room=room), example_layout(setup))
+    save_camera_frames(scene, out)
+    save_photograph_comparison(scene, capture.frames, read_scan_from_cell(out), setup.surface, out)
+    return metrics
+
+
+def _placement(context: StageContext) -> PlacementSettings:
+    """A workcell's settings. The stand-in's real table stands on the example room's floor, so `auto` means that."""
+    settings: PlacementSettings = context["placement"]
+    is_searched = not (settings.base or settings.board)
+    if context.status.scan == EXAMPLE_SCAN and is_searched and settings.surface == "auto":
+        return settings.model_copy(update={"surface": "own"})
+    return settings

@@ -26,8 +26,10 @@ _MOST_WALL = 0.15
 _WALL_COST, _CARVED_COST, _RESERVED_COST = 1.0, 0.4, 0.15
 """The merit that is lost for the square root of the area in the way, in metres: of walls, of anything that is carved
 from the pictures, and of anything within the arm's reach. The root makes even a grazed object count."""
-_EDGE_ROOM, _EDGE_COST = 0.05, 3.0
-"""A work surface loses this merit for its share beyond the scanned table, when it is grown by this many metres."""
+_PAST_EDGE_COST = 5.0
+"""The merit that a work surface loses for its share beyond the scanned part of a table."""
+_EDGE_ROOM, _NEAR_EDGE_COST = 0.05, 2.0
+"""The same for the work surface grown by this many metres, which keeps it off a ragged edge."""
 _SCANNED_FLOOR_MERIT = 0.3
 _MOST_OWN_TABLE_COST = 0.5
 """However much is in the way, standing in a small room is better than standing outside it and seeing nothing."""
@@ -103,7 +105,8 @@ def at_table(table: Table, survey: Survey, space: WorkcellSpace, heights: ScanHe
         lies_on_table = True
         fits &= obstructions.wall_area(heading) <= _MOST_WALL
         near_edge = grid.mean_under(beyond_table, work_surface.grown(_EDGE_ROOM), heading)
-        merit = bare - _EDGE_COST * near_edge - obstructions.cost(heading)
+        past_edge = grid.mean_under(beyond_table, work_surface, heading)
+        merit = bare - _NEAR_EDGE_COST * near_edge - _PAST_EDGE_COST * past_edge - obstructions.cost(heading)
         candidates += _spread(grid, merit, fits, heading, -height, _TABLE_SPACING)
     if not candidates:
         raise NoFit("leaves no room between the walls" if lies_on_table else "is too small, or too little is bare")
