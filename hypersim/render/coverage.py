@@ -52,8 +52,11 @@ def blank_coverage(canvas: Canvas) -> Coverage:
 
 
 @inline
-def cover_tile(coverage: Coverage, canvas: Canvas, row: int, column: int, nearest: float) -> int:
-    """Returns a bit for each contested block; the others show their holder. Nothing is nearer than `nearest`."""
+def cover_tile(coverage: Coverage, canvas: Canvas, row: int, column: int, nearest: float) -> tuple[int, int]:
+    """Returns how many rivals the tile has, and a bit for each contested block; the others show their holder.
+
+    Nothing is nearer than `nearest`.
+    """
     x, y = grid(column * TILE, row * TILE, 4)
     count, held = _find_holders(coverage, canvas, row, column, (x, y), nearest)
     contested, holders = 0, load(coverage.holders, 0)
@@ -69,7 +72,7 @@ def cover_tile(coverage: Coverage, canvas: Canvas, row: int, column: int, neares
             blocks &= blocks - 1
             left, top = block_corner(row, column, block)
             _contest(coverage, canvas.triangles[face], face, block, grid(left, top, 1), nearest)
-    return contested
+    return count, contested
 
 
 @inline
@@ -119,16 +122,25 @@ def _contest(
 
 
 @inline
-def next_face(coverage: Coverage, block: int, contested: bool, done: int) -> tuple[int, Lanes, int]:
-    """A face of the block that is not among the `done` samples, its share of each pixel, and a bit for each sample."""
-    if not contested:
-        return coverage.holders[block], floats(1), -1
-    face, share, samples = coverage.owners[block * PER_BLOCK + lowest_bit(~done)], floats(0), 0
+def blocks_showing(coverage: Coverage, rival: int, contested: int) -> int:
+    """A bit for each block in which one of the tile's rivals owns a sample."""
+    face, reached = coverage.rivals[rival, 0], np.int64(coverage.rivals[rival, 1])
+    showing, doubtful = reached & ~contested, reached & contested
+    while doubtful:
+        block = lowest_bit(doubtful)
+        doubtful &= doubtful - 1
+        showing |= 1 << block if bits(share_of(coverage, face, block) > 0) else 0
+    return showing
+
+
+@inline
+def share_of(coverage: Coverage, face: int, block: int) -> Lanes:
+    """The share of each pixel of a contested block that a face owns."""
+    share = floats(0)
     for index in range(PER_PIXEL):
         owns = load(coverage.owners, block * PER_BLOCK + index * WIDTH) == face
         share = where(owns, share + 1 / PER_PIXEL, share)
-        samples |= bits(owns) << (index * WIDTH)
-    return face, share, samples
+    return share
 
 
 @inline

@@ -7,24 +7,33 @@ import numpy as np
 from hypersim.geometry.mesh import Color
 from hypersim.render.blocks import block_corner, grid
 from hypersim.render.canvas import TILE, Canvas
-from hypersim.render.coverage import NO_FACE, PER_PIXEL, Coverage, cover_tile, least_depth, next_face
+from hypersim.render.coarse_shading import interpolated_light, shade_points
+from hypersim.render.coverage import PER_PIXEL, Coverage, blocks_showing, cover_tile, least_depth, share_of
 from hypersim.render.packing import Materials
-from hypersim.render.shading import CONTACT_MAP, SHADOW_MAP, Shading, forget_reads, shade, tiles_read
+from hypersim.render.reads import any_changed, forget_reads, tiles_read
+from hypersim.render.shading import CONTACT_MAP, SHADOW_MAP, Shading, shade
 from hypersim.render.srgb import encode
 from hypersim.simd.lanes import (
     WIDTH,
     Lanes,
     Vector,
     aligned,
+    bit_count,
     clamp,
     floats,
     inline,
     ints,
     kernel,
+    load,
+    lowest_bit,
     maximum,
+    store,
     store_square,
     times,
 )
+
+FEWEST_COARSE_BLOCKS = 3
+"""A face is shaded coarsely only in a tile where it shows in this many blocks."""
 
 
 class Framebuffer(NamedTuple):
@@ -38,6 +47,10 @@ class Framebuffer(NamedTuple):
     """(tiles down, tiles across, 2, 4) int32: the box of tiles that each tile has read of the two maps of shadows."""
     background: np.ndarray
     """(3,) float32 sRGB."""
+    points: np.ndarray
+    """(3, 16) float32: room for `coarse_shading`."""
+    sums: np.ndarray
+    """(block, 4, pixel) float32: the light so far of the tile that is being drawn, then its covered share."""
 
 
 def blank_framebuffer(canvas: Canvas, background: Color, with_depths: bool) -> Framebuffer:
@@ -48,6 +61,8 @@ def blank_framebuffer(canvas: Canvas, background: Color, with_depths: bool) -> F
         aligned(down * TILE if with_depths else 0, across * TILE),
         np.zeros((down, across, 2, 4), np.int32),
         np.array(background, np.float32),
+        aligned(3, WIDTH),
+        aligned(WIDTH, 4, WIDTH),
     )
 
 
@@ -67,74 +82,72 @@ def draw_tiles(
             reads = framebuffer.reads[row, column]
             if (
                 canvas.stale[row, column]
-                or _any_within(changed[SHADOW_MAP], reads[SHADOW_MAP])
-                or _any_within(changed[CONTACT_MAP], reads[CONTACT_MAP])
+                or any_changed(changed[SHADOW_MAP], reads[SHADOW_MAP])
+                or any_changed(changed[CONTACT_MAP], reads[CONTACT_MAP])
             ):
                 canvas.stale[row, column] = False
-                contested = cover_tile(coverage, canvas, row, column, np.float32(1 / near))
-                forget_reads(shading)
-                _shade_tile(framebuffer, canvas, coverage, shading, materials, (row, column), contested)
+                rivals, contested = cover_tile(coverage, canvas, row, column, np.float32(1 / near))
+                forget_reads(shading.reads)
+                for rival in range(rivals):
+                    face, blocks = coverage.rivals[rival, 0], blocks_showing(coverage, rival, contested)
+                    _shade_face(
+                        framebuffer, canvas, coverage, shading, materials, face, blocks, (row, column), contested
+                    )
+                _resolve_tile(framebuffer, canvas, coverage, row, column, contested)
                 for which_map in (SHADOW_MAP, CONTACT_MAP):
                     box = reads[which_map]
-                    box[0], box[1], box[2], box[3] = tiles_read(shading, which_map)
+                    box[0], box[1], box[2], box[3] = tiles_read(shading.reads[which_map])
 
 
 @inline
-def _any_within(flags: np.ndarray, box: np.ndarray) -> bool:
-    for row in range(box[1], min(box[3] + 1, len(flags))):
-        for column in range(box[0], min(box[2] + 1, len(flags))):
-            if flags[row, column]:
-                return True
-    return False
-
-
-@inline
-def _shade_tile(
+def _shade_face(
     framebuffer: Framebuffer,
     canvas: Canvas,
     coverage: Coverage,
     shading: Shading,
     materials: Materials,
+    face: int,
+    blocks: int,
     tile: tuple[int, int],
     contested: int,
 ) -> None:
-    stride = framebuffer.colors.shape[1]
-    for block in range(WIDTH):
+    """Adds a face's light to the tile's sums in the blocks where it shows, weighted by its share of each pixel."""
+    triangle, points, sums = canvas.triangles[face], framebuffer.points, framebuffer.sums
+    is_coarse = bit_count(blocks) >= FEWEST_COARSE_BLOCKS and shade_points(
+        points, shading, materials, triangle, face, tile
+    )
+    while blocks:
+        block = lowest_bit(blocks)
+        blocks &= blocks - 1
+        share = share_of(coverage, face, block) if contested >> block & 1 else floats(1)
         left, top = block_corner(tile[0], tile[1], block)
-        is_contested = bool(contested >> block & 1)
-        centres = grid(left + 0.5, top + 0.5, 1)
-        light, covered = _shade_block(canvas, coverage, shading, materials, block, is_contested, centres)
-        if is_contested:
-            light = times(light, 1 / maximum(covered, 1 / PER_PIXEL))
-        store_square(framebuffer.colors, top * stride + left, stride, _pack(light, covered, framebuffer.background))
-        if len(framebuffer.depths):
-            depths = least_depth(coverage, canvas, block, is_contested, grid(left, top, 1))
-            store_square(framebuffer.depths, top * stride + left, stride, depths)
+        x, y = grid(left + 0.5, top + 0.5, 1)
+        if is_coarse:
+            light = interpolated_light(points, shading, materials, triangle, face, block, (x, y))
+        else:
+            light = shade(shading, materials, triangle, face, x, y, share > 0)
+        for channel, weighted in enumerate((share * light[0], share * light[1], share * light[2], share)):
+            start = (block * 4 + channel) * WIDTH
+            store(sums, start, load(sums, start) + weighted)
 
 
 @inline
-def _shade_block(
-    canvas: Canvas,
-    coverage: Coverage,
-    shading: Shading,
-    materials: Materials,
-    block: int,
-    is_contested: bool,
-    centres: tuple[Lanes, Lanes],
-) -> tuple[Vector, Lanes]:
-    """The sum of the faces' light, each weighted by its share of the pixel, and the sum of those shares."""
-    red = green = blue = covered = floats(0)
-    done = 0
-    while ~done:
-        face, share, samples = next_face(coverage, block, is_contested, done)
-        done |= samples
-        if face != NO_FACE:
-            light = shade(shading, materials, canvas.triangles[face], face, centres[0], centres[1], share > 0)
-            red += share * light[0]
-            green += share * light[1]
-            blue += share * light[2]
-            covered += share
-    return (red, green, blue), covered
+def _resolve_tile(
+    framebuffer: Framebuffer, canvas: Canvas, coverage: Coverage, row: int, column: int, contested: int
+) -> None:
+    """Turns the tile's sums into pixels, and empties them."""
+    stride = framebuffer.colors.shape[1]
+    for block in range(WIDTH):
+        sums = framebuffer.sums[block]
+        light, covered = (load(sums, 0), load(sums, WIDTH), load(sums, 2 * WIDTH)), load(sums, 3 * WIDTH)
+        for start in range(0, 4 * WIDTH, WIDTH):
+            store(sums, start, floats(0))
+        light = times(light, 1 / maximum(covered, 1 / PER_PIXEL))
+        left, top = block_corner(row, column, block)
+        store_square(framebuffer.colors, top * stride + left, stride, _pack(light, covered, framebuffer.background))
+        if len(framebuffer.depths):
+            depths = least_depth(coverage, canvas, block, bool(contested >> block & 1), grid(left, top, 1))
+            store_square(framebuffer.depths, top * stride + left, stride, depths)
 
 
 @inline

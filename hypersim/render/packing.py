@@ -19,6 +19,8 @@ OPENNESS = 0.02
 """A mesh whose holes make up more than this share of its area is drawn from both sides."""
 CACHE_BYTES = 32 << 20
 NO_TEXTURE = -1
+MATERIAL = 3
+"""Where a face's material follows its vertices."""
 ROUGHNESS = 3
 """Where a material's roughness follows its colour."""
 
@@ -118,7 +120,7 @@ class Packer:
             first_vertex, first_face = vertex, face
             for vertices, faces in span:
                 every_face[face : face + len(faces), :3] = faces + vertex
-                every_face[face : face + len(faces), 3] = material
+                every_face[face : face + len(faces), MATERIAL] = material
                 vertex += len(vertices)
                 face += len(faces)
                 material += 1

@@ -9,6 +9,7 @@ import numpy as np
 from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.transforms import invert
+from hypersim.render.attributes import attribute_matrix, light_vertices
 from hypersim.render.backdrop import Compositor, in_scan
 from hypersim.render.canvas import TILE, Canvas, blank_canvas, project
 from hypersim.render.config import RenderSettings
@@ -18,7 +19,7 @@ from hypersim.render.depth import among_splats, draw_depth, splat_limit
 from hypersim.render.framebuffer import Framebuffer, blank_framebuffer, draw_tiles
 from hypersim.render.packing import Packer
 from hypersim.render.scene import Backdrop, DepthImage, Drawable, Lighting
-from hypersim.render.shading import EYE, attribute_matrix, blank_shading, light_vertices
+from hypersim.render.shading import EYE, blank_shading
 from hypersim.render.shadows import draw_heights, map_from_world, map_side, shadow_edge
 from hypersim.simd.lanes import aligned
 from hypersim.splat.viewer import SplatViewer

@@ -224,6 +224,12 @@ def lowest_bit(_: Any, word: types.Integer) -> Typed:
     return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)
 
 
+@intrinsic
+def bit_count(_: Any, word: types.Integer) -> Typed:
+    """How many bits are set."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
 def _address(context: Any, builder: ir.IRBuilder, array: types.Array, value: ir.Value, index: ir.Value) -> ir.Value:
     return builder.gep(context.make_array(array)(context, builder, value).data, [index])
 
@@ -236,12 +242,14 @@ def _kind_of(array: types.Array, *also: types.Type) -> LanesType:
 
 @intrinsic
 def load(_: Any, array: types.Array, start: types.Integer) -> Typed:
-    """The sixteen elements from `start` on."""
-    kind = _kind_of(array)
+    """The sixteen elements from `start` on. The array may be of uint16."""
+    kind = _kind_of(array, types.uint16)
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
         address = _address(context, builder, array, *values)
-        return builder.load(builder.bitcast(address, context.get_value_type(kind).as_pointer()), align=4)
+        stored = ir.VectorType(context.get_data_type(array.dtype), WIDTH)
+        lanes = builder.load(builder.bitcast(address, stored.as_pointer()), align=array.dtype.bitwidth // 8)
+        return builder.zext(lanes, context.get_value_type(kind)) if array.dtype == types.uint16 else lanes
 
     return kind(array, types.intp), emit
 
@@ -311,9 +319,23 @@ def blend(a: Lanes, b: Lanes, share: Lanes) -> Lanes:
 
 @inline
 def dot(a: Vector, b: Vector) -> Lanes:
+    """The scalar product of two vectors."""
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @inline
 def times(a: Vector, factor: Lanes) -> Vector:
+    """A vector scaled."""
     return a[0] * factor, a[1] * factor, a[2] * factor
+
+
+@inline
+def add(a: Vector, b: Vector) -> Vector:
+    """The sum of two vectors."""
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@inline
+def multiply(a: Vector, b: Vector) -> Vector:
+    """The product of two vectors, part by part."""
+    return a[0] * b[0], a[1] * b[1], a[2] * b[2]
