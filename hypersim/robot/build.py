@@ -189,3 +189,8 @@ def _link_solid(parts: list[Convex], masses: np.ndarray, friction: float) -> tup
     squares = Box.around(np.concatenate([part.points for part in parts])).size ** 2 if parts else np.zeros(3)
     x, y, z = (mass * (squares.sum() - squares) / 12 + ROTOR_INERTIA).tolist()
     return Solid(tuple(parts), mass, (x, y, z), friction), np.average(masses[:, 1:], axis=0, weights=masses[:, 0])
+
+
+def link_poses(urdf: Urdf, positions: dict[str, float]) -> dict[str, np.ndarray]:
+    """`base_from_link` for every link of a URDF, with its joints at these positions and all others at zero."""
+    return {link: pose for link, (_, pose) in _carriers(urdf, [], positions).items()}
