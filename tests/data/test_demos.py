@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rosbags.rosbag2 import StoragePlugin
 
-from hypersim.data.demos import EPISODE_NAMES, import_demos, validate_demos
+from hypersim.data.demos import EPISODE_NAMES, validate_demos
 from hypersim.data.export import export_dataset_v21
 from hypersim.data.lerobot import LeRobotFolder
 from hypersim.data.reader import Dataset
@@ -16,7 +16,17 @@ from hypersim.data.recordings.config import DemoSettings
 from hypersim.data.recordings.motion import open_or_closed
 from hypersim.errors import InputError
 from tests.data.factories import write
-from tests.data.recordings import LEROBOT_MAPPING, joints_at, mapping, opening_at, write_bag, write_v21
+from tests.data.recordings import (
+    LEROBOT_MAPPING,
+    ONE_GOAL,
+    TWO_GOALS,
+    imported,
+    joints_at,
+    mapping,
+    opening_at,
+    write_bag,
+    write_v21,
+)
 
 
 @pytest.fixture(scope="module")
@@ -29,13 +39,8 @@ def v21(tmp_path_factory, robot):
     return write_v21(tmp_path_factory.mktemp("lerobot") / "monday", robot)
 
 
-ONE_GOAL = ["Sort the plug."]
-TWO_GOALS = [*ONE_GOAL, "Sort it to the right."]
-
-
-def imported(source, robot, settings, out, instructions=ONE_GOAL):
-    import_demos([source], robot, instructions, settings, out / "dataset")
-    return Dataset(out / "dataset").episode(0)
+def first_imported(*arguments):
+    return imported(*arguments)[0]
 
 
 def assert_is_the_motion(episode, robot):
@@ -51,7 +56,7 @@ def assert_is_the_motion(episode, robot):
 
 
 def test_a_bag_without_commands_takes_the_next_state_and_squeezes(bag, robot, tmp_path):
-    episode = imported(bag, robot, mapping(), tmp_path)
+    episode = first_imported(bag, robot, mapping(), tmp_path)
     assert_is_the_motion(episode, robot)
     np.testing.assert_array_equal(episode.action[:-1, :-1], episode.state[1:, :-1])
     assert episode.action[:, -1].tolist() == [1] * 5 + [0] * 10 + [1] * 6
@@ -60,7 +65,7 @@ def test_a_bag_without_commands_takes_the_next_state_and_squeezes(bag, robot, tm
 
 def test_command_topics_become_the_actions(bag, robot, tmp_path):
     commands = {"joint_commands": [{"source": "/targets"}], "gripper_command": {"source": "/grip"}}
-    episode = imported(bag, robot, mapping(**commands, gripper_command_range=[0, 100], trim_idle=False), tmp_path)
+    episode = first_imported(bag, robot, mapping(**commands, gripper_command_range=[0, 100], trim_idle=False), tmp_path)
     times = np.arange(31) / 10
     np.testing.assert_allclose(episode.action[:, :-1], [joints_at(robot, time + 0.2) for time in times], atol=1e-5)
     assert episode.action[:, -1].tolist() == [1] * 9 + [0] * 10 + [1] * 12
@@ -69,11 +74,35 @@ def test_command_topics_become_the_actions(bag, robot, tmp_path):
 def test_a_lone_sqlite_file_of_raw_images_reads_the_same(robot, tmp_path):
     file = next(write_bag(tmp_path / "take", robot, StoragePlugin.SQLITE3).glob("*.db3"))
     cameras = {name: {"source": f"/{name}/raw"} for name in robot.cameras}
-    assert_is_the_motion(imported(file, robot, mapping(cameras=cameras), tmp_path), robot)
+    assert_is_the_motion(first_imported(file, robot, mapping(cameras=cameras), tmp_path), robot)
+
+
+def test_a_ros1_bag_of_yuyv_images_reads_the_same(robot, tmp_path):
+    cameras = {name: {"source": f"/{name}/yuyv"} for name in robot.cameras}
+    bag = write_bag(tmp_path / "take.bag", robot)
+    assert_is_the_motion(first_imported(bag, robot, mapping(cameras=cameras), tmp_path), robot)
+
+
+@pytest.mark.parametrize(
+    ("stamp", "clock", "lateness"),
+    [
+        (lambda time: time, "auto", 0),
+        (lambda time: time, "arrival", 0.2),
+        (lambda time: time + 40, "auto", 0.2),
+        (lambda time: time - 2, "auto", 0.2),
+        (lambda time: 0, "auto", 0.2),
+    ],
+)
+def test_late_images_are_timed_by_their_stamps_only_if_those_are_sound(robot, tmp_path, stamp, clock, lateness):
+    bag = write_bag(tmp_path / "take", robot, delay=0.2, stamp=stamp)
+    episode = first_imported(bag, robot, mapping(clock=clock), tmp_path)
+    joint_times = 0.5 + (episode.state[2:-2, 0] - robot.home[0]) / 0.2
+    image_times = episode.images["head"][2:-2, ..., 0].mean((1, 2)) / 80
+    assert np.mean(joint_times - image_times) == pytest.approx(lateness + 1 / 40, abs=0.02)
 
 
 def test_split_reordered_columns_in_other_units_are_mapped(v21, robot, tmp_path):
-    episode = imported(v21, robot, mapping(LEROBOT_MAPPING), tmp_path)
+    episode = first_imported(v21, robot, mapping(LEROBOT_MAPPING), tmp_path)
     assert_is_the_motion(episode, robot)
     np.testing.assert_allclose(episode.action[:-1, :-1], episode.state[1:, :-1], atol=1e-5)
     assert set(episode.action[:, -1]) == {0, 1}
@@ -81,17 +110,17 @@ def test_split_reordered_columns_in_other_units_are_mapped(v21, robot, tmp_path)
 
 @pytest.mark.parametrize("version", ["v3.0", "v2.1"])
 def test_a_dataset_in_the_robots_names_needs_no_mapping_and_keeps_its_source(bag, robot, tmp_path, version):
-    original = imported(bag, robot, mapping(goal=1), tmp_path / "first", TWO_GOALS)
+    original = first_imported(bag, robot, mapping(goal=1), tmp_path / "first", TWO_GOALS)
     recorded = write(tmp_path / "v3.0", [original], "stand-in", robot.declaration())
     export_dataset_v21(recorded, tmp_path / "v2.1")
-    again = imported(tmp_path / version, robot, DemoSettings(), tmp_path, TWO_GOALS)
+    again = first_imported(tmp_path / version, robot, DemoSettings(), tmp_path, TWO_GOALS)
     assert_is_the_motion(again, robot)
     np.testing.assert_array_equal(again.action, original.action)
     assert (again.goal, Dataset(tmp_path / "dataset").source) == (1, "stand-in")
 
 
 def test_simulated_data_is_not_taken_for_demonstrations(bag, robot, tmp_path):
-    sim = write(tmp_path / "sim", [imported(bag, robot, mapping(), tmp_path)], "sim", robot.declaration())
+    sim = write(tmp_path / "sim", [first_imported(bag, robot, mapping(), tmp_path)], "sim", robot.declaration())
     with pytest.raises(InputError, match="generated in simulation"):
         validate_demos(sim, robot, ONE_GOAL, DemoSettings())
 
@@ -104,7 +133,7 @@ def test_images_of_another_shape_are_cropped_by_their_intrinsics_and_never_squas
     with pytest.raises(InputError, match=r"160 × 160, another shape .* give its `intrinsics`"):
         validate_demos(bag, robot, ONE_GOAL, mapping())
     cameras = mapping().cameras | {"wrist": {"source": "/wrist/compressed", "intrinsics": [90, 90, 80, 80]}}
-    white = imported(bag, robot, mapping(cameras=cameras), tmp_path).images["wrist"][0, ..., 0] > 128
+    white = first_imported(bag, robot, mapping(cameras=cameras), tmp_path).images["wrist"][0, ..., 0] > 128
     camera = robot.cameras["wrist"].camera
     extent = white.any(0).sum(), white.any(1).sum()
     assert extent == pytest.approx((40 / 90 * camera.fx, 40 / 90 * camera.fy), abs=1.5)
@@ -112,7 +141,7 @@ def test_images_of_another_shape_are_cropped_by_their_intrinsics_and_never_squas
 
 @pytest.mark.parametrize(("exclude", "kept"), [([1], [0, 2]), (["1-2"], [0]), (["monday/0", " 2 "], [1])])
 def test_failed_episodes_are_left_out(v21, robot, tmp_path, exclude, kept):
-    imported(v21, robot, mapping(LEROBOT_MAPPING, exclude=exclude), tmp_path)
+    first_imported(v21, robot, mapping(LEROBOT_MAPPING, exclude=exclude), tmp_path)
     assert json.loads((tmp_path / "dataset" / EPISODE_NAMES).read_text()) == [f"monday/{index}" for index in kept]
 
 
@@ -123,7 +152,9 @@ def test_a_damaged_bag_among_others_is_named_and_can_be_left_out(bag, robot, tmp
     damaged.write_bytes(bytes(5000))
     with pytest.raises(InputError, match="take2 is damaged or no ROS bag"):
         validate_demos(tmp_path / "bags", robot, ONE_GOAL, mapping())
-    imported(tmp_path / "bags", robot, mapping(exclude=["take2"], goal={"left": 0, "right": 1}), tmp_path, TWO_GOALS)
+    first_imported(
+        tmp_path / "bags", robot, mapping(exclude=["take2"], goal={"left": 0, "right": 1}), tmp_path, TWO_GOALS
+    )
     assert [Dataset(tmp_path / "dataset").episode(index, images=False).goal for index in (0, 1)] == [0, 1]
 
 
@@ -146,7 +177,7 @@ def test_a_damaged_bag_among_others_is_named_and_can_be_left_out(bag, robot, tmp
 )
 def test_a_wrong_mapping_is_told_what_differs(v21, robot, tmp_path, change, cause):
     with pytest.raises(InputError, match=cause):
-        imported(v21, robot, mapping(LEROBOT_MAPPING, **change), tmp_path)
+        first_imported(v21, robot, mapping(LEROBOT_MAPPING, **change), tmp_path)
 
 
 def test_absent_episodes_are_listed_as_exclude_accepts_them(robot, tmp_path):
@@ -165,7 +196,7 @@ def test_absent_episodes_are_listed_as_exclude_accepts_them(robot, tmp_path):
 
 def test_a_camera_that_drops_out_is_refused(robot, tmp_path):
     with pytest.raises(InputError, match=r"- take: /head/compressed has no image for over 0\.5 s"):
-        imported(write_bag(tmp_path / "take", robot, silent=(1, 2)), robot, mapping(), tmp_path)
+        first_imported(write_bag(tmp_path / "take", robot, silent=(1, 2)), robot, mapping(), tmp_path)
 
 
 @pytest.mark.parametrize("path", ["../{episode_index}.parquet", "/data/0.parquet", "{episode_index.real}"])

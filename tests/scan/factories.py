@@ -75,10 +75,10 @@ def write_transforms(folder, edit=lambda index: None, stored=lambda pose: pose @
     return folder
 
 
-def write_cloud(path, points):
+def write_cloud(path, points, kind="float"):
     header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(points)}\n"
-    header += "".join(f"property float {axis}\n" for axis in "xyz") + "end_header\n"
-    path.write_bytes(header.encode() + points.astype("<f4").tobytes())
+    header += "".join(f"property {kind} {axis}\n" for axis in "xyz") + "end_header\n"
+    path.write_bytes(header.encode() + points.astype("<f4" if kind == "float" else "<f8").tobytes())
     return path
 
 

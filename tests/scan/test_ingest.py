@@ -11,10 +11,11 @@ import pytest
 from PIL import Image
 
 from hypersim.errors import InputError
-from hypersim.geometry.transforms import from_yaw
+from hypersim.geometry.transforms import from_yaw, rigid
 from hypersim.scan.cameras import read_cameras
 from hypersim.scan.config import ScanSettings
 from hypersim.scan.ingest import ingest, validate
+from hypersim.scan.raw import OPENGL_FROM_OPENCV
 from hypersim.scan.stored import open_capture
 from tests.scan.factories import (
     CAMERA,
@@ -252,3 +253,51 @@ def test_a_long_capture_is_thinned_and_its_pixels_are_not_kept_in_memory(scan):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 140 * shots()[0].color.nbytes / 4
+
+
+def test_depth_along_the_ray_is_named_and_then_read(scan):
+    write_transforms(scan)
+    for i, shot in enumerate(shots()):
+        save(scan / f"depth/{i}.png", millimetres(shot.depth * np.linalg.norm(CAMERA.rays(), axis=-1)))
+    with pytest.raises(InputError, match="along each pixel's ray: set `depth_along: ray`"):
+        ingested(scan)
+    assert surface_error(ingested(scan, depth_along="ray")[0], percentile=99) < 0.002
+    with pytest.raises(InputError, match="set `depth_along: axis`"):
+        ingested(write_transforms(scan), depth_along="ray")
+
+
+@pytest.mark.parametrize("with_cloud", [False, True])
+def test_survey_coordinates_are_stored_about_a_local_origin(scan, with_cloud):
+    survey = np.array([500_000.123, 5_400_000.456, 310.0])
+    write_transforms(
+        scan,
+        lambda index: [frame.pop("depth_file_path") for frame in index["frames"] if with_cloud],
+        lambda pose: rigid(position=survey) @ pose @ OPENGL_FROM_OPENCV,
+    )
+    cloud = write_cloud(scan / "cloud.ply", seen_points()[::3] + survey, "double")
+    capture, metrics = ingested(scan, cloud=cloud if with_cloud else None)
+    assert np.abs([frame.view.world_from_camera for frame in capture.frames]).max() < 3
+    assert metrics["origin"] == "500000 5400001 311"
+    assert surface_error(capture, rigid(position=survey - capture.origin)) < 0.002
+
+
+def test_a_scan_with_its_scale_set_is_not_told_to_set_it(scan):
+    write_transforms(scan, lambda index: [frame.pop("depth_file_path") for frame in index["frames"]])
+    with pytest.raises(InputError, match="has no depth") as refusal:
+        ingested(scan, scale=1)
+    assert "`scale`" not in str(refusal.value)
+
+
+def test_validating_refuses_what_only_the_last_frame_or_the_settings_spoil(scan):
+    write_transforms(scan)
+    with pytest.raises(InputError, match="beyond `max_depth`"):
+        validate(scan, ScanSettings(max_depth=0.05))
+    (scan / "images/7.png").write_bytes(b"no image")
+    assert validate(scan, ScanSettings()) == ingested(scan)[1]
+
+
+def test_a_mask_is_kept_for_the_colour(scan):
+    write_transforms(scan, lambda index: index["frames"][0].update(mask_path="mask.png"))
+    save(scan / "mask.png", np.tile(np.where(np.arange(64) < 20, 0, 255).astype(np.uint8), (48, 1)))
+    masked, plain = ingested(scan)[0].frames[:2]
+    assert not masked.mask()[:, :40].any() and masked.mask()[:, 40:].all() and plain.mask().all()

@@ -64,6 +64,7 @@ class RecoveredFolder(LeRobotFolder):
                 json.loads(lines[-1])
             except ValueError:
                 self._was_interrupted = True
+                self._begun.add(len(lines) - 1)
                 return lines[:-1]
         return lines
 
@@ -75,7 +76,7 @@ class RecoveredFolder(LeRobotFolder):
 
     def _open_table(self, file: str) -> pq.ParquetFile:
         path = self.folder / file
-        if has_footer(path):
+        if has_footer(path) or self.info.codebase_version != "v3.0":
             return super()._open_table(file)
         if file not in self._footers:
             fields = [(name, _arrow_type(each)) for name, each in self.info.features.items() if each.dtype != "video"]

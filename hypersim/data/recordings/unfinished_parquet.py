@@ -19,12 +19,15 @@ import pyarrow.parquet as pq
 from hypersim.data.recordings.thrift import I64, LIST, STRUCT, Struct, Value, read_struct, write_struct
 
 MAGIC = b"PAR1"
-_PAGE_TYPE, _PAGE_COMPRESSED_SIZE, _DATA_PAGE_HEADER = 1, 3, 5
+_PAGE_TYPE, _PAGE_PLAIN_SIZE, _PAGE_COMPRESSED_SIZE, _DATA_PAGE_HEADER, _DICTIONARY_PAGE_HEADER = 1, 2, 3, 5, 7
 _PAGE_VALUES = 1
 _DICTIONARY_PAGE = 2
+_VALUE_BYTES = {1: 4, 2: 8, 4: 4, 5: 8}
+"""The size of a value of the physical types INT32, INT64, FLOAT and DOUBLE."""
 _FILE_ROWS, _FILE_ROW_GROUPS = 3, 4
 _GROUP_COLUMNS, _GROUP_BYTES, _GROUP_ROWS = 1, 2, 3
 _CHUNK_OFFSET, _CHUNK_METADATA = 2, 3
+_COLUMN_TYPE = 1
 _COLUMN_DESCRIPTION = (1, 2, 3, 4)
 """A column's type, encodings, path and compression."""
 _COLUMN_VALUES, _COLUMN_PLAIN_BYTES, _COLUMN_BYTES, _COLUMN_DATA_OFFSET, _COLUMN_DICTIONARY_OFFSET = 5, 6, 7, 9, 11
@@ -38,6 +41,9 @@ class _Page:
     end: int
     is_dictionary: bool
     values: int
+    """How many of its column's values it holds; a dictionary holds none."""
+    entry_bytes: float | None
+    """The size of each entry, for a dictionary that has any."""
 
 
 def has_footer(path: Path) -> bool:
@@ -51,6 +57,7 @@ def rebuild_footer(path: Path, schema: pa.Schema) -> pq.FileMetaData:
     """The metadata with which `ParquetFile` reads the whole row groups of an unfinished file.
 
     The file must have been written with `schema`, of numbers, structs and fixed-size lists, and pyarrow's defaults.
+    Raises `ValueError` if its numbers are of another size.
     """
     footer = _empty_footer(schema)
     _, (template_group,) = footer[_FILE_ROW_GROUPS].content
@@ -98,12 +105,15 @@ def _whole_pages(file: BinaryIO) -> Iterator[_Page]:
         try:
             end = file.tell() + max(header[_PAGE_COMPRESSED_SIZE].content, 0)
             is_dictionary = header[_PAGE_TYPE].content == _DICTIONARY_PAGE
-            values = 0 if is_dictionary else header[_DATA_PAGE_HEADER].content[_PAGE_VALUES].content
-        except (KeyError, TypeError):
+            count = (
+                header[_DICTIONARY_PAGE_HEADER if is_dictionary else _DATA_PAGE_HEADER].content[_PAGE_VALUES].content
+            )
+            entry_bytes = header[_PAGE_PLAIN_SIZE].content / count if is_dictionary and count else None
+        except (KeyError, TypeError, AttributeError):  # What follows is no page, such as the start of the footer.
             return
         if end > size:
             return
-        yield _Page(start, end, is_dictionary, values)
+        yield _Page(start, end, is_dictionary, 0 if is_dictionary else count, entry_bytes)
         start = end
 
 
@@ -133,6 +143,9 @@ def _row_group(rows: int, chunks: list[list[_Page]], templates: list[Struct]) ->
     for pages, template in zip(chunks, templates, strict=True):
         size = Value(I64, pages[-1].end - pages[0].start)
         metadata = {number: template[_CHUNK_METADATA].content[number] for number in _COLUMN_DESCRIPTION}
+        expected_bytes = _VALUE_BYTES.get(metadata[_COLUMN_TYPE].content)
+        if expected_bytes and pages[0].entry_bytes not in (None, expected_bytes):
+            raise ValueError("it has no footer, and its columns are not of the types that its dataset states")
         metadata[_COLUMN_VALUES] = Value(I64, sum(page.values for page in pages))
         metadata[_COLUMN_PLAIN_BYTES] = metadata[_COLUMN_BYTES] = size
         metadata[_COLUMN_DATA_OFFSET] = Value(I64, next(page.start for page in pages if not page.is_dictionary))
