@@ -46,14 +46,15 @@ def visible_children(folder: Path) -> list[Path]:
     return sorted(child for child in folder.iterdir() if not _is_litter(child.name))
 
 
-def innermost_folder(path: Path) -> Path:
-    """`path`, or the folder inside it if it holds nothing else, and so on. Archives wrap their content like this."""
-    for _ in range(_MAX_WRAPPING_FOLDERS):
-        children = visible_children(path) if path.is_dir() else []
+def wrapped_folders(path: Path) -> list[Path]:
+    """`path`, then the folder inside it if it holds nothing else, and so on. Archives wrap their content like this."""
+    folders = [path]
+    while len(folders) <= _MAX_WRAPPING_FOLDERS and folders[-1].is_dir():
+        children = visible_children(folders[-1])
         if len(children) != 1 or not children[0].is_dir() or children[0].is_symlink():
             break
-        path = children[0]
-    return path
+        folders.append(children[0])
+    return folders
 
 
 @contextlib.contextmanager
@@ -71,7 +72,7 @@ def unpacked(source: Path, parent: Path | None = None, nesting: int = 1) -> Iter
     with tempfile.TemporaryDirectory(prefix="hypersim-", dir=parent) as temporary:
         folder = Path(temporary).resolve() / source.name
         _extract(source, folder)
-        content = visible_children(innermost_folder(folder))
+        content = visible_children(wrapped_folders(folder)[-1])
         is_lone_archive = len(content) == 1 and is_archive(content[0])
         try:
             with unpacked(content[0] if is_lone_archive else folder, parent, nesting + 1) as innermost:

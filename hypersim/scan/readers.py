@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hypersim.errors import InputError
-from hypersim.scan.archives import innermost_folder, unpacked, visible_children
+from hypersim.scan.archives import unpacked, visible_children, wrapped_folders
 from hypersim.scan.config import Format, ScanSettings
 from hypersim.scan.files import ply_header
 from hypersim.scan.raw import RawScan
@@ -51,7 +51,8 @@ def open_scan(source: Path, settings: ScanSettings, scratch: Path | None = None)
     if not source.exists():
         raise InputError(f"{source}: no such file or folder")
     with unpacked(source, scratch) as content:
-        path = content if _marked_format(content) else innermost_folder(content)
+        folders = wrapped_folders(content)
+        path = next(filter(_marked_format, folders), folders[-1])
         name = settings.format or recognise(path)
         # Only the one reader is imported, since some bring large libraries.
         scan = importlib.import_module(f"hypersim.scan.formats.{name}").read(path, settings)

@@ -68,7 +68,8 @@ def write_bag(
     names = robot.groups.joint_names
 
     def header(time):
-        stamped = store.types["builtin_interfaces/msg/Time"](*divmod(START + round(stamp(time) * 1e9) if stamp else 0, 10**9))
+        nanoseconds = START + round(stamp(time) * 1e9) if stamp else 0
+        stamped = store.types["builtin_interfaces/msg/Time"](*divmod(nanoseconds, 10**9))
         return types["Header"](0, stamped, "") if is_ros1 else types["Header"](stamped, "")
 
     def joint_state(time, names, values):

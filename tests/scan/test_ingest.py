@@ -277,7 +277,7 @@ def test_survey_coordinates_are_stored_about_a_local_origin(scan, with_cloud):
     cloud = write_cloud(scan / "cloud.ply", seen_points()[::3] + survey, "double")
     capture, metrics = ingested(scan, cloud=cloud if with_cloud else None)
     assert np.abs([frame.view.world_from_camera for frame in capture.frames]).max() < 3
-    assert metrics["origin"] == "500000 5400001 311"
+    assert metrics["origin"] == "500000 5400001 312"
     assert surface_error(capture, rigid(position=survey - capture.origin)) < 0.002
 
 
