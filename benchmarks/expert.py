@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from hypersim.expert.demonstrate import demonstrate, replay
 from hypersim.processes import Processes
 from hypersim.robot.model import load_robot
 from hypersim.scene.catalog import build_catalog
 from hypersim.scene.layouts import layout_seed
 from hypersim.scene.solver import LayoutSolver
 from hypersim.sim.config import TaskSettings
-from hypersim.sim.demonstrate import demonstrate, replay
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.task_setup import TaskSetup
 from hypersim.study.load import make_study

@@ -15,9 +15,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from hypersim.expert.demonstrate import demonstrate
 from hypersim.processes import Processes, usable_cores
 from hypersim.scene.layout import Layout
-from hypersim.sim.demonstrate import demonstrate
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.task_setup import TaskSetup
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hypersim.data.sampler import Inputs as Inputs
     from hypersim.errors import HyperSimError as HyperSimError
     from hypersim.errors import InputError as InputError
+    from hypersim.expert.expert import Expert as Expert
     from hypersim.lab.asset import BuiltAsset as BuiltAsset
     from hypersim.lab.env_policy import EnvPolicy as EnvPolicy
     from hypersim.lab.lab import Lab as Lab
@@ -31,16 +32,27 @@ if TYPE_CHECKING:
     from hypersim.policy.normaliser import Normaliser as Normaliser
     from hypersim.robot.declaration import EmbodimentSpec as EmbodimentSpec
     from hypersim.robot.declaration import Observation as Observation
+    from hypersim.scene.scene_object import SceneObject as SceneObject
     from hypersim.sim.environment import TaskEnv as TaskEnv
     from hypersim.sim.episode import Episode as Episode
+    from hypersim.sim.rollout import Hook as Hook
+    from hypersim.sim.rollout import rollout as rollout
+    from hypersim.skills.scene import Scene as Scene
+    from hypersim.skills.skill import Action as Action
+    from hypersim.skills.skill import Candidates as Candidates
+    from hypersim.skills.skill import Skill as Skill
 
 _MODULES = {
+    "Action": "skills.skill",
     "Batch": "data.sampler",
     "BuiltAsset": "lab.asset",
+    "Candidates": "skills.skill",
     "Dataset": "data.reader",
     "EmbodimentSpec": "robot.declaration",
     "EnvPolicy": "lab.env_policy",
     "Episode": "sim.episode",
+    "Expert": "expert.expert",
+    "Hook": "sim.rollout",
     "HyperSimError": "errors",
     "InputError": "errors",
     "Inputs": "data.sampler",
@@ -51,10 +63,14 @@ _MODULES = {
     "Observation": "robot.declaration",
     "Policy": "policy.interface",
     "Recording": "lab.recording",
+    "Scene": "skills.scene",
+    "SceneObject": "scene.scene_object",
+    "Skill": "skills.skill",
     "TaskEnv": "sim.environment",
     "init": "lab.lab",
     "load_policy": "policy.checkpoint",
     "open": "lab.lab",
+    "rollout": "sim.rollout",
 }
 """The module that defines each exported name."""
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.project import TASK
+from hypersim.expert.demonstrate import demonstrate
 from hypersim.geometry.camera import View
 from hypersim.render.scene import Drawable, Lighting
 from hypersim.robot.config import RobotSettings
@@ -16,7 +17,6 @@ from hypersim.scene.catalog import build_catalog
 from hypersim.scene.config import LibrarySettings
 from hypersim.scene.solver import LayoutSolver
 from hypersim.sim.config import TaskSettings
-from hypersim.sim.demonstrate import demonstrate
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.task_setup import TaskSetup
 

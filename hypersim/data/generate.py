@@ -24,7 +24,8 @@ from hypersim.data.writer import write_dataset
 from hypersim.errors import HyperSimError
 from hypersim.robot.declaration import EmbodimentSpec
 from hypersim.scene.layout import Layout
-from hypersim.sim.episode import Attempt, ExpertFailure
+from hypersim.sim.episode import Attempt
+from hypersim.skills.failures import ExpertFailure
 from hypersim.stage import INLINE, Compute, FirstClip, Metrics, announce, scratch, track
 from hypersim.store.files import flush
 from hypersim.store.tables import read_table, write_table

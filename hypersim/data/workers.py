@@ -3,7 +3,7 @@
 import functools
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from hypersim.data.config import VideoSettings
@@ -28,7 +28,7 @@ class AttemptResult:
 
 
 def expert(cell: "TaskSetup", adversarial: bool) -> Demonstrator:
-    from hypersim.sim.demonstrate import demonstrate
+    from hypersim.expert.demonstrate import demonstrate
     from hypersim.sim.simulation import Simulation
 
     simulation = Simulation(cell)
@@ -51,12 +51,12 @@ class ShardWorker:
         started, self._unbilled = time.process_time() - self._unbilled, 0.0
         attempt = self._demonstrate(layout)
         episode = None if attempt.episode is None else self._encode(attempt.episode)
-        record = Attempt(attempt.layout, attempt.seed, attempt.perturbations, failure=attempt.failure)
+        record = replace(attempt, episode=None)
         return AttemptResult(record, episode, time.process_time() - started)
 
 
 def replayer(cell: "TaskSetup") -> Callable[[tuple[Layout, Episode]], bool]:
-    from hypersim.sim.demonstrate import replay
+    from hypersim.expert.demonstrate import replay
     from hypersim.sim.simulation import Simulation
 
     simulation = Simulation(cell)

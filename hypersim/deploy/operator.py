@@ -1,6 +1,5 @@
 """A person as the `Stage` of a trial. Nothing moves until they have typed `go`."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,7 +15,6 @@ from hypersim.evaluation.protocol import SafetyStop, Stopped
 from hypersim.evaluation.records import Score, TrialFailure
 from hypersim.evaluation.simulated import SimulatedSupervisor
 from hypersim.scene.layout import Layout
-from hypersim.sim.goals import at_bottleneck
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.task_setup import TaskSetup
 from hypersim.sim.trial_scorer import ATTEMPTS
@@ -47,7 +45,7 @@ class Operator:
         self._setup = setup = describe(self._plan, layout)
         if perturbed and setup.move is None:
             raise InputError("this set-up leaves no room to move the target by `adversary.shift`")
-        self._poses, self._move = dict(setup.poses), setup.move if perturbed else None
+        self._move = setup.move if perturbed else None
         self._perturbed, self._frames, self._reached = perturbed, 0, False
         while True:
             self._bring_home(self._standing or layout)
@@ -63,12 +61,11 @@ class Operator:
 
     def decided(self) -> bool:
         self._frames += 1
-        state = self._arm.state()
-        tool = (self._cell.cell_from_base @ self._cell.robot.chain.forward_kinematics(state))[:3, 3]
-        if self._move and self._arriving(self._move.subtask, tool):
+        self._plan.place_arm(self._arm.state())
+        if self._move and self._plan.at_bottleneck(self._move.subtask):
             self._perturb(self._move)
         elif self._frames <= self._attempt_frames and not (self._move and self._move.subtask == 0):
-            self._reached |= self._arriving(0, tool)
+            self._reached |= any(each.at_bottleneck() for each in self._plan.progress.openers())
         if self._frames == self._attempt_frames:
             self._console.say("The first attempt's time is up.")
         return self._frames >= ATTEMPTS * self._attempt_frames
@@ -118,16 +115,12 @@ class Operator:
             except Stopped as stop:
                 self._console.say(f"Stopped: {stop}.")
 
-    def _arriving(self, subtask: int, tool: np.ndarray) -> bool:
-        """By the joints and the planned set-up. A goal is arrived at from any height."""
-        target, radius = self._poses[self._setup.targets[subtask]][:3, 3], self._cell.task.bottleneck
-        return math.dist(tool[:2], target[:2]) <= radius if subtask % 2 else at_bottleneck(tool, target, radius)
-
     def _perturb(self, move: Move) -> None:
         assert self._standing is not None
         self._arm.stop("the target is being moved")
         self._confirm(f"The arm is held. Move {move.name} to {in_words(move.pose)}, then stand clear.")
-        self._poses[move.name], self._move = move.pose, None
+        self._plan.bodies[move.name].move(move.pose)
+        self._move = None
         self._standing = _with_pose(self._standing, move.name, move.pose)
         self._arm.release(self._standing)
 

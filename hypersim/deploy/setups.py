@@ -18,7 +18,6 @@ from hypersim.geometry.transforms import look_at, yaw_of
 from hypersim.render.raster import RasterRenderer
 from hypersim.render.scene import Drawable, Lighting
 from hypersim.scene.layout import Layout
-from hypersim.sim.adversary import new_pose
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.streams import Stream
 from hypersim.sim.task_setup import TaskSetup
@@ -60,9 +59,9 @@ class Setup:
 def describe(simulation: Simulation, layout: Layout) -> Setup:
     simulation.reset(layout)
     move = None
-    for index, name in enumerate(simulation.targets):
-        if (pose := new_pose(simulation, index, Stream.MOVES.of(layout))) is not None:
-            move = Move(index, name, pose)
+    for assignment in simulation.progress.assignments:
+        if moves := simulation.adversary().draw(assignment, Stream.MOVES.of(layout)):
+            move = Move(assignment.subtask, *next(iter(moves.items())))
             break
     poses = {placement.name: placement.cell_from_object for placement in layout.placements}
     models = {placement.name: placement.model.rpartition("/")[2] for placement in layout.placements}
@@ -113,7 +112,7 @@ def picture_path(folder: Path, number: int) -> Path:
 
 def _draw(simulation: Simulation, renderer: RasterRenderer, setup: Setup, path: Path) -> None:
     bodies = simulation.bodies
-    area = Box.around(np.concatenate([bodies[name].place.points for name in setup.poses])).grown(0.04)
+    area = Box.around(np.concatenate([bodies[name].state.points for name in setup.poses])).grown(0.04)
     (ahead, left, _), (deep, wide, _) = area.centre, area.size
     height, focal = round(PICTURE_WIDTH * deep / wide), PICTURE_WIDTH * EYE_HEIGHT / wide
     spot = np.array([ahead, left, simulation.cell.surface.height])
@@ -126,7 +125,9 @@ def _draw(simulation: Simulation, renderer: RasterRenderer, setup: Setup, path: 
         scenes["Perturbed trials only: after the move"] = setup.poses | {setup.move.name: setup.move.pose}
     figure = Figure((11, len(scenes) * (min(10 * deep / wide, 7) + 0.9)), dpi=100, layout="constrained")
     for axes, (title, poses) in zip(figure.subplots(len(scenes), squeeze=False)[:, 0], scenes.items(), strict=True):
-        [image] = renderer.render(np.array([poses.get(name, body.pose) for name, body in bodies.items()]), [view])
+        for name, pose in poses.items():
+            bodies[name].move(pose)
+        [image] = renderer.render(np.array([body.pose for body in bodies.values()]), [view])
         axes.imshow(image, extent=tuple(100 * np.r_[area.high[1], area.low[1], area.low[0], area.high[0]]))
         _annotate(axes, title, {name: pose for name, pose in poses.items() if not bodies[name].fixed})
     if setup.move:

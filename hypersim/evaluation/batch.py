@@ -44,23 +44,23 @@ def tickets(layouts: Sequence[Layout], count: int, task: TaskSettings) -> list[T
 
 
 def run_batch(
-    bench: EvalBackend,
-    entry: PolicyRef,
+    backend: EvalBackend,
+    reference: PolicyRef,
     layouts: Sequence[Layout],
     settings: EvaluationSettings,
     out: Path,
     compute: Compute,
 ) -> Metrics:
     """Fills `out` with the table of trials and the clips. A killed call loses only the trials under way."""
-    entry.require(bench.cell.robot.declaration())
+    reference.require(backend.cell.robot.declaration())
     journal = scratch(out) / "trials.jsonl"
     trials = _journalled(journal)
-    protocol = tickets(layouts, settings.trials, bench.cell.task)
-    left = [ticket for ticket in protocol if (ticket.number, ticket.perturbed) not in trials]
-    results = compute.map(functools.partial(_TrialWorker, bench, entry, settings.clips), left)
+    protocol = tickets(layouts, settings.trials, backend.cell.task)
+    left = [spec for spec in protocol if (spec.number, spec.perturbed) not in trials]
+    results = compute.map(functools.partial(_TrialWorker, backend, reference, settings.clips), left)
     cpu_seconds = 0.0
     with journal.open("ab", buffering=0) as file:
-        for trial, video, seconds in track(results, f"Trials ({bench.source})", len(protocol), len(trials)):
+        for trial, video, seconds in track(results, f"Trials ({backend.source})", len(protocol), len(trials)):
             if video:
                 save_clip(out, trial, video)
             file.write(b"\n" + _TRIAL.dump_json(trial))
@@ -81,13 +81,13 @@ def _journalled(journal: Path) -> dict[tuple[int, bool], Trial]:
 
 
 class _TrialWorker:
-    def __init__(self, bench: EvalBackend, entry: PolicyRef, clips: int) -> None:
-        self._source, self._clips = bench.source, clips
-        self._entrant = LoadedPolicy(entry.load(), entry.weights)
-        self._arm, self._stage = bench.build()
+    def __init__(self, backend: EvalBackend, reference: PolicyRef, clips: int) -> None:
+        self._source, self._clips = backend.source, clips
+        self._policy = LoadedPolicy(reference.load(), reference.weights)
+        self._arm, self._supervisor = backend.build()
 
-    def __call__(self, ticket: TrialSpec) -> tuple[Trial, bytes, float]:
+    def __call__(self, spec: TrialSpec) -> tuple[Trial, bytes, float]:
         start = time.process_time()
-        clip = Clip(self._entrant.policy.declaration.rate) if ticket.number <= self._clips else None
-        trial = run_trial(ticket, self._entrant, self._arm, self._stage, self._source, clip)
+        clip = Clip(self._policy.policy.declaration.rate) if spec.number <= self._clips else None
+        trial = run_trial(spec, self._policy, self._arm, self._supervisor, self._source, clip)
         return trial, clip.finish() if clip else b"", time.process_time() - start

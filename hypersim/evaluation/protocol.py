@@ -1,4 +1,4 @@
-"""The one trial loop, which simulation, the stand-in and hardware share."""
+"""The one trial protocol, which simulation, the stand-in and hardware share."""
 
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -11,6 +11,7 @@ from hypersim.evaluation.records import Score, Source, Trial, TrialFailure, setu
 from hypersim.policy.interface import Policy
 from hypersim.robot.declaration import ActionType, Observation
 from hypersim.scene.layout import Layout
+from hypersim.sim.rollout import Hook, rollout
 
 
 class Stopped(HyperSimError):
@@ -34,7 +35,7 @@ class TrialArm(Protocol):
 
 
 class TrialSupervisor(Protocol):
-    """Sets a trial up, moves its target and scores it: an operator, or a simulator's referee."""
+    """Sets a trial up, moves its target and scores it: an operator, or a simulator's scorer."""
 
     def set_up(self, layout: Layout, perturbed: bool) -> tuple[int, str]:
         """Returns the goal and the instruction, once objects and arm are at their start."""
@@ -67,25 +68,61 @@ class LoadedPolicy:
 
 
 def run_trial(
-    ticket: TrialSpec, entrant: LoadedPolicy, arm: TrialArm, stage: TrialSupervisor, source: Source, clip: Clip | None
+    spec: TrialSpec,
+    loaded: LoadedPolicy,
+    arm: TrialArm,
+    supervisor: TrialSupervisor,
+    source: Source,
+    clip: Clip | None,
 ) -> Trial:
-    """Runs until the stage has decided. A safety stop is a failure, whatever had been achieved."""
-    policy, frames, stop = entrant.policy, 0, None
+    """Runs until the supervisor has decided. A safety stop is a failure, whatever had been achieved."""
+    policy = loaded.policy
     policy.reset()
-    goal, instruction = stage.set_up(ticket.layout, ticket.perturbed)
+    environment = _TrialEnvironment(arm, policy.declaration.action, *supervisor.set_up(spec.layout, spec.perturbed))
+    supervision = _Supervision(supervisor, clip)
+    stop = None
     try:
-        while not (frames and stage.decided()):
-            observation = arm.observe(images=clip is not None or policy.wants_images)
-            if clip is not None:
-                clip.add(observation.images)
-            arm.act(policy.act(replace(observation, goal=goal, instruction=instruction)), policy.declaration.action)
-            frames += 1
+        rollout(environment, policy, [supervision])
     except SafetyStop as error:
         stop = error
     except Stopped:
         pass
-    score = stage.score(stop)
+    score = supervisor.score(stop)
     if stop:
         score = Score(score.tar, sr1=False, sr3=False, failure=TrialFailure.SAFETY_STOP)
-    setup, note = setup_of(ticket.layout), str(stop or "")
-    return Trial(entrant.weights, source, ticket.number, ticket.perturbed, score, setup, frames, note)
+    setup = setup_of(spec.layout)
+    return Trial(loaded.weights, source, spec.number, spec.perturbed, score, setup, supervision.frames, str(stop or ""))
+
+
+@dataclass(frozen=True)
+class _TrialEnvironment:
+    """An arm that takes one type of action, and whose observations carry the trial's goal and instruction."""
+
+    arm: TrialArm
+    action_type: ActionType
+    goal: int
+    instruction: str
+
+    def observe(self, images: bool) -> Observation:
+        return replace(self.arm.observe(images=images), goal=self.goal, instruction=self.instruction)
+
+    def step(self, action: np.ndarray) -> None:
+        self.arm.act(action, self.action_type)
+
+
+class _Supervision(Hook):
+    """Counts and films the frames, and asks the supervisor after each whether the trial is over."""
+
+    def __init__(self, supervisor: TrialSupervisor, clip: Clip | None) -> None:
+        self._supervisor = supervisor
+        self._clip = clip
+        self.wants_images = clip is not None
+        self.frames = 0
+
+    def on_action(self, observation: Observation, action: np.ndarray) -> None:
+        if self._clip is not None:
+            self._clip.add(observation.images)
+
+    def after_step(self) -> bool:
+        self.frames += 1
+        return self._supervisor.decided()

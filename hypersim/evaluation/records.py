@@ -76,6 +76,7 @@ def setup_of(layout: Layout) -> str:
     for placement in layout.placements:
         digest.update(f"{placement.name} {placement.model} {placement.scale:.4f}".encode())
         digest.update(np.rint(placement.cell_from_object * 1e4).astype("<i8").tobytes())
+        digest.update(np.rint(np.array(placement.joints) * 1e4).astype("<i8").tobytes())
     return "s" + digest.hexdigest()[:10]
 
 

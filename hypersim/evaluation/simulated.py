@@ -29,8 +29,8 @@ def evaluate_in_simulation(
     compute: Compute = INLINE,
 ) -> Metrics:
     """Runs each layout static and perturbed. The policy is given only images, its own state and the goal."""
-    bench = EvalBackend(Source.SIMULATION, cell, functools.partial(_build, cell, settings.attempt_seconds))
-    return run_batch(bench, PolicyRef.of(checkpoint), layouts, settings, out, compute)
+    backend = EvalBackend(Source.SIMULATION, cell, functools.partial(_build, cell, settings.attempt_seconds))
+    return run_batch(backend, PolicyRef.of(checkpoint), layouts, settings, out, compute)
 
 
 class SimulatedArm:
@@ -48,25 +48,25 @@ class SimulatedArm:
 
 
 class SimulatedSupervisor:
-    """A simulation's referee as a `TrialSupervisor`. `reset` puts a layout into that simulation."""
+    """A simulation's scorer as a `TrialSupervisor`. `reset` puts a layout into that simulation."""
 
     def __init__(self, simulation: Simulation, reset: Callable[[Layout], None], attempt_seconds: float) -> None:
         self._simulation, self._reset, self._attempt_seconds = simulation, reset, attempt_seconds
 
     def set_up(self, layout: Layout, perturbed: bool) -> tuple[int, str]:
         self._reset(layout)
-        self._referee = TrialScorer(self._simulation, perturbed, self._attempt_seconds)
+        self._scorer = TrialScorer(self._simulation, perturbed, self._attempt_seconds)
         return self._simulation.goal, self._simulation.instruction
 
     def decided(self) -> bool:
-        self._referee.update()
-        return self._referee.decided
+        self._scorer.update()
+        return self._scorer.decided
 
     def score(self, stop: SafetyStop | None) -> Score:
-        referee = self._referee
-        succeeded = referee.success_attempt is not None
+        scorer = self._scorer
+        succeeded = scorer.success_attempt is not None
         return Score(
-            referee.aligned, referee.success_attempt == 1, succeeded, None if succeeded else TrialFailure(referee.stage)
+            scorer.aligned, scorer.success_attempt == 1, succeeded, None if succeeded else TrialFailure(scorer.stage)
         )
 
 

@@ -41,6 +41,8 @@ class Solid:
     """About the body's own axes, in kg m²."""
     friction: float = 0.8
     """A contact's coefficient is the product of its two bodies'."""
+    collides: bool = True
+    """False for a mark that has a shape, but that other bodies pass through."""
 
     @property
     def points(self) -> np.ndarray:

@@ -33,7 +33,7 @@ def _link(index: int, solid: Solid, centre: np.ndarray, hulls: Iterator[Path]) -
         f'<link name="link{index}"><inertial><origin xyz="{_numbers(centre)}"/><mass value="{solid.mass}"/>'
         f'<inertia ixx="{x}" iyy="{y}" izz="{z}" ixy="0" ixz="0" iyz="0"/></inertial>'
         f'<contact><lateral_friction value="{solid.friction}"/></contact>'
-        f"{''.join(_collision(part, hulls) for part in solid.parts)}</link>"
+        f"{''.join(_collision(part, hulls) for part in solid.parts if solid.collides)}</link>"
     )
 
 

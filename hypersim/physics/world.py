@@ -105,6 +105,11 @@ class World:
         """
         return 1 / self._set_period(seconds)
 
+    def set_joint_friction(self, body: int, joint: int, friction: float, seconds: float) -> None:
+        """Makes a joint resist motion with this force or torque, while time advances by `seconds` at a time."""
+        force = friction * self.motor_scale(seconds)
+        self.call("setJointMotorControl2", body, joint, bullet.VELOCITY_CONTROL, targetVelocity=0, force=force)
+
     def advance(self, seconds: float) -> None:
         """Lets time pass."""
         self._set_period(seconds)
@@ -136,9 +141,10 @@ class World:
         """The gap between two bodies as they are now: negative where they overlap, infinite beyond `within`."""
         return min((point[8] for point in self.call("getClosestPoints", a, b, within)), default=math.inf)
 
-    def touching(self, a: int, b: int) -> set[int]:
-        """The links of `a` that pressed on `b` in the last step; -1 is its base."""
-        return {point[3] for point in self.call("getContactPoints", a, b) if point[9] > 0}
+    def touching(self, a: int, b: int, link: int | None = None) -> set[int]:
+        """The links of `a` that pressed on `b`, or on one link of `b`, in the last step. A base is link -1."""
+        points = self.call("getContactPoints", a, b)
+        return {point[3] for point in points if point[9] > 0 and link in (None, point[4])}
 
 
 def _close(client: int, folder: tempfile.TemporaryDirectory[str]) -> None:

@@ -1,65 +1,25 @@
 """The parametric objects. Each is built standing on z = 0, to an outer size, from few triangles and convex parts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hypersim.geometry import shapes
 from hypersim.geometry.box import Box
-from hypersim.geometry.mesh import Color, Mesh
+from hypersim.geometry.mesh import Color
 from hypersim.geometry.transforms import rigid
 from hypersim.physics.solid import Convex
-from hypersim.scene.assemble import assemble, uniform
+from hypersim.scene import mechanisms
 from hypersim.scene.model import ObjectModel
-
-METAL: Color = (0.82, 0.8, 0.72)
-DARK: Color = (0.15, 0.15, 0.17)
-ROUND_SIDES = 8
+from hypersim.scene.shape_builder import DARK, METAL, ShapeBuilder
 
 
-@dataclass
-class _Body:
-    """An object under construction."""
-
-    size: np.ndarray
-    color: Color
-    meshes: list[Mesh] = field(default_factory=list)
-    parts: list[Convex] = field(default_factory=list)
-    interior: Box | None = None
-
-    def box(self, size: ArrayLike, centre: ArrayLike, color: Color | None = None, solid: bool = True) -> None:
-        self.meshes.append(shapes.box(size, color or self.color).moved(rigid(position=centre)))
-        if solid:
-            self.parts.append(Convex.of_box(size, rigid(position=centre)))
-
-    def turned(self, profile: list[tuple[float, float]], sides: int, color: Color | None = None) -> Mesh:
-        """Draws a (radius, z) outline, both given as fractions of the outer size, and returns it with `sides` sides.
-
-        A shape of `ROUND_SIDES` or more stands for a round one, so a camera that is near sees three times as many.
-        """
-        mesh = drawn = self._lathed(profile, sides, color)
-        if sides >= ROUND_SIDES:
-            sagitta = self.size[:2].max() / 2 * (1 - np.cos(np.pi / sides))
-            drawn = replace(self._lathed(profile, 3 * sides, color), coarser=replace(mesh, error=float(sagitta)))
-        self.meshes.append(drawn)
-        return mesh
-
-    def _lathed(self, profile: list[tuple[float, float]], sides: int, color: Color | None) -> Mesh:
-        mesh = shapes.lathe(profile, color or self.color, sides).stretched(self.size * (0.5, 0.5, 1))
-        return replace(mesh, uv=None if mesh.uv is None else mesh.uv * self.size.mean(dtype=np.float32))
-
-    def hull(self, *meshes: Mesh) -> None:
-        points = np.concatenate([mesh.vertices for mesh in meshes]).astype(float)
-        self.parts.append(Convex(np.unique(points.round(7), axis=0)))
-
-
-def _block(body: _Body) -> None:
+def _block(body: ShapeBuilder) -> None:
     body.box(body.size, (0, 0, body.size[2] / 2))
 
 
-def _plug(body: _Body) -> None:
+def _plug(body: ShapeBuilder) -> None:
     """The pins take up the last fifth or so of its length, and collide as one box."""
     x, y, z = body.size
     pin = x * 7 / 32
@@ -69,62 +29,85 @@ def _plug(body: _Body) -> None:
     body.parts.append(Convex.of_box((pin, y * 0.59, z * 0.22), rigid(position=((x - pin) / 2, 0, z / 2))))
 
 
-def _bin(body: _Body) -> None:
+def _bin(body: ShapeBuilder) -> None:
     x, y, z = body.size
-    wall, floor = min(0.008, min(x, y) / 10), min(0.012, z / 3)
-    body.box((x - 2 * wall, y - 2 * wall, floor), (0, 0, floor / 2))
-    for side in (-1, 1):
-        body.box((wall, y, z), (side * (x - wall) / 2, 0, z / 2))
-        body.box((x - 2 * wall, wall, z), (0, side * (y - wall) / 2, z / 2))
-    body.interior = Box(np.array([wall - x / 2, wall - y / 2, floor]), np.array([x / 2 - wall, y / 2 - wall, z]))
+    body.open_box(body.size, (0, 0, 0), wall=min(0.008, min(x, y) / 10), floor=min(0.012, z / 3))
 
 
-def _cup(body: _Body) -> None:
+def _cup(body: ShapeBuilder, foot: float = 0.86, bore: float = 0.88) -> None:
     """It collides as a base and six staves, each spanning two of the twelve sides drawn."""
-    foot, bore, floor = 0.86, 0.88, 0.1
+    floor = 0.1
     body.turned([(0, 0), (foot, 0), (1, 1), (bore, 1), (foot * bore, floor), (0, floor)], 12)
-    angles = np.linspace(0, 2 * np.pi, 13)
-
-    def rings(profile: list[tuple[float, float]], around: np.ndarray) -> np.ndarray:
-        points = [(radius * np.cos(a) / 2, radius * np.sin(a) / 2, z) for radius, z in profile for a in around]
-        return np.array(points) * body.size
-
-    body.parts.append(Convex(rings([(foot, 0), (foot, floor)], angles[:-1])))
-    for i in range(0, 12, 2):
-        outer = rings([(foot, floor), (1, 1)], angles[i : i + 3])
-        body.parts.append(Convex(np.r_[outer, rings([(foot * bore, floor), (bore, 1)], angles[i : i + 3 : 2])]))
+    body.parts.append(Convex(body.rings([(foot, 0), (foot, floor)], np.linspace(0, 2 * np.pi, 13)[:-1])))
+    body.staves([(foot, floor), (1, 1)], [(foot * bore, floor), (bore, 1)])
     half = foot * bore * np.cos(np.pi / 6) / 2 / np.sqrt(2)
     body.interior = Box(body.size * (-half, -half, floor), body.size * (half, half, 1))
 
 
-def _prism(sides: int, top: float = 1.0) -> Callable[[_Body], None]:
+def _pot(body: ShapeBuilder) -> None:
+    """It is as wide as it is deep, and its two handles take up the rest of its size along y."""
+    x, y, z = body.size
+    body.size = np.array([x, x, z])
+    _cup(body, foot=0.96, bore=0.94)
+    length = max((y - x) / 2, 0.01) + 0.002
+    for side in (-1, 1):
+        body.box((x * 0.2, length, z * 0.2), (0, side * (y - length) / 2, z * 0.85), DARK)
+
+
+def _ring(body: ShapeBuilder) -> None:
+    """A hexagonal nut with an open hole."""
+    bore = 0.6
+    body.turned([(bore, 0), (1, 0), (1, 1), (bore, 1), (bore, 0)], 6)
+    angles = np.linspace(0, 2 * np.pi, 7)
+    for i in range(6):
+        body.parts.append(Convex(body.rings([(1, 0), (1, 1), (bore, 0), (bore, 1)], angles[i : i + 2])))
+
+
+def _peg(body: ShapeBuilder) -> None:
+    """A post with a chamfered tip, a quarter as wide as the plate that it stands on."""
+    x, y, z = body.size
+    body.box((x, y, z * 0.12), (0, 0, z * 0.06), DARK)
+    body.hull(body.turned([(0.25, 0.12), (0.25, 0.94), (0.18, 1), (0, 1)], 12))
+
+
+def _mark(body: ShapeBuilder) -> None:
+    """Paint on the table: things slide over it."""
+    _prism(16)(body)
+    body.collides = False
+
+
+def _bead(body: ShapeBuilder) -> None:
+    body.hull(body.turned([(0, 0), (0.55, 0), (1, 0.5), (0.55, 1), (0, 1)], 6))
+
+
+def _prism(sides: int, top: float = 1.0) -> Callable[[ShapeBuilder], None]:
     """An upright prism, or a frustum whose top is this fraction of its base."""
     return lambda body: body.hull(body.turned([(0, 0), (1, 0), (top, 1), (0, 1)], sides))
 
 
-def _plate(body: _Body) -> None:
+def _plate(body: ShapeBuilder) -> None:
     rim = body.turned([(0, 0), (0.85, 0), (1, 1), (0.8, 1)], 16)
     body.hull(rim)
     body.turned([(0.8, 1), (0, 1)], 16, (body.color[0] * 0.88, body.color[1] * 0.88, body.color[2] * 0.88))
 
 
-def _nut(body: _Body) -> None:
+def _nut(body: ShapeBuilder) -> None:
     body.hull(body.turned([(0, 0), (1, 0), (1, 1), (0.45, 1)], 8))
     body.turned([(0.45, 1), (0, 1)], 8, DARK)
 
 
-def _bottle(body: _Body) -> None:
+def _bottle(body: ShapeBuilder) -> None:
     flask = body.turned([(0, 0), (1, 0), (1, 0.6), (0.5, 0.78)], 8)
     body.hull(flask, body.turned([(0.5, 0.78), (0.5, 1), (0, 1)], 8, DARK))
 
 
-def _bracket(body: _Body) -> None:
+def _bracket(body: ShapeBuilder) -> None:
     x, y, z = body.size
     body.box((x, y * 0.4, z), (0, -y * 0.3, z / 2))
     body.box((x * 0.35, y * 0.6, z), (-x * 0.325, y * 0.2, z / 2))
 
 
-def _carton(body: _Body) -> None:
+def _carton(body: ShapeBuilder) -> None:
     x, y, z = body.size
     for length, centre, color in ((0.3, -0.35, None), (0.4, 0, (0.95, 0.95, 0.92)), (0.3, 0.35, None)):
         body.box((x * length, y, z), (x * centre, 0, z / 2), color, solid=False)
@@ -135,16 +118,16 @@ def _carton(body: _Body) -> None:
 class BuiltIn:
     """A parametric model, with its default size and colour."""
 
-    shape: Callable[[_Body], None]
+    shape: Callable[[ShapeBuilder], None]
     size: tuple[float, float, float]
     color: Color
     tags: tuple[str, ...] = ()
     density: float = 900
 
     def build(self, name: str, size: ArrayLike | None = None, color: Color | None = None) -> ObjectModel:
-        body = _Body(np.array(self.size if size is None else size, float), color or self.color)
+        body = ShapeBuilder(np.array(self.size if size is None else size, float), color or self.color)
         self.shape(body)
-        return assemble(name, body.meshes, body.parts, uniform(body.parts, self.density), body.interior)
+        return body.model(name, self.density)
 
 
 _CLUTTER = ("clutter",)
@@ -157,6 +140,16 @@ BUILT_INS = {
     "tray": BuiltIn(_bin, (0.2, 0.28, 0.03), (0.45, 0.47, 0.5), ("container",)),
     "coaster": BuiltIn(_prism(16), (0.11, 0.11, 0.01), (0.2, 0.55, 0.35)),
     "plate": BuiltIn(_plate, (0.18, 0.18, 0.015), (0.93, 0.93, 0.9), density=1400),
+    "pot": BuiltIn(_pot, (0.16, 0.27, 0.09), (0.72, 0.74, 0.78), density=1400),
+    "ring": BuiltIn(_ring, (0.06, 0.06, 0.02), (0.85, 0.62, 0.15), density=2000),
+    "peg": BuiltIn(_peg, (0.08, 0.08, 0.05), (0.25, 0.45, 0.85)),
+    "mark": BuiltIn(_mark, (0.08, 0.08, 0.001), (0.15, 0.65, 0.25)),
+    "bead": BuiltIn(_bead, (0.018, 0.018, 0.016), (0.85, 0.1, 0.1), density=2500),
+    "cabinet": BuiltIn(mechanisms.cabinet, (0.16, 0.2, 0.085), (0.55, 0.38, 0.22), density=500),
+    "cupboard": BuiltIn(mechanisms.cupboard, (0.1, 0.16, 0.11), (0.55, 0.38, 0.22), density=500),
+    "chest": BuiltIn(mechanisms.chest, (0.12, 0.16, 0.06), (0.55, 0.38, 0.22), density=500),
+    "knob": BuiltIn(mechanisms.knob, (0.09, 0.09, 0.055), (0.85, 0.85, 0.82)),
+    "button": BuiltIn(mechanisms.button, (0.07, 0.07, 0.055), (0.9, 0.78, 0.15)),
     "cube": BuiltIn(_block, (0.032, 0.032, 0.032), (0.15, 0.65, 0.25), _CLUTTER),
     "eraser": BuiltIn(_block, (0.05, 0.022, 0.014), (0.92, 0.92, 0.88), _CLUTTER),
     "adapter": BuiltIn(_plug, (0.05, 0.03, 0.024), DARK, _CLUTTER),

@@ -11,6 +11,9 @@ from hypersim.scene.library import LibraryFile, index_library
 from hypersim.scene.model import ObjectModel
 from hypersim.scene.task_library import tags_by_model
 
+LIMIT_SLACK = 1e-3
+"""How far a stated joint position may pass a limit, which the user has seen rounded."""
+
 
 def build_catalog(scene: SceneSettings, library: LibrarySettings, cache: Path) -> dict[str, ObjectModel]:
     """Each object's model under the object's name; for an object drawn by tag, each choice under `name/model`."""
@@ -31,7 +34,7 @@ def build_catalog(scene: SceneSettings, library: LibrarySettings, cache: Path) -
                 built = import_model(model, files[model].path, entry, library, cache)
             else:
                 built = BUILT_INS[model].build(model, entry.size, entry.color)
-            catalog[name if entry.model else f"{name}/{model}"] = _with_material(built, entry)
+            catalog[name if entry.model else f"{name}/{model}"] = _as_described(built, name, entry)
     return catalog
 
 
@@ -57,6 +60,18 @@ def _tagged(tag: str, library_tags: Mapping[str, tuple[str, ...]]) -> list[tuple
     raise unknown_name("tag", tag, {tag for tags in (*library_tags.values(), *built_in_tags.values()) for tag in tags})
 
 
-def _with_material(model: ObjectModel, entry: ObjectSettings) -> ObjectModel:
+def _as_described(model: ObjectModel, name: str, entry: ObjectSettings) -> ObjectModel:
+    """The model with the study's material and grasps, after checking the joints that the study names."""
+    joints = {joint.name: joint for joint in model.joints}
+    for joint, (low, high) in (entry.joints or {}).items():
+        if joint not in joints:
+            raise InputError(f"objects.{name}.joints: {unknown_name('joint', joint, joints)}")
+        least, most = joints[joint].limits
+        if low < least - LIMIT_SLACK or high > most + LIMIT_SLACK:
+            raise InputError(f"objects.{name}.joints: {joint!r} moves only from {least:.4g} to {most:.4g}")
+    if entry.grasps:
+        from hypersim.scene.grasps import with_stated_grasps
+
+        model = with_stated_grasps(model, name, entry.grasps)
     solid = model.solid if entry.mass is None else model.solid.weighing(entry.mass)
     return replace(model, solid=solid if entry.friction is None else replace(solid, friction=entry.friction))

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from hypersim.errors import InputError
-from hypersim.scene.rules import TABLE, Constraint, dependency_order
+from hypersim.scene.rules import TABLE, Constraint, Metres, dependency_order
 from hypersim.settings import InputPath, Settings
 
 MAX_OBJECTS = 200
@@ -30,6 +30,21 @@ class SurfaceSettings(Settings):
     """Red, green and blue, from 0 to 1."""
 
 
+class GraspSettings(Settings):
+    """A grasp, in the frame of the object's file or, for a built-in model, from the middle of its underside."""
+
+    position: Vector
+    """The point midway between the fingers, in the file's own units."""
+    across: Vector
+    """The direction along which the fingers close."""
+
+    @model_validator(mode="after")
+    def _has_a_direction(self) -> Self:
+        if not any(self.across):
+            raise InputError("`across` must not be zero")
+        return self
+
+
 class ObjectSettings(Settings):
     """One object of a task, or a group of them."""
 
@@ -49,6 +64,11 @@ class ObjectSettings(Settings):
     """A contact's coefficient is the product of its two bodies'."""
     fixed: bool = False
     """Whether physics leaves it where it is. A fixed object has a yaw of 0 unless a constraint turns it."""
+    joints: dict[str, Metres] | None = None
+    """The range, in metres or radians, in which each named joint starts; the others start closed. The joints of a
+    library URDF move if the object is `fixed` or has this setting, and are otherwise rigid."""
+    grasps: tuple[GraspSettings, ...] = Field((), max_length=100)
+    """The only grasps that the expert may use. Left out, they are found from the shape."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

@@ -50,7 +50,8 @@ class PosedObject:
 
     @cached_property
     def outline(self) -> shapely.Polygon:
-        return hull(self.points)
+        """Seen from above, with the space that its moving parts need."""
+        return hull(np.r_[self.points, apply(self.pose, self.model.swept)])
 
     @cached_property
     def shape(self) -> np.ndarray:

@@ -4,9 +4,12 @@ Poses are in the cell frame. Its origin is on the floor below the centre of the 
 the robot, y to the robot's left and z up.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+
+from hypersim.scene.model import ObjectModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,12 @@ class Placement:
     scale: float = 1.0
     fixed: bool = False
     """Whether physics leaves it where it is."""
+    joints: tuple[float, ...] = ()
+    """The position of each of its model's joints."""
+
+    def whole_model(self, catalog: Mapping[str, ObjectModel]) -> ObjectModel:
+        """Its model at its scale, as one rigid piece with its joints where they start."""
+        return catalog[self.model].scaled(self.scale).whole(self.joints)
 
 
 @dataclass(frozen=True, eq=False)

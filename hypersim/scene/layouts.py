@@ -26,6 +26,7 @@ _SCHEMA: dict[str, pl.DataType | type[pl.DataType]] = {
     "scales": pl.List(pl.Float64),
     "fixed": pl.List(pl.Boolean),
     "poses": pl.List(pl.Float64),
+    "joints": pl.List(pl.List(pl.Float64)),
 }
 
 Batch = tuple[Split, range]
@@ -98,6 +99,7 @@ def _frame(split: Split, layouts: Sequence[Layout]) -> pl.DataFrame:
             layout.seed,
             *([getattr(p, field) for p in layout.placements] for field in ("name", "model", "scale", "fixed")),
             np.ravel([p.cell_from_object for p in layout.placements]).tolist(),
+            [list(placement.joints) for placement in layout.placements],
         )
         for layout in layouts
     ]
@@ -118,5 +120,9 @@ class _StoredLayouts(Sequence[Layout]):
     def __getitem__(self, which: int | slice) -> Layout | Sequence[Layout]:
         if isinstance(which, slice):
             return _StoredLayouts(self._rows[which])
-        _, index, seed, names, models, scales, fixed, poses = self._rows.row(range(len(self))[which])
-        return Layout(index, seed, tuple(map(Placement, names, models, np.reshape(poses, (-1, 4, 4)), scales, fixed)))
+        row = self._rows.row(range(len(self))[which], named=True)
+        poses = np.reshape(row["poses"], (-1, 4, 4))
+        # Tables that were written before objects had joints lack that column.
+        joints = map(tuple, row.get("joints", [()] * len(poses)))
+        placements = map(Placement, row["names"], row["models"], poses, row["scales"], row["fixed"], joints)
+        return Layout(row["index"], row["seed"], tuple(placements))

@@ -62,25 +62,25 @@ class ObjectConstraints:
 
 
 def gather(scene: SceneSettings, catalog: Mapping[str, ObjectModel]) -> dict[str, ObjectConstraints]:
-    """The demands in the order of placing: dependencies first, then whatever is hardest to fit."""
+    """Each object's constraints, in the order of placing: dependencies first, then whatever is hardest to fit."""
     needs = dependency_order(scene.layout, {name: entry.count for name, entry in scene.objects.items()})
-    rules, demands = rules_of(scene.layout), dict[str, ObjectConstraints]()
+    rules, by_object = rules_of(scene.layout), dict[str, ObjectConstraints]()
     for name in needs:
         entry, own = scene.objects[name], [rule for rule in rules if name in rule.subjects]
         spans = {field: span for field in ("range", "z", *ANGLES) if (span := _common_span(own, field))}
-        demands[name] = ObjectConstraints(
-            name, entry.count, entry.fixed, choices(catalog, name), own, _holders(own, demands), spans
+        by_object[name] = ObjectConstraints(
+            name, entry.count, entry.fixed, choices(catalog, name), own, _holders(own, by_object), spans
         )
 
     def ease(name: str) -> tuple[bool, bool, float, str]:
-        demand = demands[name]
-        area = max(np.ptp(catalog[key].solid.points[:, :2], axis=0).prod() for key in demand.models)
-        return not demand.fixed, not demand.setting("x", "y", "gap"), -area, name
+        required = by_object[name]
+        area = max(np.ptp(catalog[key].solid.points[:, :2], axis=0).prod() for key in required.models)
+        return not required.fixed, not required.setting("x", "y", "gap"), -area, name
 
     ordered: dict[str, ObjectConstraints] = {}
-    while len(ordered) < len(demands):
-        name = min((name for name in demands if name not in ordered and needs[name] <= ordered.keys()), key=ease)
-        ordered[name] = demands[name]
+    while len(ordered) < len(by_object):
+        name = min((name for name in by_object if name not in ordered and needs[name] <= ordered.keys()), key=ease)
+        ordered[name] = by_object[name]
     return ordered
 
 

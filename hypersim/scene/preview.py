@@ -34,7 +34,7 @@ def plan_view(layout: Layout, catalog: Mapping[str, ObjectModel], surface: Surfa
     image = np.full((height * _FINE, width * _FINE, 3), np.multiply(surface.color, 255), np.uint8)
     for placement in sorted(layout.placements, key=lambda p: _bottom(catalog[p.model], p.cell_from_object, p.scale)):
         painted: list[tuple[float, np.ndarray, list[float]]] = []
-        for mesh in catalog[placement.model].scaled(placement.scale).meshes:
+        for mesh in placement.whole_model(catalog).meshes:
             moved = mesh.coarsest_within(1 / per_metre * _FINE).moved(placement.cell_from_object)
             triangles, normals = moved.vertices[moved.faces], moved.normals[moved.faces].mean(axis=1)
             colors = np.tile(np.multiply(mesh.color, 255), (len(triangles), 1))

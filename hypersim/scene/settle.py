@@ -57,23 +57,23 @@ def _creep(world: World, poses: Mapping[int, np.ndarray]) -> None:
         world.advance(_PERIOD / _FINE_STEPS)
 
 
-def violations(demands: Mapping[str, ObjectConstraints], drawn: Bodies, settled: Bodies) -> Iterator[str]:
+def violations(by_object: Mapping[str, ObjectConstraints], drawn: Bodies, settled: Bodies) -> Iterator[str]:
     """The constraints that held when the layout was drawn and no longer do."""
     for name, body in settled.items():
         if name == TABLE:
             continue
-        demand = demands[group_of(name)]
-        for words, planes in demand.positions(body, settled).items():
+        required = by_object[group_of(name)]
+        for words, planes in required.positions(body, settled).items():
             if not halfplanes.contains(planes, body.centre, TOLERANCE):
                 yield words
-        lift = body.heights[0] - settled[demand.holders[0]].region.height
-        low, high = demand.spans.get("z", (-math.inf, 0 if demand.clearance(demand) is not None else math.inf))
+        lift = body.heights[0] - settled[required.holders[0]].region.height
+        low, high = required.spans.get("z", (-math.inf, 0 if required.clearance(required) is not None else math.inf))
         if not low - TOLERANCE <= lift <= high + TOLERANCE + _SKIN:
-            yield listing(demand.setting("z")) or f"{demand.name!r} standing on {demand.holders[0]!r}"
-        if not _turned_as_asked(demand, drawn[name].pose, body.pose):
-            yield listing(demand.setting(*ANGLES))
+            yield listing(required.setting("z")) or f"{required.name!r} standing on {required.holders[0]!r}"
+        if not _turned_as_asked(required, drawn[name].pose, body.pose):
+            yield listing(required.setting(*ANGLES))
     for a, b in itertools.combinations((name for name in settled if name != TABLE), 2):
-        first, second = demands[group_of(a)], demands[group_of(b)]
+        first, second = by_object[group_of(a)], by_object[group_of(b)]
         gap = first.clearance(second)
         near = gap and settled[a].outline.distance(settled[b].outline) < gap - TOLERANCE
         if near and in_the_way(first, settled[a], second, settled[b]):
@@ -89,16 +89,16 @@ def in_the_way(first: ObjectConstraints, a: PosedObject, second: ObjectConstrain
     return may_fall or upper.heights[0] < lower.heights[1]
 
 
-def _turned_as_asked(demand: ObjectConstraints, drawn: np.ndarray, settled: np.ndarray) -> bool:
-    if np.abs(drawn - settled)[:3, :3].max() < ANGLE_TOLERANCE / 2 or not demand.setting(*ANGLES):
+def _turned_as_asked(required: ObjectConstraints, drawn: np.ndarray, settled: np.ndarray) -> bool:
+    if np.abs(drawn - settled)[:3, :3].max() < ANGLE_TOLERANCE / 2 or not required.setting(*ANGLES):
         return True
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Gimbal lock")  # One of many equal triples is as good as another.
         roll, pitch, yaw = Rotation.from_matrix(settled[:3, :3]).as_euler("xyz")
     triples = [(roll, pitch, yaw)]
-    if "pitch" in demand.spans:
+    if "pitch" in required.spans:
         triples.append((roll + math.pi, math.pi - pitch, yaw + math.pi))
-    spans = [demand.spans.get(name, (0, math.tau)) for name in ANGLES]
+    spans = [required.spans.get(name, (0, math.tau)) for name in ANGLES]
     return any(all(_on_arc(angle, *span) for angle, span in zip(triple, spans, strict=True)) for triple in triples)
 
 

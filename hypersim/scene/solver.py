@@ -43,8 +43,9 @@ class LayoutSolver:
 
     def __init__(self, scene: SceneSettings, catalog: Mapping[str, ObjectModel], surface: SurfaceSettings) -> None:
         self._catalog = catalog
-        self._demands = gather(scene, catalog)
-        self._names = [member for name in scene.objects for member in self._demands[name].members]
+        self._objects = scene.objects
+        self._constraints = gather(scene, catalog)
+        self._names = [member for name in scene.objects for member in self._constraints[name].members]
         model, pose = table_model(surface)
         self._table = PosedObject(Placement(TABLE, TABLE, pose, fixed=True), model)
         self._spent = 0
@@ -69,51 +70,58 @@ class LayoutSolver:
 
     def _drawn(self, rng: np.random.Generator) -> dict[str, PosedObject]:
         bodies = {TABLE: self._table}
-        for demand in self._demands.values():
-            order = rng.permutation(len(demand.models))
-            for i, name in enumerate(demand.members):
-                bodies[name] = self._place(demand, name, demand.models[order[i % len(order)]], bodies, rng)
+        for required in self._constraints.values():
+            order = rng.permutation(len(required.models))
+            for i, name in enumerate(required.members):
+                bodies[name] = self._place(required, name, required.models[order[i % len(order)]], bodies, rng)
         return bodies
 
     def _place(
-        self, demand: ObjectConstraints, name: str, key: str, others: Bodies, rng: np.random.Generator
+        self, required: ObjectConstraints, name: str, key: str, others: Bodies, rng: np.random.Generator
     ) -> PosedObject:
         blockers = Counter[str]()
         for _ in range(_DRAWS):
             self._spent += 1 + len(others) // 12
-            body = self._oriented(demand, name, key, others, rng)
-            planes = demand.positions(body, others)
+            body = self._oriented(required, name, key, others, rng)
+            planes = required.positions(body, others)
             polygon = halfplanes.corners(np.concatenate(list(planes.values())))
             if len(polygon):
                 spots = halfplanes.sample(polygon, _POSITIONS, rng).round(7)
-                if placed := self._at_free_spot(demand, body, spots, others, blockers):
+                if placed := self._at_free_spot(required, body, spots, others, blockers):
                     return placed
         if blockers:
-            crowd = [self._demands[name] for name in sorted(blockers)]
-            rules = dict.fromkeys(str(rule) for other in (demand, *crowd) for rule in other.rules)
+            crowd = [self._constraints[name] for name in sorted(blockers)]
+            rules = dict.fromkeys(str(rule) for other in (required, *crowd) for rule in other.rules)
             cause = f" under {listing(rules)}" if rules else ""
-            raise _DeadEnd(f"{demand.name!r} finds no room beside {listing(map(repr, sorted(blockers)))}{cause}")
-        raise _DeadEnd(f"{demand.name!r} has no position that satisfies {listing(_least_conflict(planes))}")
+            raise _DeadEnd(f"{required.name!r} finds no room beside {listing(map(repr, sorted(blockers)))}{cause}")
+        raise _DeadEnd(f"{required.name!r} has no position that satisfies {listing(_least_conflict(planes))}")
 
     def _oriented(
-        self, demand: ObjectConstraints, name: str, key: str, others: Bodies, rng: np.random.Generator
+        self, required: ObjectConstraints, name: str, key: str, others: Bodies, rng: np.random.Generator
     ) -> PosedObject:
         """The object at its height, above the origin."""
         free: dict[str, Span] = {"range": (1, 1), "z": (0, 0), "roll": (0, 0), "pitch": (0, 0)}
-        free["yaw"] = (0, 0) if demand.fixed else (-math.pi, math.pi)
-        scale, lift, *rpy = (rng.uniform(*demand.spans.get(field, span)) for field, span in free.items())
-        model, pose = self._catalog[key].scaled(scale), from_rpy(rpy)
-        pose[2, 3] = others[demand.holders[0]].region.height + lift - (model.solid.points @ pose[2, :3]).min()
-        return PosedObject(Placement(name, key, pose, scale, demand.fixed), model)
+        free["yaw"] = (0, 0) if required.fixed else (-math.pi, math.pi)
+        scale, lift, *rpy = (rng.uniform(*required.spans.get(field, span)) for field, span in free.items())
+        jointed = self._catalog[key].scaled(scale)
+        ranges = self._objects[required.name].joints or {}
+        joints = tuple(
+            float(np.clip(rng.uniform(*ranges[joint.name]), *joint.limits)) if joint.name in ranges else joint.closed
+            for joint in jointed.joints
+        )
+        model = jointed.whole(joints)
+        pose = from_rpy(rpy)
+        pose[2, 3] = others[required.holders[0]].region.height + lift - (model.solid.points @ pose[2, :3]).min()
+        return PosedObject(Placement(name, key, pose, scale, required.fixed, joints), model)
 
     def _at_free_spot(
-        self, demand: ObjectConstraints, body: PosedObject, spots: np.ndarray, others: Bodies, blockers: Counter[str]
+        self, required: ObjectConstraints, body: PosedObject, spots: np.ndarray, others: Bodies, blockers: Counter[str]
     ) -> PosedObject | None:
         """The body at the first spot that is clear, above whatever it may be heaped on."""
         outlines, free, heap = shapely.polygons(body.shape + spots[:, None]), np.ones(len(spots), bool), []
         for name, other in others.items():
-            if name != TABLE and in_the_way(demand, body, neighbour := self._demands[group_of(name)], other):
-                gap = demand.clearance(neighbour)
+            if name != TABLE and in_the_way(required, body, neighbour := self._constraints[group_of(name)], other):
+                gap = required.clearance(neighbour)
                 if gap is None:
                     heap.append(other)
                 elif (near := shapely.dwithin(outlines, other.outline, gap)).any():
@@ -131,7 +139,7 @@ class LayoutSolver:
         self._spent += (periods + 4) * len(bodies)
         if fault:
             raise _DeadEnd(fault)
-        if broken := next(violations(self._demands, drawn, bodies), None):
+        if broken := next(violations(self._constraints, drawn, bodies), None):
             raise _DeadEnd(f"{broken} no longer holds once the objects have settled")
         return bodies
 

@@ -1,48 +1,104 @@
 """Where the adversary moves a target to."""
 
-from typing import TYPE_CHECKING
+import math
 
 import numpy as np
+import shapely
 
-from hypersim.geometry.transforms import from_yaw, rigid
+from hypersim.geometry.transforms import apply, from_yaw, invert, rigid, yaw_of
+from hypersim.robot.collision import Clearance
 from hypersim.scene.footprint import hull, is_free
 from hypersim.scene.rules import TABLE
-from hypersim.sim.scene_object import ObjectState
-
-if TYPE_CHECKING:
-    from hypersim.sim.simulation import Simulation
+from hypersim.scene.scene_object import ObjectState, SceneObject
+from hypersim.sim.config import AdversarySettings
+from hypersim.skills.progress import Assignment, TaskProgress
+from hypersim.skills.scene import Scene
 
 DRAWS = 2000
 ARM_GAP = 0.003
+"""The least distance from a moved object to the robot."""
+FLAT = 0.002
+"""What stands no higher than this above a surface is not in the way on it."""
 
 
-def new_pose(simulation: "Simulation", subtask: int, rng: np.random.Generator) -> np.ndarray | None:
-    """A shifted and turned pose inside the subtask's region, clear of objects and robot, and within reach."""
-    within = simulation.cell.task.subtasks[subtask].moved_within
-    if within is None:
-        return None
-    settings, name, here = simulation.cell.adversary, simulation.targets[subtask], simulation.target(subtask).place
-    support = simulation.bodies[within].place
-    beside = [body.place for other, body in simulation.bodies.items() if other not in (name, within, TABLE)]
-    others = [hull(place.points) for place in beside if place.top > support.region.height + 0.002]
-    normals, offsets = support.region.edges
-    spots = here.position[:2] + rng.uniform(*settings.shift, (DRAWS, 2)) * rng.choice((-1, 1), (DRAWS, 2))
-    height = here.position[2] + max(0, support.region.height - here.bottom)
-    clearance = simulation.clearance()
-    for spot in spots[(spots @ normals.T < offsets).all(axis=1)]:
-        pose = from_yaw(rng.uniform(-np.pi, np.pi), (*spot, height)) @ rigid(here.pose[:3, :3])
-        there = ObjectState(here.model, pose)
-        if is_free(hull(there.points), support.region, others, 0, settings.clearance) and _in_reach(simulation, there):
-            clearance.move(name, pose)
-            if name not in clearance.gaps(simulation.state, ARM_GAP):
-                return pose
-    return None
+class Adversary:
+    """Draws moves for the scene as it is now. It moves nothing itself."""
+
+    def __init__(
+        self, settings: AdversarySettings, progress: TaskProgress, clearance: Clearance, state: np.ndarray
+    ) -> None:
+        self._settings = settings
+        self._progress = progress
+        self._clearance = clearance
+        self._state = state
+
+    def draw(self, assignment: Assignment, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """New poses by name: the target's first, then those of what it carries. It is empty if there is no room.
+
+        The target is shifted and turned inside its `moved_within`, clear of objects and robot, and within reach.
+        One that lies on or in another loose object is moved by moving that one.
+        """
+        settings, scene = assignment.skill.settings, assignment.scene
+        if settings.moved_within is None:
+            return {}
+        support = scene[settings.moved_within]
+        body = _bottom_of_pile(scene, assignment.skill.target.base, support)
+        riders = [rider for part in (body, *body.parts) for rider in scene.contents(part)]
+        region = support.state.region
+        beside = [
+            other
+            for other in scene.objects.values()
+            if other.base is other and other not in (body, support, scene[TABLE], *riders)
+        ]
+        outlines = [_outline(other, other.pose) for other in beside if other.state.top > region.height + FLAT]
+        outlines += [_outline(other, other.pose) for other in beside if not other.model.solid.collides]
+        shifts = rng.uniform(*self._settings.shift, (DRAWS, 2)) * rng.choice((-1, 1), (DRAWS, 2))
+        spots = body.state.position[:2] + shifts
+        height = body.state.position[2] + max(0, region.height - body.state.bottom)
+        normals, offsets = region.edges
+        for spot in spots[(spots @ normals.T < offsets).all(axis=1)]:
+            turn = rng.uniform(-math.pi, math.pi)
+            if settings.moved_turn is not None:
+                turn = turn / math.pi * settings.moved_turn + yaw_of(body.start.pose) - yaw_of(body.pose)
+            pose = from_yaw(turn, (*spot, height)) @ rigid(body.pose[:3, :3])
+            if not is_free(_outline(body, pose), region, outlines, 0, self._settings.clearance):
+                continue
+            motion = pose @ invert(body.pose)
+            if self._suits_the_robot([body, *body.parts, *riders], motion):
+                return {each.name: motion @ each.pose for each in (body, *riders)}
+        return {}
+
+    def _suits_the_robot(self, bodies: list[SceneObject], motion: np.ndarray) -> bool:
+        """Whether, after a motion, the bodies are clear of the arms, and every skill that needs one can reach it."""
+        states = [body.state for body in bodies]
+        needing = [
+            each
+            for each in self._progress.assignments
+            if each.skill.target in bodies and each.skill.held is not each.skill.target
+        ]
+        try:
+            for body in bodies:
+                body.state = ObjectState(body.model, motion @ body.pose)
+            for each in needing:
+                if not all(map(each.scene.arm.reaches, each.skill.reach_points(each.scene))):
+                    return False
+            solid = [body for body in bodies if body.model.solid.collides]
+            for body in solid:
+                self._clearance.move(body.name, body.pose)
+            return self._clearance.gaps(self._state, ARM_GAP).keys().isdisjoint(body.name for body in solid)
+        finally:
+            for body, state in zip(bodies, states, strict=True):
+                body.state = state
 
 
-def _in_reach(simulation: "Simulation", place: ObjectState) -> bool:
-    """Whether the tool, pointing as it does at home, can come to the object and just above it."""
-    home, pointing = simulation.robot.home, simulation.robot.arms[0].home_pointing
-    heights = (place.position[2], place.top + 0.06)
-    return all(
-        simulation.inverse_kinematics(rigid(pointing, (*place.position[:2], z)), home)[1] < 0.001 for z in heights
-    )
+def _bottom_of_pile(scene: Scene, body: SceneObject, support: SceneObject) -> SceneObject:
+    if body.state.bottom < support.state.region.height + FLAT:
+        return body
+    holders = [other for other in scene.objects.values() if other.is_loose and other is not support]
+    below = [other for other in holders if body in scene.contents(other)]
+    return min(below, key=lambda other: other.state.bottom, default=body).base
+
+
+def _outline(body: SceneObject, pose: np.ndarray) -> shapely.Polygon:
+    """The object at a pose, seen from above, with the space that its moving parts need."""
+    return hull(apply(pose, body.outline_points))

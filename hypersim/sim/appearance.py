@@ -14,8 +14,8 @@ from hypersim.render.scene import Drawable, Lighting
 from hypersim.render.srgb import GAMMA
 from hypersim.render.textures import random_texture
 from hypersim.scene.rules import TABLE
+from hypersim.scene.scene_object import SceneObject
 from hypersim.sim.config import RandomisationSettings
-from hypersim.sim.scene_object import SceneObject
 from hypersim.sim.task_setup import TaskSetup
 
 FLOOR = shapes.box((12, 12, 0.02), (0.62, 0.62, 0.6)).moved(rigid(position=(0, 0, -0.01)))

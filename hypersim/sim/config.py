@@ -1,44 +1,41 @@
 """Settings of a task, of the adversary, and of what varies from episode to episode."""
 
+import itertools
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from hypersim.errors import InputError, unknown_name
+from hypersim.robot.config import MODELS
 from hypersim.scene.config import SceneSettings
-from hypersim.scene.rules import TABLE, Gap, Names
+from hypersim.scene.rules import TABLE, Gap
 from hypersim.settings import Settings
-from hypersim.shipped import start_from_shipped
+from hypersim.shipped import shipped_names, start_from_shipped
+from hypersim.skills.config import PredicateSettings, SubtaskSettings
+from hypersim.skills.sequences import sequences_of
 
 TASKS = Path(__file__).parent / "tasks"
 Share = Annotated[float, Field(ge=0, le=1)]
-
-
-class SubtaskSettings(Settings):
-    """An approach to one object's bottleneck pose, then an interaction with it."""
-
-    do: Literal["pick", "place_in", "place_on"]
-    """Pick the target up, or put what is held into the target or on top of it."""
-    target: Names
-    """An object. Where several are listed, each episode draws its goal from them and tells the policy which."""
-    moved_within: str | None = None
-    """The object, or `table`, in or on which the adversary moves the target. Left out, the target is left alone."""
-    upright: bool = False
-    """Whether what is placed must stand upright."""
 
 
 class TaskSettings(SceneSettings):
     """Objects, their layout and what to do with them."""
 
     base: str | None = None
-    """A shipped task to start from: `bin_sort`, `cup_place` or `stack`. Maps are merged and lists replaced."""
+    """A shipped task to start from; `hypersim tasks` lists them. Maps are merged and lists replaced."""
     instruction: str = Field(min_length=1, max_length=500)
-    """The prompt of policies that take one. `{goal}` stands for the last subtask's target."""
-    subtasks: Annotated[tuple[SubtaskSettings, ...], Field(min_length=2, max_length=20)]
-    """Picks, each followed by a place."""
+    """The prompt of policies that take one. `{goal}` stands for the target that the episode drew from a list."""
+    subtasks: Annotated[tuple[SubtaskSettings, ...], Field(min_length=1, max_length=40)]
+    """The skills that the task is made of."""
+    order: Literal["listed", "any"] = "listed"
+    """With `any`, whichever object is nearest goes next, through the subtasks from its pick to its place."""
+    success: tuple[PredicateSettings, ...] = Field((), max_length=100)
+    """Conditions that must all hold. Left out, every subtask's result must."""
     bottleneck: float = Field(0.06, gt=0, le=0.5)
     """The radius of the hemisphere around a target at which the approach ends."""
+    robot: str | None = None
+    """For a task that needs two arms: the shipped robot that does it if the study's robot has only one."""
 
     @model_validator(mode="before")
     @classmethod
@@ -46,38 +43,83 @@ class TaskSettings(SceneSettings):
         return start_from_shipped(values, TASKS, "task")
 
     @model_validator(mode="after")
-    def _subtasks_make_sense(self) -> Self:
-        if [subtask.do == "pick" for subtask in self.subtasks] != [True, False] * (len(self.subtasks) // 2):
-            raise InputError("subtasks must be picks, each followed by one `place_in` or `place_on`")
-        if len({len(subtask.target) for subtask in self.subtasks} - {1}) > 1:
-            raise InputError("subtasks that list several targets must list the same number")
+    def _names_exist(self) -> Self:
         single = [name for name, entry in self.objects.items() if entry.count == 1]
-        for subtask in self.subtasks:
-            for name in subtask.target:
-                if name not in single:
-                    raise unknown_name("single object", name, single)
-                if subtask.do == "pick" and self.objects[name].fixed:
-                    raise InputError(f"{name!r} is fixed, so it cannot be picked")
-            if subtask.moved_within not in (None, TABLE, *single):
-                raise unknown_name("single object", str(subtask.moved_within), [TABLE, *single])
-        picks, places = self.subtasks[::2], self.subtasks[1::2]
-        picked = [name for pick in picks for name in pick.target]
-        if len(set(picked)) < len(picked):
-            raise InputError("an object is picked twice; success is judged on where each one ends")
-        if any(set(pick.target) & set(place.target) for pick, place in zip(picks, places, strict=True)):
-            raise InputError("an object cannot be placed in or on itself")
+        if len({len(names) for names in self._name_lists()} - {1}) > 1:
+            raise InputError("subtasks that list several targets must list the same number")
+        holders = [(subtask.moved_within,) for subtask in self.subtasks if subtask.moved_within]
+        for name in itertools.chain(*self._name_lists(), *holders):
+            if name.partition(".")[0] not in (TABLE, *single):
+                raise unknown_name("single object", name, [TABLE, *single])
+        if self.robot is not None and self.robot not in shipped_names(MODELS):
+            raise unknown_name("robot", self.robot, shipped_names(MODELS))
         return self
+
+    @model_validator(mode="after")
+    def _subtasks_make_sense(self) -> Self:
+        sequences = [[self.subtasks[index] for index in run.subtasks] for run in sequences_of(self.subtasks)]
+        for goal in range(self.goals):
+            picked = set()
+            for first, *rest in sequences:
+                name = _drawn(first.target, goal)
+                if first.do == "pick" and name in picked and not first.together:
+                    raise InputError(f"{name!r} is picked twice; success is judged on where each object ends")
+                if first.do == "pick":
+                    picked.add(name)
+                self._check_sequence(first, rest, goal)
+        for (before, *_), (after, *_) in itertools.pairwise(sequences):
+            if before.target == after.target and {before.do, after.do} <= {"open", "close", "turn"}:
+                raise InputError(
+                    f"`{after.do}` at once undoes `{before.do}`, and success is judged on how the scene ends"
+                )
+        for subtask in self.subtasks:
+            if subtask.moved_within and (subtask.do in ("lift", "hand_over") or TABLE in subtask.target):
+                raise InputError("the adversary cannot move the table or what is held; remove that `moved_within`")
+        return self
+
+    def _check_sequence(self, first: SubtaskSettings, rest: list[SubtaskSettings], goal: int) -> None:
+        name = _drawn(first.target, goal)
+        if first.do in ("pick", "push") and (name not in self.objects or self.objects[name].fixed):
+            raise InputError(f"{name!r} is fixed, so `{first.do}` cannot move it")
+        for subtask in rest:
+            is_itself = _drawn(subtask.target, goal) == name
+            if subtask.do in ("lift", "hand_over") and not is_itself:
+                raise InputError(f"the target of `{subtask.do}` is what the hand holds, which is {name!r}")
+            if is_itself and subtask.do in ("place_in", "place_on", "place_at", "insert", "pour"):
+                raise InputError("an object cannot be placed in or on itself")
+
+    def _name_lists(self) -> list[tuple[str, ...]]:
+        lists = [names for subtask in self.subtasks for names in (subtask.target, subtask.to)]
+        lists += [names for predicate in self.success for names in (predicate.object, predicate.target)]
+        return [names for names in lists if names]
 
     @property
     def goals(self) -> int:
         """How many goals the policy may be given."""
-        return max(len(subtask.target) for subtask in self.subtasks)
+        return max(map(len, self._name_lists()))
+
+    @property
+    def arm_count(self) -> int:
+        """How many arms the task needs."""
+        named = {subtask.arm for subtask in self.subtasks} - {None}
+        return 2 if len(named) == 2 or any(subtask.do == "hand_over" for subtask in self.subtasks) else 1
 
     @property
     def instructions(self) -> list[str]:
-        """The prompt for each goal."""
-        last = self.subtasks[-1].target
-        return [self.instruction.replace("{goal}", last[n % len(last)].replace("_", " ")) for n in range(self.goals)]
+        """The prompt for each goal. `{goal}` is the last name that differs between goals, or else the last target."""
+        differing = [
+            names for each in self.subtasks for names in (each.target, each.to) if names and len(set(names)) > 1
+        ]
+        names = differing[-1] if differing else self.subtasks[-1].target
+        return [self.instruction.replace("{goal}", _drawn(names, goal).replace("_", " ")) for goal in range(self.goals)]
+
+    def targets(self, goal: int) -> list[str]:
+        """The name of each subtask's target, for one goal."""
+        return [_drawn(subtask.target, goal) for subtask in self.subtasks]
+
+
+def _drawn(names: tuple[str, ...], goal: int) -> str:
+    return names[goal % len(names)]
 
 
 class AdversarySettings(Settings):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hypersim.robot.model import RobotModel
 from hypersim.sim.config import RandomisationSettings
 
 PUSHES_A_SECOND, PUSH_SECONDS = 0.6, 0.4
@@ -9,10 +10,14 @@ FUMBLE_STARTS, FUMBLE_SECONDS = (0.6, 3.0), 0.5
 
 
 class Disturbance:
-    """Smooth pushes on the joints, and perhaps one moment when the gripper shuts."""
+    """Smooth pushes on the joints, and perhaps one moment when the grippers shut."""
 
-    def __init__(self, settings: RandomisationSettings, rate: int, rng: np.random.Generator) -> None:
-        self._size, self._rate, self._rng, self._frame = settings.push, rate, rng, 0
+    def __init__(self, settings: RandomisationSettings, robot: RobotModel, rng: np.random.Generator) -> None:
+        self._size = settings.push
+        self._rate = robot.settings.rate
+        self._groups = robot.groups
+        self._rng = rng
+        self._frame = 0
         self._fumble = rng.uniform(*FUMBLE_STARTS) if rng.random() < settings.fumble else np.inf
         self._pushes: list[np.ndarray] = []
 
@@ -20,10 +25,12 @@ class Disturbance:
         action = action.copy()
         if not self._pushes and self._rng.random() < PUSHES_A_SECOND / self._rate:
             swell = np.sin(np.linspace(0, np.pi, round(PUSH_SECONDS * self._rate) + 1)[1:-1])
-            self._pushes = list(np.outer(swell / swell.sum(), self._rng.normal(0, self._size, len(action) - 1)))
+            self._pushes = list(
+                np.outer(swell / swell.sum(), self._rng.normal(0, self._size, len(self._groups.joints)))
+            )
         if self._pushes:
-            action[:-1] += self._pushes.pop()
+            action[self._groups.joints] += self._pushes.pop()
         if 0 <= self._frame / self._rate - self._fumble < FUMBLE_SECONDS:
-            action[-1] = 0
+            action[self._groups.grippers] = 0
         self._frame += 1
         return action

@@ -1,9 +1,11 @@
 """One demonstration, simulated or recorded. This module does not import pybullet."""
 
 from dataclasses import dataclass
-from enum import IntEnum, StrEnum
+from enum import IntEnum
 
 import numpy as np
+
+from hypersim.skills.failures import ExpertFailure
 
 
 class Phase(IntEnum):
@@ -13,20 +15,6 @@ class Phase(IntEnum):
     INTERACT = 1
     RECOVER = 2
     """Approaching again, after a perturbation or a missed grasp."""
-
-
-class ExpertFailure(StrEnum):
-    """Why the expert did not finish."""
-
-    NO_GRASP = "no_grasp"
-    UNREACHABLE = "unreachable"
-    NO_PATH = "no_path"
-    GRASP_FAILED = "grasp_failed"
-    DROPPED = "dropped"
-    MISPLACED = "misplaced"
-    TIMEOUT = "timeout"
-    NOT_PERTURBED = "not_perturbed"
-    """The adversary found no valid pose for the target."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +30,7 @@ class Labels:
     target: np.ndarray
     """(T, 4) float32 x, y, z and yaw of the subtask's object, in the cell frame."""
     waypoint: np.ndarray
-    """(T, 9) float32: the tool pose at which the subtask grasps or releases, like `Episode.tool`."""
+    """(T, 9 × arms) float32: the pose at which each tool's approach ends, like `Episode.tool`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +40,13 @@ class Episode:
     images: dict[str, np.ndarray]
     """(T, H, W, 3) uint8 RGB, by camera."""
     state: np.ndarray
-    """(T, J + 1) float32, as in `Observation`."""
+    """(T, state size) float32, as in `Observation`."""
     tool: np.ndarray
-    """(T, 9) float32, as in `Observation`."""
+    """(T, 9 × arms) float32, as in `Observation`."""
     action: np.ndarray
-    """(T, J + 1) float32 joint targets, then the gripper's command."""
+    """(T, state size) float32: for each arm, its joint targets and then its gripper's command."""
     tool_action: np.ndarray
-    """(T, 10) float32: the same action as a tool pose, then the gripper's command."""
+    """(T, 10 × arms) float32: the same action, with a tool pose in the place of each arm's joints."""
     instruction: str
     goal: int = 0
     labels: Labels | None = None
@@ -76,3 +64,5 @@ class Attempt:
     perturbations: int
     episode: Episode | None = None
     failure: ExpertFailure | None = None
+    detail: str = ""
+    """For a failure, the subtask, and the object, pose or joint at fault."""

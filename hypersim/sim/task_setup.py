@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hypersim.errors import InputError
 from hypersim.geometry.box import Box
 from hypersim.geometry.transforms import apply, invert, rigid
 from hypersim.render.config import RenderSettings
@@ -31,6 +32,13 @@ class TaskSetup:
     render: RenderSettings = field(default_factory=RenderSettings)
     room: Room | None = None
 
+    def __post_init__(self) -> None:
+        if self.task.arm_count > len(self.robot.arms):
+            raise InputError(
+                f"the task {self.task.instruction!r} needs two arms, and the robot {self.robot.settings.name!r} has "
+                "one. Give the robot a `second_arm` or a `second_stand`, or give the task `robot: r1_both`"
+            )
+
     @property
     def cell_from_base(self) -> np.ndarray:
         return self.robot.cell_from_base(self.surface.height)
@@ -46,18 +54,21 @@ def envelope(robot: RobotModel, surface: SurfaceSettings) -> Envelope:
 
 
 def sweep(robot: RobotModel, surface: SurfaceSettings) -> Box:
-    """The box above the work surface that holds the arm as the tool reaches for every part of it."""
+    """The box above the work surface that holds the arms as their tools reach for every part of it."""
     cell_from_base = robot.cell_from_base(surface.height)
-    pointing, points = robot.arms[0].home_pointing, []
     x, y = (np.linspace(-side / 2, side / 2, 3) for side in surface.size)
+    points = []
     for position in itertools.product(x, y, surface.height + np.array([0.02, HEADROOM])):
-        joints, _ = robot.chain.inverse_kinematics(invert(cell_from_base) @ rigid(pointing, position), robot.home)
-        points.append(arm_points(robot, cell_from_base, np.append(joints, 1)))
+        state = robot.home
+        for arm in robot.arms:
+            base_from_tool = invert(cell_from_base) @ rigid(arm.home_pointing, position)
+            state[arm.group.joints], _ = arm.chain.inverse_kinematics(base_from_tool, arm.home)
+        points.append(arm_points(robot, cell_from_base, state))
     box = Box.around(np.concatenate(points)).grown(0.02)
     return Box(np.maximum(box.low, (-np.inf, -np.inf, surface.height)), box.high)
 
 
-def arm_points(robot: RobotModel, cell_from_base: np.ndarray, state: np.ndarray, first: int = 0) -> np.ndarray:
-    """The corners of the moving links' collision shapes, from link `first` on."""
-    posed = zip(cell_from_base @ robot.link_poses(state)[1 + first :], robot.chain.links[first:], strict=True)
+def arm_points(robot: RobotModel, cell_from_base: np.ndarray, state: np.ndarray) -> np.ndarray:
+    """(N, 3): the corners of the moving links' collision shapes, in the cell frame."""
+    posed = zip(cell_from_base @ robot.link_poses(state)[1:], robot.links, strict=True)
     return np.concatenate([apply(pose, link.solid.points) for pose, link in posed if link.solid.parts])

@@ -3,10 +3,14 @@
 An attempt ends when a grasp fails, the object is dropped or time runs out; the scene is not reset.
 """
 
+from dataclasses import dataclass
 from typing import Literal
 
 from hypersim.errors import InputError
 from hypersim.sim.simulation import Simulation
+from hypersim.skills import predicates
+from hypersim.skills.progress import Assignment
+from hypersim.skills.scene import SceneArm
 
 ATTEMPTS = 3
 SHUT, REOPENED = 0.1, 0.2
@@ -14,8 +18,21 @@ SHUT, REOPENED = 0.1, 0.2
 LOST_SECONDS = 0.3
 """A hold that is broken for less than this has not ended."""
 LANDING_SECONDS = 2.0
-Stage = Literal["approach", "grasp", "carry", "place"]
-STAGES: tuple[Stage, ...] = ("approach", "grasp", "carry", "place")
+CARRIED = 0.02
+"""An object is being carried once all of it has risen this far. One that is lost sooner was not grasped."""
+TrialStage = Literal["approach", "grasp", "carry", "place"]
+STAGES: tuple[TrialStage, ...] = ("approach", "grasp", "carry", "place")
+
+
+@dataclass
+class _Carry:
+    """An object that is held, or was until lately."""
+
+    assignment: Assignment
+    """The skill that was last due with it in the hand."""
+    grasped_at: float
+    """The height of its underside when it was grasped."""
+    frames_unheld: int = 0
 
 
 class TrialScorer:
@@ -23,17 +40,21 @@ class TrialScorer:
 
     def __init__(self, simulation: Simulation, perturbed: bool, attempt_seconds: float) -> None:
         """`attempt_seconds` is for each subtask."""
-        self._simulation, self._move_due, self._rate = simulation, perturbed, simulation.robot.settings.rate
-        self._allowed = round(attempt_seconds * self._rate * len(simulation.targets))
-        self._frames, self._armed = 0, True
-        self._unheld: tuple[int, int] | None = None
-        """The pick whose object was last held, and the frames since."""
+        self._simulation = simulation
+        self._move_due = perturbed
+        self._rate = simulation.robot.settings.rate
+        self._frames_allowed = round(attempt_seconds * self._rate * len(simulation.targets))
+        self._frames = 0
+        self._can_miss = dict.fromkeys(simulation.arms, True)
+        self._carries: dict[str, _Carry] = {}
+        progress = simulation.progress
+        self._firsts = progress.openers()
         self.attempt = 1
         self.aligned = False
         """Whether the tool reached the first target's bottleneck in the first attempt, after any move."""
         self.success_attempt: int | None = None
-        self.stage: Stage = "approach"
-        """The furthest that the trial got."""
+        self.stage: TrialStage = "approach"
+        """The furthest that the trial got. With nothing to carry, `place` is working on the target."""
 
     @property
     def decided(self) -> bool:
@@ -50,50 +71,66 @@ class TrialScorer:
                 )
             self.success_attempt = self.attempt
             return
-        subtask = simulation.subtask()
-        holding = subtask % 2 == 1
-        if self._move_due and simulation.cell.task.subtasks[subtask].moved_within and self._arriving(subtask):
+        due = simulation.progress.due()
+        if self._move_due and any(each.skill.settings.moved_within and _is_reached(each) for each in due):
             self._move_due = not simulation.perturb()
-        elif simulation.at_bottleneck(0):
+        elif any(each.at_bottleneck() for each in self._firsts):
             self.aligned |= self.attempt == 1
             self._reach("grasp")
-        if holding:
-            over_goal = simulation.target(subtask).place.edge_distances(simulation.tool[:3, 3]).min() > 0
-            self._reach("place" if over_goal else "carry")
-        if self._dropped(subtask) | self._missed(holding) or self._frames >= self._allowed:
-            self.attempt, self._frames = self.attempt + 1, 0
+        for each in due:
+            self._follow(each)
+        dropped = self._dropped(due)
+        missed = [self._missed(arm, due) for arm in simulation.arms]
+        if dropped or any(missed) or self._frames >= self._frames_allowed:
+            self.attempt += 1
+            self._frames = 0
 
-    def _arriving(self, subtask: int) -> bool:
-        """A large object may be touched, or a load brought over its goal, before the tool is at the bottleneck."""
-        simulation, target = self._simulation, self._simulation.target(subtask)
-        if subtask % 2:
-            return target.place.edge_distances(simulation.target(subtask - 1).place.position).min() > 0
-        return simulation.at_bottleneck(subtask) or bool(
-            simulation.world.touching(simulation.arm.arms[0].body, target.id)
-        )
-
-    def _reach(self, stage: Stage) -> None:
+    def _reach(self, stage: TrialStage) -> None:
         self.stage = max(self.stage, stage, key=STAGES.index)
 
-    def _missed(self, holding: bool) -> bool:
-        opening = self._simulation.state[-1]
-        missed = self._armed and not holding and opening < SHUT and self._unheld is None
-        self._armed = opening > REOPENED or (self._armed and opening >= SHUT)
-        return bool(missed)
+    def _follow(self, assignment: Assignment) -> None:
+        """Notes how far a skill that is due has got."""
+        skill, arm = assignment.skill, assignment.scene.arm
+        if skill.held is None:
+            if skill.lasts and (arm.holds(skill.target) if skill.grasps else arm.touches(skill.target)):
+                self._reach("place")
+            return
+        bottom = skill.held.state.bottom
+        earlier = self._carries.get(skill.held.name)
+        carry = self._carries[skill.held.name] = _Carry(assignment, earlier.grasped_at if earlier else bottom)
+        if bottom > carry.grasped_at + CARRIED:
+            self._reach("place" if assignment.at_bottleneck() else "carry")
 
-    def _dropped(self, subtask: int) -> bool:
+    def _missed(self, arm: SceneArm, due: list[Assignment]) -> bool:
+        """Whether the arm's fingers have just closed on nothing, when they should have grasped."""
+        if arm.opening >= SHUT:
+            self._can_miss[arm] |= arm.opening > REOPENED
+            return False
+        targets = [each.skill.target for each in due if each.scene.arm is arm and each.skill.grasps]
+        if not self._can_miss[arm] or any(map(arm.surrounds, targets)):
+            return False
+        self._can_miss[arm] = False
+        is_losing = any(carry.assignment.scene.arm is arm for carry in self._carries.values())
+        return bool(targets) and not is_losing
+
+    def _dropped(self, due: list[Assignment]) -> bool:
         """Whether an object that was held has come to rest, or has had time to, anywhere but at its goal."""
-        if subtask % 2:
-            self._unheld = (subtask - 1, 0)
-        elif self._unheld is not None:
-            pick, frames = self._unheld
-            self._unheld = (pick, frames + 1)
-            simulation, seconds = self._simulation, (frames + 1) / self._rate
-            item = simulation.target(pick)
-            landed = simulation.world.at_rest(item.id) and not simulation.world.touching(
-                simulation.arm.arms[0].body, item.id
-            )
-            if (landed and seconds >= LOST_SECONDS) or seconds >= LANDING_SECONDS or simulation.completed(pick):
-                self._unheld = None
-                return not simulation.completed(pick)
-        return False
+        scene = self._simulation.scene
+        dropped = False
+        for name, carry in list(self._carries.items()):
+            body = scene[name]
+            if carry.assignment in due or predicates.is_held(scene, body):
+                continue
+            carry.frames_unheld += 1
+            seconds = carry.frames_unheld / self._rate
+            is_placed = self._simulation.progress.is_finished(carry.assignment)
+            landed = body.is_at_rest() and predicates.is_released(scene, body)
+            if is_placed or (landed and seconds >= LOST_SECONDS) or seconds >= LANDING_SECONDS:
+                del self._carries[name]
+                dropped |= not is_placed
+        return dropped
+
+
+def _is_reached(assignment: Assignment) -> bool:
+    """A policy may come at its target from below the hemisphere, so a touch also sets the move off."""
+    return assignment.at_bottleneck() or assignment.scene.arm.touches(assignment.skill.target)

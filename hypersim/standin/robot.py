@@ -55,7 +55,8 @@ class StandInRobot:
 
     def stop(self) -> None:
         """Commands that are still on their way are discarded. The gripper keeps its hold."""
-        self._targets.fill(np.append(self.simulation.state[:-1], self._targets.late()[-1]))
+        groups = self.simulation.robot.groups
+        self._targets.fill(groups.join(self.simulation.state[groups.joints], self._targets.late()[groups.grippers]))
 
     def close(self) -> None:
         self.simulation.world.close()

@@ -3,6 +3,7 @@
 import functools
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import gymnasium
 
@@ -21,7 +22,7 @@ def register_tasks(study: Study, cache: Path | None = None) -> None:
         )
 
 
-def _make(study: Study, name: str, cache: Path | None, render_mode: str | None = None) -> gymnasium.Env:
+def _make(study: Study, name: str, cache: Path | None, **options: Any) -> gymnasium.Env:
     from hypersim.robot.model import load_robot
     from hypersim.scene.catalog import build_catalog
     from hypersim.sim.environment import TaskEnv
@@ -30,10 +31,9 @@ def _make(study: Study, name: str, cache: Path | None, render_mode: str | None =
     task = study.tasks[name]
     with tempfile.TemporaryDirectory() as folder:
         catalog = build_catalog(task, study.library, cache or Path(folder))
-    cell = TaskSetup(
-        load_robot(study.robot, cache), task, catalog, study.surface, study.randomisation, study.adversary, study.render
-    )
-    return TaskEnv(cell, render_mode)
+    robot = load_robot(study.robot_for(name), cache)
+    cell = TaskSetup(robot, task, catalog, study.surface, study.randomisation, study.adversary, study.render)
+    return TaskEnv(cell, **options)
 
 
 register_tasks(Study.model_validate({"tasks": dict.fromkeys(shipped_names(TASKS))}))

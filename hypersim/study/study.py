@@ -1,5 +1,6 @@
 """The study: every setting of a project, composed of each package's own."""
 
+import functools
 import math
 from typing import Annotated, Any, Self
 
@@ -123,8 +124,11 @@ class Study(Settings):
         return self.layouts.model_copy(update={split: count for split, count in needed.items() if split not in given})
 
     def robot_for(self, task: str) -> RobotSettings:
-        """The robot that does a task."""
-        return self.robot
+        """The robot that does a task: the study's own, unless that has too few arms and the task names another."""
+        settings = self.tasks[task]
+        if settings.robot is None or settings.arm_count <= self.robot.arm_count:
+            return self.robot
+        return _shipped_robot(settings.robot, self.robot.image_size, self.robot.rate)
 
     def attempt_frames(self, task: str) -> int:
         """How many frames one attempt at a task may take."""
@@ -247,3 +251,8 @@ class Study(Settings):
                     f"{needed} needs as many layouts, but `layouts.{split}` is {held}. Raise that too",
                 )
         return self
+
+
+@functools.cache
+def _shipped_robot(name: str, image_size: tuple[int, int], rate: int) -> RobotSettings:
+    return RobotSettings.model_validate({"base": name, "image_size": image_size, "rate": rate})

@@ -7,7 +7,8 @@ from hypersim.data.encode import encode_episode
 from hypersim.data.writer import write_dataset
 from hypersim.geometry.camera import Camera
 from hypersim.robot.declaration import EmbodimentSpec
-from hypersim.sim.episode import Attempt, Episode, ExpertFailure, Labels
+from hypersim.sim.episode import Attempt, Episode, Labels
+from hypersim.skills.failures import ExpertFailure
 
 AXES = np.array([1, 0, 0, 0, 1, 0], np.float32)
 

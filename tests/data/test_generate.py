@@ -9,7 +9,8 @@ from hypersim.data.reader import Dataset
 from hypersim.errors import HyperSimError
 from hypersim.processes import Processes
 from hypersim.scene.layout import Layout
-from hypersim.sim.episode import Attempt, ExpertFailure
+from hypersim.sim.episode import Attempt
+from hypersim.skills.failures import ExpertFailure
 from hypersim.stage import INLINE
 from tests.data.factories import DECLARATION, episode, write
 from tests.data.factories import flaky_demonstrator as flaky

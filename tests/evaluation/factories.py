@@ -5,7 +5,7 @@ import numpy as np
 
 from hypersim.evaluation.policy_ref import PolicyRef
 from hypersim.evaluation.records import Score, Source, Trial, TrialFailure
-from hypersim.sim.expert import Expert
+from hypersim.expert.expert import Expert
 from hypersim.sim.simulation import Simulation
 from tests.sim.factories import make_cell, make_layouts
 

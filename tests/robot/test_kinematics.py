@@ -20,7 +20,7 @@ def test_our_r1_moves_as_the_makers_urdf_does_in_pybullet(real_data, rng, side):
     for _ in range(10):
         posture = {f"torso_joint{i}": rng.uniform(-1, 1) for i in range(1, 5)}
         robot = load_robot(RobotSettings(base="r1" if side == "right" else "r1_left", posture=posture))
-        state = np.append(rng.uniform(robot.chain.lower, robot.chain.upper), rng.random())
+        state = np.append(rng.uniform(robot.arms[0].chain.lower, robot.arms[0].chain.upper), rng.random())
         names = [*robot.settings.joints, *robot.settings.gripper.joints]
         for name, position in (dict(zip(names, robot.joint_positions(state), strict=True)) | posture).items():
             world.call("resetJointState", theirs, joints[name], position)
@@ -28,7 +28,8 @@ def test_our_r1_moves_as_the_makers_urdf_does_in_pybullet(real_data, rng, side):
         ours = {
             "zed_link": robot.views(poses)["head"].world_from_camera,
             f"{side}_realsense_link": robot.views(poses)["wrist"].world_from_camera,
-            f"{side}_gripper_link": robot.chain.forward_kinematics(state) @ from_xyzw((0, 0, 0, 1), (-0.07, 0, 0)),
+            f"{side}_gripper_link": robot.arms[0].chain.forward_kinematics(state)
+            @ from_xyzw((0, 0, 0, 1), (-0.07, 0, 0)),
             f"{side}_gripper_finger_link1": poses[-2],
             f"{side}_gripper_finger_link2": poses[-1],
         }
@@ -45,7 +46,7 @@ def test_our_r1_moves_as_the_makers_urdf_does_in_pybullet(real_data, rng, side):
 @pytest.mark.parametrize("name", ["r1", "panda"])
 def test_inverse_kinematics_finds_a_pose_near_its_seed(rng, name):
     robot = shipped_robot(name)
-    chain = robot.chain
+    chain = robot.arms[0].chain
     for _ in range(50):
         wanted = chain.forward_kinematics(
             np.clip(robot.home[:-1] + rng.uniform(-0.4, 0.4, len(chain.lower)), chain.lower, chain.upper)
@@ -56,14 +57,14 @@ def test_inverse_kinematics_finds_a_pose_near_its_seed(rng, name):
 
 def test_a_pose_out_of_reach_gives_its_distance_and_joints_within_limits():
     robot = shipped_robot()
-    joints, error = robot.chain.inverse_kinematics(from_xyzw((0, 0, 0, 1), (3, 0, 1)), robot.home)
-    assert error > 1.5 and (robot.chain.lower <= joints).all() and (joints <= robot.chain.upper).all()
+    joints, error = robot.arms[0].chain.inverse_kinematics(from_xyzw((0, 0, 0, 1), (3, 0, 1)), robot.home)
+    assert error > 1.5 and (robot.arms[0].chain.lower <= joints).all() and (joints <= robot.arms[0].chain.upper).all()
 
 
 def test_tool_and_joint_actions_mean_the_same(rng):
     robot = shipped_robot()
     joints = np.append(robot.home[:-1] + rng.uniform(-0.1, 0.1, 6), 0.3)
-    tool = np.append(to_vector(robot.chain.forward_kinematics(joints)), 0.3)
+    tool = np.append(to_vector(robot.arms[0].chain.forward_kinematics(joints)), 0.3)
     assert ActionDecoder(robot, "tool").joint_action(tool, robot.home) == pytest.approx(joints, abs=2e-3)
 
 

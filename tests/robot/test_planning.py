@@ -13,7 +13,7 @@ def beside_a_ball(joints):
 
 
 def test_a_path_goes_around_an_obstacle_the_same_way_for_a_seed_and_within_speed_limits():
-    first, second = (plan(ROBOT.chain, START, GOAL, beside_a_ball, np.random.default_rng(3)) for _ in range(2))
+    first, second = (plan(ROBOT.arms[0].chain, START, GOAL, beside_a_ball, np.random.default_rng(3)) for _ in range(2))
     assert len(first) > 2 and np.array_equal(first, second)
     targets = time_parameterize(first, np.full(6, 0.05))
     assert np.allclose(targets[-1], GOAL) and np.abs(np.diff([START, *targets], axis=0)).max() <= 0.05
@@ -21,4 +21,6 @@ def test_a_path_goes_around_an_obstacle_the_same_way_for_a_seed_and_within_speed
 
 
 def test_there_is_no_path_through_a_wall(rng):
-    assert plan(ROBOT.chain, START, GOAL, lambda joints: abs(joints[0] - START[0] - 0.4) > 0.1, rng, 500) is None
+    assert (
+        plan(ROBOT.arms[0].chain, START, GOAL, lambda joints: abs(joints[0] - START[0] - 0.4) > 0.1, rng, 500) is None
+    )

@@ -10,7 +10,7 @@ PICK, PLACE = {"do": "pick", "target": "plug"}, {"do": "place_in", "target": "le
     ("changes", "message"),
     [
         ({"base": "binsort"}, "Did you mean 'bin_sort'"),
-        ({"subtasks": [PLACE, PICK]}, "each followed by one"),
+        ({"subtasks": [PLACE, PICK]}, "a `pick` must come before it"),
         ({"subtasks": [PICK | {"target": "plugg"}, PLACE]}, "Did you mean 'plug'"),
         ({"subtasks": [PICK | {"target": "bin"}, PLACE]}, "fixed"),
         ({"subtasks": [PICK | {"target": "clutter"}, PLACE]}, "unknown single object 'clutter'"),

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from hypersim.sim.expert import Expert
+from hypersim.expert.expert import Expert
 from hypersim.study.environments import register_tasks
 from hypersim.study.study import Study
 

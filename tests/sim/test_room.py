@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from hypersim.expert.demonstrate import demonstrate
 from hypersim.geometry import shapes
 from hypersim.geometry.transforms import rigid
 from hypersim.scene.room import Room
-from hypersim.sim.demonstrate import demonstrate
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.task_setup import arm_points, envelope
 from tests.sim.factories import make_cell, make_layouts
@@ -25,10 +25,9 @@ def test_a_scanned_obstacle_stops_the_arm():
         simulation = Simulation(cell)
         simulation.reset(make_layouts(cell, 1)[0])
         for _ in range(15):
-            simulation.step(
-                np.append(simulation.inverse_kinematics(rigid(position=(0, 0, -0.01)) @ simulation.tool)[0], 1)
-            )
-        heights.append(simulation.tool[2, 3])
+            (arm,) = simulation.arms
+            simulation.step(np.append(arm.inverse_kinematics(rigid(position=(0, 0, -0.01)) @ arm.tool_pose)[0], 1))
+        heights.append(arm.tool_pose[2, 3])
     assert heights[0] < 0.85 and heights[1] > 0.9
 
 

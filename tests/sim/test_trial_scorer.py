@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from hypersim.errors import InputError
+from hypersim.expert.expert import Expert
 from hypersim.geometry.transforms import rigid
 from hypersim.sim.config import AdversarySettings
-from hypersim.sim.expert import Expert
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.trial_scorer import TrialScorer
 from tests.sim.factories import make_cell, make_layouts
@@ -20,53 +20,53 @@ def simulation():
     return simulation
 
 
-def judge(simulation, meddle=lambda expert, action, referee: action, perturbed=False, seconds=8):
+def judge(simulation, meddle=lambda expert, action, scorer: action, perturbed=False, seconds=8):
     """Scores the expert, whose actions `meddle` may change."""
-    expert, referee = Expert(simulation, np.random.default_rng(0)), TrialScorer(simulation, perturbed, seconds)
-    while not referee.decided:
+    expert, scorer = Expert(simulation, np.random.default_rng(0)), TrialScorer(simulation, perturbed, seconds)
+    while not scorer.decided:
         action = expert.act()
-        simulation.step(meddle(expert, simulation.state.copy() if action is None else action, referee))
-        referee.update()
-    return referee
+        simulation.step(meddle(expert, simulation.state.copy() if action is None else action, scorer))
+        scorer.update()
+    return scorer
 
 
 def test_a_clean_run_succeeds_in_its_first_attempt(simulation):
-    referee = judge(simulation)
-    assert (referee.aligned, referee.success_attempt) == (True, 1)
+    scorer = judge(simulation)
+    assert (scorer.aligned, scorer.success_attempt) == (True, 1)
 
 
 def test_standing_still_runs_out_three_attempts(simulation):
     frames = []
-    referee = judge(simulation, lambda *_: frames.append(1) or simulation.robot.home, seconds=0.5)
-    assert (referee.aligned, referee.success_attempt, referee.stage, len(frames)) == (False, None, "approach", 30)
+    scorer = judge(simulation, lambda *_: frames.append(1) or simulation.robot.home, seconds=0.5)
+    assert (scorer.aligned, scorer.success_attempt, scorer.stage, len(frames)) == (False, None, "approach", 30)
 
 
 def test_closing_on_nothing_costs_an_attempt(simulation):
-    def shut_early(expert, action, referee):
-        return np.append(simulation.robot.home[:-1], 0) if referee.attempt == 1 else action
+    def shut_early(expert, action, scorer):
+        return np.append(simulation.robot.home[:-1], 0) if scorer.attempt == 1 else action
 
-    referee = judge(simulation, shut_early)
-    assert (referee.aligned, referee.success_attempt) == (False, 2)
+    scorer = judge(simulation, shut_early)
+    assert (scorer.aligned, scorer.success_attempt) == (False, 2)
 
 
 def test_dropping_the_object_costs_one_attempt(simulation):
-    def let_go(expert, action, referee):
-        lifted = expert.subtask == 1 and simulation.tool[2, 3] > 0.82 and referee.attempt == 1
+    def let_go(expert, action, scorer):
+        lifted = expert.subtask == 1 and simulation.scene.tool_pose[2, 3] > 0.82 and scorer.attempt == 1
         return np.append(simulation.state[:-1], 1) if lifted else action
 
-    referee = judge(simulation, let_go)
-    assert (referee.aligned, referee.success_attempt) == (True, 2)
+    scorer = judge(simulation, let_go)
+    assert (scorer.aligned, scorer.success_attempt) == (True, 2)
 
 
 def test_in_a_perturbed_trial_only_reaching_the_moved_target_counts(simulation):
     start = simulation.target(0).pose
 
-    def flee_once_moved(expert, action, referee):
+    def flee_once_moved(expert, action, scorer):
         return action if np.allclose(simulation.target(0).pose, start, atol=0.01) else simulation.robot.home
 
-    referee = judge(simulation, flee_once_moved, perturbed=True, seconds=2)
+    scorer = judge(simulation, flee_once_moved, perturbed=True, seconds=2)
     assert not np.allclose(simulation.target(0).pose, start, atol=0.01)
-    assert not referee.aligned
+    assert not scorer.aligned
 
 
 def test_a_trial_whose_target_cannot_be_moved_does_not_pass_as_perturbed(simulation):
@@ -87,7 +87,7 @@ def test_success_needs_the_object_at_rest_in_the_goal(simulation):
 
 
 def test_an_object_that_is_still_held_in_the_goal_is_no_success(simulation):
-    referee = judge(
+    scorer = judge(
         simulation, lambda expert, action, _: np.append(action[:-1], 0) if expert.subtask else action, seconds=3
     )
-    assert (referee.success_attempt, referee.stage) == (None, "place")
+    assert (scorer.success_attempt, scorer.stage) == (None, "place")

@@ -5,17 +5,15 @@ import itertools
 import numpy as np
 
 from hypersim.geometry.transforms import from_vector
-from hypersim.sim.hand import TIP_GAP, GripperOutline, angles, hand_of
-from hypersim.sim.scene_object import ObjectState
-from hypersim.sim.simulation import Simulation
-from hypersim.sim.waypoints import UP, Candidates
+from hypersim.scene.scene_object import ObjectState
+from hypersim.skills.gripper_outline import TIP_GAP, GripperOutline, angles, outline_of
+from hypersim.skills.scene import SceneArm
+from hypersim.skills.skill import UP, Candidates
 
 HEADINGS = np.radians(np.arange(-90, 91, 7.5))
 """Of the fingers' stroke, from the way to the walls."""
 ROLLS, PITCHES = np.radians((0, 8, 15, 25, 35, 41, 44, 46, 48, 50)), np.radians((0, -10, 10, -20, 20, -32, 32, -45, 45))
 """Leans along that stroke and across it. A wide hand comes nearest a corner with one end lifted over the rim."""
-TIP = 0.012
-"""The length of a fingertip."""
 WALL_GAP = 0.002
 STEP = 0.002
 """Contacts this near in height share their distances from the walls."""
@@ -24,8 +22,9 @@ STEP = 0.002
 class Presses:
     """Every lean, turn and opening of the hand, about a fingertip at the origin."""
 
-    def __init__(self, simulation: Simulation, container: ObjectState, inward: np.ndarray) -> None:
-        self._hand, self._container = (hand := hand_of(simulation.robot)), container
+    def __init__(self, arm: SceneArm, container: ObjectState, inward: np.ndarray) -> None:
+        self._hand = hand = outline_of(arm.model)
+        self._container = container
         options = itertools.product(HEADINGS, np.tan(ROLLS), np.tan(PITCHES), (1, -1), (0, 1))
         heading, roll, pitch, side, opening = np.array([o for o in options if o[0] * o[2] <= 0]).T[..., None]
         along = -inward * np.cos(heading) - np.cross(UP, inward) * np.sin(heading)
@@ -35,12 +34,12 @@ class Presses:
 
         # An open hand presses with the finger that is nearer the walls.
         nearer = (poses[:, :3, 1] @ inward)[:, None] * hand.opened[:, 1] < 0
-        pressing = (hand.closed[:, 0] > hand.closed[:, 0].max() - TIP) & (nearer | (opening == 0))
+        pressing = hand.fingertips & (nearer | (opening == 0))
         contacts = corners[np.arange(len(poses)), np.where(pressing, corners[..., 2], np.inf).argmin(axis=1)]
         poses[:, :3, 3] = -contacts
         self._poses, self._openings = poses, opening[:, 0]
         self._corners = (corners - contacts[:, None]).astype(np.float32)
-        self._costs = (roll + np.abs(pitch))[:, 0] + 0.3 * angles(poses[:, :3, 1], simulation.tool[:3, 1])
+        self._costs = (roll + np.abs(pitch))[:, 0] + 0.3 * angles(poses[:, :3, 1], arm.tool_pose[:3, 1])
         self._by_height: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def at(self, spot: np.ndarray) -> Candidates:
@@ -53,7 +52,7 @@ class Presses:
         poses = self._poses[kept]
         poses[:, :3, 3] += spot + TIP_GAP * UP
         gaps = (container.edge_distances(spot) - reaches).min(axis=1) - WALL_GAP
-        return Candidates(poses, self._openings[kept], self._costs[kept], gaps)
+        return Candidates(poses, self._openings[kept], self._costs[kept], wall_gaps=gaps)
 
 
 def _reaches(hand: GripperOutline, corners: np.ndarray, container: ObjectState, height: float) -> np.ndarray:

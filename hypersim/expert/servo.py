@@ -21,6 +21,10 @@ LEVER = 0.04
 """A radian of error counts as this many metres."""
 THROAT = 0.006
 """With less error than this, the tool goes all the way down."""
+LOW_ENOUGH, TOO_LOW = 0.01, 0.035
+"""The tool travels at full speed until it is the first of these too low, and not at all when the second lower still."""
+FLATTEST = 0.3
+"""A tool whose slope from the level has a smaller sine comes straight down on its waypoint."""
 
 
 @dataclass(frozen=True)
@@ -34,25 +38,25 @@ class Funnel:
     ceiling: float
 
 
-def errors(tool: np.ndarray, waypoint: np.ndarray) -> tuple[float, float]:
-    """The distance and the angle between two poses."""
-    cosine = (np.vdot(tool[:3, :3], waypoint[:3, :3]) - 1) / 2
-    return math.dist(tool[:3, 3], waypoint[:3, 3]), math.acos(min(1.0, max(-1.0, cosine)))
-
-
 def velocity(tool: np.ndarray, waypoint: np.ndarray, funnel: Funnel, held_back: float, seconds: float) -> np.ndarray:
-    """Linear, then angular velocity. `held_back` adds to the error, while the fingers are still opening."""
-    offset, axis = waypoint[:3, 3] - tool[:3, 3], waypoint[:3, 0]
+    """(6,): linear, then angular velocity. `held_back` adds to the error, while the fingers are still opening."""
+    offset = waypoint[:3, 3] - tool[:3, 3]
+    axis = waypoint[:3, 0]
     turn = cv2.Rodrigues(waypoint[:3, :3] @ tool[:3, :3].T)[0].ravel()
-    height, angle = -offset[2], math.hypot(*turn)
-    sideways = offset[:2] + axis[:2] / min(axis[2], -0.5) * min(max(height, 0), funnel.clear)
-    error = math.hypot(*sideways) + LEVER * angle + held_back
-    wanted = min(funnel.slope * max(error - THROAT, 0), funnel.ceiling)
-    travel = min(max(1 - (min(wanted, funnel.clear) - height - 0.01) / 0.035, 0), 1)
-    gain, climb = (1 - math.exp(-seconds / SETTLING)) / seconds, wanted - height
-    # The tool slides along the waypoint's approach axis, or backs out along its own.
-    along = travel * axis[:2] * (height < funnel.clear) + (1 - travel) * tool[:2, 0]
-    rise = min(max(gain * climb, -SPEED), SPEED)
+    height = -offset[2]
+    # Below the clear height, the tool slides along the waypoint's approach axis.
+    lean = axis[:2] if axis[2] < -FLATTEST else np.zeros(2)
+    sideways = offset[:2] + lean / min(axis[2], -0.5) * min(max(height, 0), funnel.clear)
+    error = math.hypot(*sideways) + LEVER * math.hypot(*turn) + held_back
+    wanted_height = min(funnel.slope * max(error - THROAT, 0), funnel.ceiling)
+    too_low = min(wanted_height, funnel.clear) - height
+    travel = min(max(1 - (too_low - LOW_ENOUGH) / TOO_LOW, 0), 1)
+    gain = (1 - math.exp(-seconds / SETTLING)) / seconds
+    rise = min(max(gain * (wanted_height - height), -SPEED), SPEED)
+    # A tool that is too low to travel backs out along its own axis.
+    along = (1 - travel) * tool[:2, 0]
+    if height < funnel.clear:
+        along += travel * lean
     linear = np.append(travel * _limited(gain * sideways, SPEED) - along * rise, rise)
     return np.append(_limited(linear, SPEED), travel * _limited(gain * turn, TURN_SPEED))
 

@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 
 from benchmarks.expert import CORNERS, at_walls
+from hypersim.expert.demonstrate import demonstrate, replay
+from hypersim.expert.dragging import choose_drag
+from hypersim.expert.waypoints import WaypointSearch
 from hypersim.robot.config import RobotSettings
 from hypersim.robot.model import load_robot
 from hypersim.scene.config import LibrarySettings
-from hypersim.sim.demonstrate import demonstrate, replay
-from hypersim.sim.dragging import choose_drag
-from hypersim.sim.episode import ExpertFailure, Phase
-from hypersim.sim.picking import choose_grasp
+from hypersim.sim.episode import Phase
 from hypersim.sim.simulation import Simulation
+from hypersim.skills.failures import ExpertFailure, Fault
 from tests.robot.factories import makers_r1
 from tests.sim.factories import make_cell, make_layouts
 
@@ -28,7 +29,7 @@ def test_the_expert_recovers_from_the_adversary_within_the_joints_speed_limits(t
         episode = attempt.episode
         assert 1 <= attempt.perturbations == episode.labels.perturbed.sum() <= 3
         assert Phase.RECOVER in episode.labels.phase and Phase.INTERACT in episode.labels.phase
-        assert (np.abs(np.diff(episode.state[:, :-1], axis=0)) * 10 <= cell.robot.chain.speed * 1.02).all()
+        assert (np.abs(np.diff(episode.state[:, :-1], axis=0)) * 10 <= cell.robot.speed * 1.02).all()
 
 
 def test_the_adversary_shifts_each_axis_by_the_papers_range_and_stays_in_the_bin():
@@ -84,17 +85,17 @@ def test_a_hand_too_wide_for_a_corner_drags_the_target_out_first(walls):
 
     def out_of_grasp(layout):
         simulation.reset(layout)
-        return choose_grasp(simulation, 0, []) == ExpertFailure.NO_GRASP
+        return isinstance(WaypointSearch(simulation, simulation.progress.of_subtask(0)).choose(), Fault)
 
     layout = next(filter(out_of_grasp, make_layouts(cell, 4, seed=1)))
     start = simulation.target(0).pose
-    assert choose_drag(simulation, 0).stroke is not None
+    assert choose_drag(simulation, simulation.progress.of_subtask(0)) is not None
     assert np.array_equal(simulation.world.pose(simulation.target(0).id).round(6), start.round(6))
     assert replay(simulation, layout, demonstrate(simulation, layout, False, images=False).episode)
 
 
 def test_a_target_wider_than_the_gripper_is_not_dragged_about(monkeypatch):
-    monkeypatch.delattr("hypersim.sim.expert.choose_drag")
+    monkeypatch.delattr("hypersim.expert.expert.choose_drag")
     cell = make_cell(objects={"plug": {"model": "block", "size": [0.11, 0.11, 0.11]}, "clutter": {"count": 1}})
     assert attempts(cell, 1, adversarial=False)[0].failure == ExpertFailure.NO_GRASP
 
@@ -123,10 +124,10 @@ def test_a_failure_names_its_reason(changes, failure):
 
 
 def test_a_path_is_planned_around_a_wall_that_blocks_the_direct_one(monkeypatch):
-    from hypersim.sim import pilot
+    from hypersim.expert import motion_generator
 
-    plans, plan = [], pilot.plan
-    monkeypatch.setattr(pilot, "plan", lambda *args: plans.append(plan(*args)) or plans[-1])
+    plans, plan = [], motion_generator.plan
+    monkeypatch.setattr(motion_generator, "plan", lambda *args: plans.append(plan(*args)) or plans[-1])
     objects = {"clutter": {"count": 0}, "wall": {"model": "block", "size": [0.12, 0.02, 0.2], "fixed": True}}
     places = {"red_block": (0.05, -0.24), "blue_block": (-0.1, -0.24), "wall": (0.05, -0.11)}
     layout = [{"pose2D": {"object": name, "x": x, "y": y, "yaw": 0}} for name, (x, y) in places.items()]

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from hypersim.geometry.transforms import invert
-from hypersim.robot.model import RobotModel
-from hypersim.sim.scene_object import ObjectState
-from hypersim.sim.simulation import Simulation
-from hypersim.sim.task_setup import arm_points
-from hypersim.sim.waypoints import ROOMY
+from hypersim.geometry.transforms import apply, invert
+from hypersim.robot.parts import Arm
+from hypersim.scene.scene_object import ObjectState
+from hypersim.skills.skill import ROOMY
 
+FINGERTIP = 0.012
+"""The length of a fingertip."""
 TIP_GAP = 0.004
 """Between the fingertips and what is under them."""
 
@@ -25,6 +25,16 @@ class GripperOutline:
     opened: np.ndarray
     edges: np.ndarray
     """(2, E): the corners that each edge of a convex part joins."""
+
+    @property
+    def tip(self) -> float:
+        """How far the closed fingertips extend beyond the tool's origin."""
+        return float(self.closed[:, 0].max())
+
+    @property
+    def fingertips(self) -> np.ndarray:
+        """Which of the corners belong to the fingertips."""
+        return self.closed[:, 0] > self.tip - FINGERTIP
 
     def wall_gaps(self, container: ObjectState, poses: np.ndarray, openings: np.ndarray) -> np.ndarray:
         """For each pose, the least that a corner is inside the container's walls or above its rim."""
@@ -40,22 +50,25 @@ class GripperOutline:
 
 
 @functools.lru_cache(maxsize=4)
-def hand_of(robot: RobotModel) -> GripperOutline:
-    tool_from_base, wrist = invert(robot.chain.forward_kinematics(robot.home)), len(robot.arms[0].efforts) - 1
-    closed, opened = (arm_points(robot, tool_from_base, np.append(robot.home[:-1], end), wrist) for end in (0, 1))
-    parts = [part.points for link in robot.chain.links[wrist:] for part in link.solid.parts]
+def outline_of(arm: Arm) -> GripperOutline:
+    """The outline of an arm's last link and fingers."""
+    wrist = len(arm.home) - 1
+    tool_from_base = invert(arm.chain.forward_kinematics(arm.home))
+    links = arm.chain.links[wrist:]
+
+    def corners(opening: float) -> np.ndarray:
+        poses = tool_from_base @ arm.link_poses(arm.home, opening)[wrist:]
+        return np.concatenate(
+            [apply(pose, link.solid.points) for pose, link in zip(poses, links, strict=True) if link.solid.parts]
+        )
+
+    parts = [part.points for link in links for part in link.solid.parts]
     firsts = np.cumsum([0, *map(len, parts[:-1])])
     faces = np.concatenate([first + ConvexHull(part).simplices for first, part in zip(firsts, parts, strict=True)])
     edges = np.unique(np.sort(np.stack([faces, np.roll(faces, 1, axis=1)], axis=2).reshape(-1, 2)), axis=0)
-    return GripperOutline(closed, opened, edges.T)
-
-
-def container_of(simulation: Simulation, place: ObjectState) -> ObjectState | None:
-    """The container that an object is in, below the rim."""
-    places = (body.place for body in simulation.bodies.values() if body.model.interior is not None)
-    return next((c for c in places if c.top > place.top and c.edge_distances(place.position).min() > 0), None)
+    return GripperOutline(corners(0), corners(1), edges.T)
 
 
 def angles(directions: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Between unit vectors."""
+    """The angle between each of some unit vectors and another."""
     return np.arccos(np.clip(directions @ other, -1, 1))
