@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -33,3 +34,12 @@ def with_companions(path: Path, folder: Path | None = None) -> list[Path]:
         materials = (option for option in named if option.suffix.lower() == ".mtl")
         return [path, *(found for option in materials for found in with_companions(option, folder))]
     return [path, *named]
+
+
+def copy_with_sidecar_files(path: Path, folder: Path) -> None:
+    """Copies a mesh file into `folder`, with those of the files that it names that lie in its own folder or below."""
+    for file in with_companions(path):
+        name = Path(os.path.relpath(file, path.parent))
+        if file == path or (".." not in name.parts and file.resolve().is_relative_to(path.parent.resolve())):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, folder / name)

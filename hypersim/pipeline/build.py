@@ -20,6 +20,7 @@ STAGES: dict[Stage, Callable[[StageContext, Path], Metrics]] = {
     Stage.GAUSSIANS: scan.gaussians,
     Stage.MESH: scan.mesh,
     Stage.WORKCELL: scan.workcell,
+    Stage.OBJECT: learning.generated_object,
     Stage.LAYOUTS: learning.layouts,
     Stage.ALL_LAYOUTS: learning.all_layouts,
     Stage.DATASET: learning.dataset,

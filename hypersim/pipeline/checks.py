@@ -58,6 +58,8 @@ class Check:
 
 def _consistent_frames(subject: Subject) -> CheckOutcome:
     metrics = subject.metrics("frames", "dropped", "reprojection_mm", "colour_agreement")
+    if subject.metrics("format")["format"] == "mesh":
+        return CheckOutcome(passed=True, message="The frames were all drawn from one mesh.", metrics=metrics)
     compared = metrics["reprojection_mm"] is not None or metrics["colour_agreement"] is not None
     frames, dropped = int(metrics["frames"] or 0), int(metrics["dropped"] or 0)
     message = f"{frames} frames are used and {dropped} were dropped."
@@ -147,7 +149,9 @@ _CHECKS = {
 
 
 def checks_of(node: Node) -> list[Check]:
-    return [] if node.cell or node.stage is Stage.REPORT else _CHECKS.get(node.key.rpartition("/")[2], [])
+    if node.cell or node.stage in (Stage.REPORT, Stage.OBJECT):
+        return []
+    return _CHECKS.get(node.key.rpartition("/")[2], [])
 
 
 def run_check(plan: Plan, status: Status, check: Check, compute: Compute = INLINE) -> tuple[CheckOutcome, Path] | None:

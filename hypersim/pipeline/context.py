@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hypersim.pipeline.node import OBJECT_ROLE
 from hypersim.pipeline.plan import Status
 from hypersim.pipeline.project import Project
 from hypersim.stage import INLINE, Compute
 
 if TYPE_CHECKING:
     from hypersim.robot.model import RobotModel
-    from hypersim.scene.config import Split
+    from hypersim.scene.config import SceneSettings, Split
     from hypersim.scene.layout import Layout
+    from hypersim.scene.model import ObjectModel
     from hypersim.sim.task_setup import TaskSetup
 
 Log = Callable[[int, dict[str, float]], None]
@@ -51,10 +53,17 @@ class StageContext:
 
         return load_robot(self["robot"], self.project.cache)
 
+    def catalog(self, scene: "SceneSettings") -> "dict[str, ObjectModel]":
+        """The models of a task's objects."""
+        from hypersim.scene.catalog import build_catalog
+
+        roles = [role for role in self.status.parents if role.startswith(OBJECT_ROLE)]
+        generated = {role.removeprefix(OBJECT_ROLE): self.input(role) for role in roles}
+        return build_catalog(scene, self["library"], self.project.cache, generated)
+
     def cell(self) -> "TaskSetup":
         """The robot at its task, in the scanned room if the asset is built from one."""
         from hypersim.render.config import RenderSettings
-        from hypersim.scene.catalog import build_catalog
         from hypersim.sim.config import AdversarySettings, RandomisationSettings
         from hypersim.sim.task_setup import TaskSetup
 
@@ -68,7 +77,7 @@ class StageContext:
         return TaskSetup(
             robot=self.robot(),
             task=self["task"],
-            catalog=build_catalog(self["task"], self["library"], self.project.cache),
+            catalog=self.catalog(self["task"]),
             surface=self["surface"],
             randomisation=self.status.settings.get("randomisation", RandomisationSettings()),
             adversary=self.status.settings.get("adversary", AdversarySettings()),

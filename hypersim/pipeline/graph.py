@@ -1,16 +1,18 @@
 """The assets of a project, each with the settings that it reads and the parents that it is built from."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from hypersim.data.dataset_config import FolderDataset, GeneratedDataset, RecordedDataset
 from hypersim.data.recordings.config import DemoSettings
 from hypersim.evaluation.config import EvaluationSettings
 from hypersim.pipeline.checkpoint_nodes import checkpoint_nodes
-from hypersim.pipeline.node import STAND_IN_REVISION, Node, Parent, Stage
+from hypersim.pipeline.node import OBJECT_ROLE, STAND_IN_REVISION, Node, Parent, Stage
 from hypersim.pipeline.project import Project
 from hypersim.scan.config import ScanSettings
 from hypersim.scene.config import SceneSettings
+from hypersim.scene.generated import prompts_to_generate
 from hypersim.scene.task_library import TaskLibrary
 from hypersim.standin.config import StandInSettings
 from hypersim.study.sections import EXAMPLE_SCAN
@@ -88,6 +90,18 @@ class _TaskNodes:
         self.protocol = {"evaluation": study.evaluation.model_copy(update={"physical_trials": physical_trials})}
 
     def __iter__(self) -> Iterator[Node]:
+        """Every asset that reads the library is also built from the task's generated objects."""
+        objects = {}
+        generator = {"generator": self.study.library.generator, "options": self.study.library.generator_options}
+        for name, prompt in prompts_to_generate(self.cell["task"], self.study.library).items():
+            key = f"{self.task}/object/{name}"
+            objects[OBJECT_ROLE + name] = Parent(key)
+            description = "The mesh that the user's generator made from the object's prompt."
+            yield Node(key, Stage.OBJECT, description, generator | {"prompt": prompt})
+        for node in self._nodes():
+            yield replace(node, parents={**node.parents, **objects}) if "library" in node.settings else node
+
+    def _nodes(self) -> Iterator[Node]:
         yield self._workcell()
         yield from self._layouts()
         yield from self._datasets()

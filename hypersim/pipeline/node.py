@@ -15,6 +15,7 @@ class Stage(Enum):
     GAUSSIANS = "gaussians", 2
     MESH = "mesh", 2
     WORKCELL = "workcell", 2
+    OBJECT = "object", 1
     LAYOUTS = "layouts", 3
     ALL_LAYOUTS = "all_layouts", 1
     DATASET = "dataset", 3
@@ -32,6 +33,8 @@ class Stage(Enum):
     REPORT = "report", 2
 
 
+OBJECT_ROLE = "object/"
+"""Followed by an object's name, the role of the asset that holds its generated mesh."""
 STAND_IN_REVISION = 2
 """Of the example room, its scanner and its robot."""
 

@@ -1,8 +1,6 @@
 """Validates a user's capture, recordings or weights, and registers them in the project."""
 
 import contextlib
-import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,7 +8,7 @@ from pathlib import Path
 from hypersim.data.mixture_config import UNKNOWN_MIXTURE
 from hypersim.data.recordings.config import DemoSettings
 from hypersim.errors import InputError, unknown_name
-from hypersim.mesh.sidecar_files import with_companions
+from hypersim.mesh.sidecar_files import copy_with_sidecar_files, with_companions
 from hypersim.pipeline.node import Stage
 from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
@@ -80,19 +78,12 @@ def add_demos(project: Project, source: Path, task: str, replace: bool = False) 
 @contextlib.contextmanager
 def _with_its_textures(source: Path) -> Iterator[Path]:
     """`source`; or, for a mesh file that names other files, a temporary folder with copies of them all."""
-    files = with_companions(source) if source.is_file() else []
-    if len(files) <= 1:
+    if not source.is_file() or with_companions(source) == [source]:
         yield source
         return
-    home = source.parent.resolve()
     with tempfile.TemporaryDirectory(prefix="hypersim-") as temporary:
         folder = Path(temporary, source.stem)
-        for file in files:
-            name = Path(os.path.relpath(file, source.parent))
-            if file.resolve().is_relative_to(home) and ".." not in name.parts:
-                copy = folder / name
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(file, copy)
+        copy_with_sidecar_files(source, folder)
         yield folder
 
 

@@ -8,7 +8,17 @@ from hypersim.errors import HyperSimError
 from hypersim.store.manifest import Artifact, Reference
 
 Resolve = Callable[[Reference], Artifact | None]
-_TELLING = ("training_data", "source", "demos_source", "episodes", "trials", "perturbed_trials", "steps")
+_TELLING = (
+    "prompt",
+    "generator",
+    "training_data",
+    "source",
+    "demos_source",
+    "episodes",
+    "trials",
+    "perturbed_trials",
+    "steps",
+)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,35 +6,47 @@ from pathlib import Path
 
 from hypersim.errors import InputError, unknown_name
 from hypersim.scene.builtins import BUILT_INS
-from hypersim.scene.config import LibrarySettings, ObjectSettings, SceneSettings
-from hypersim.scene.library import LibraryFile, index_library
+from hypersim.scene.config import LibrarySettings, ModelSettings, ObjectSettings, SceneSettings
+from hypersim.scene.generated import generated_mesh
 from hypersim.scene.model import ObjectModel
-from hypersim.scene.task_library import tags_by_model
+from hypersim.scene.model_search import KnownModel, ModelIndex
 
 LIMIT_SLACK = 1e-3
 """How far a stated joint position may pass a limit, which the user has seen rounded."""
 
 
-def build_catalog(scene: SceneSettings, library: LibrarySettings, cache: Path) -> dict[str, ObjectModel]:
-    """Each object's model under the object's name; for an object drawn by tag, each choice under `name/model`."""
-    files = {} if library.folder is None else index_library(library.folder)
-    for name in library.models.keys() - files.keys():
-        raise InputError(f"library.models: {unknown_name('library model', name, files)}")
-    tags = tags_by_model(files, library)
+def build_catalog(
+    scene: SceneSettings, library: LibrarySettings, cache: Path, generated: Mapping[str, Path] | None = None
+) -> dict[str, ObjectModel]:
+    """Each object's model under the object's name; for an object that layouts draw, each choice under `name/model`.
+
+    Args:
+        scene: The task's objects.
+        library: The user's own models.
+        cache: The folder that keeps simplified meshes and convex parts.
+        generated: For each object that the user's generator made, the folder that `generate_object` filled.
+    """
+    index = ModelIndex(library)
+    for name in library.models.keys() - index.own.keys():
+        raise InputError(f"library.models: {unknown_name('library model', name, index.own)}")
     catalog = {}
     for name, entry in scene.objects.items():
-        try:
-            models = _named(entry.model, files) if entry.model else _tagged(entry.tag or "", tags)
-        except InputError as error:
-            raise InputError(f"objects.{name}: {error}") from None
-        for model, is_users in models:
-            if is_users:
-                from hypersim.scene.imported import import_model
-
-                built = import_model(model, files[model].path, entry, library, cache)
-            else:
-                built = BUILT_INS[model].build(model, entry.size, entry.color)
-            catalog[name if entry.model else f"{name}/{model}"] = _as_described(built, name, entry)
+        models = index.find(entry)
+        for model in models:
+            settings = library.models.get(model.name, ModelSettings())
+            key = f"{name}/{model.name}" if entry.tag or len(models) > 1 else name
+            catalog[key] = _as_described(_build(model, entry, settings, library, cache), name, entry)
+        if models:
+            continue
+        if not (entry.prompt and library.generator):
+            raise InputError(f"objects.{name}: {index.not_found(entry)}")
+        if not (entry.length or entry.size):
+            raise InputError(f"objects.{name}: a generated mesh has no scale. Set the object's `length` in metres")
+        if name not in (generated or {}):
+            raise InputError(f"objects.{name} is generated, and kept in a project: use `hypersim.open(PROJECT).env`")
+        model = KnownModel(name, (), path=generated_mesh((generated or {})[name]))
+        built = _build(model, entry, ModelSettings(up=library.generator_up), library, cache)
+        catalog[name] = _as_described(built, name, entry)
     return catalog
 
 
@@ -43,21 +55,22 @@ def choices(keys: Iterable[str], name: str) -> list[str]:
     return [key for key in keys if key.partition("/")[0] == name]
 
 
-def _named(model: str, files: Mapping[str, LibraryFile]) -> list[tuple[str, bool]]:
-    """The model, and whether it is the library's. The library's names and tags hide the built-in ones."""
-    if model not in files and (alike := [name for name, file in files.items() if file.path.stem == model]):
-        raise InputError(f"several files of the library are called {model!r}; name one of {', '.join(alike)}")
-    if model not in files and model not in BUILT_INS:
-        raise unknown_name("model", model, {*files, *BUILT_INS})
-    return [(model, model in files)]
+def _build(
+    model: KnownModel, entry: ObjectSettings, settings: ModelSettings, library: LibrarySettings, cache: Path
+) -> ObjectModel:
+    if model.path is None:
+        built_in = BUILT_INS[model.name]
+        size = entry.size
+        if entry.length:
+            x, y, z = (side * entry.length / max(built_in.size) for side in built_in.size)
+            size = x, y, z
+        return built_in.build(model.name, size, entry.color)
+    from hypersim.scene.imported import import_model  # Brings trimesh and CoACD, which built-in models do not need.
 
-
-def _tagged(tag: str, library_tags: Mapping[str, tuple[str, ...]]) -> list[tuple[str, bool]]:
-    built_in_tags = {name: model.tags for name, model in BUILT_INS.items()}
-    for tags, is_users in ((library_tags, True), (built_in_tags, False)):
-        if models := [(name, is_users) for name in tags if tag in tags[name]]:
-            return models
-    raise unknown_name("tag", tag, {tag for tags in (*library_tags.values(), *built_in_tags.values()) for tag in tags})
+    if entry.length:
+        settings = settings.model_copy(update={"length": entry.length, "units": None})
+    library = library.model_copy(update={"models": {model.name: settings}})
+    return import_model(model.name, model.path, entry, library, cache)
 
 
 def _as_described(model: ObjectModel, name: str, entry: ObjectSettings) -> ObjectModel:

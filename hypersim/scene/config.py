@@ -3,9 +3,10 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, JsonValue, StringConstraints, model_validator
 
 from hypersim.errors import InputError
+from hypersim.plugins import Plugin
 from hypersim.scene.rules import TABLE, Constraint, Metres, dependency_order
 from hypersim.settings import InputPath, Settings
 
@@ -16,6 +17,7 @@ Length = Annotated[float, Field(ge=0.002, le=5)]
 Channel = Annotated[float, Field(ge=0, le=1)]
 Angle = Annotated[float, Field(ge=-2 * math.pi, le=2 * math.pi)]
 Vector = tuple[float, float, float]
+UpAxis = Literal["x", "y", "z", "-x", "-y", "-z"]
 Split = Literal["train", "demos", "eval"]
 
 
@@ -52,6 +54,10 @@ class ObjectSettings(Settings):
     """A built-in or library model, by name."""
     tag: str | None = Field(None, min_length=1)
     """Instead of `model`: each layout draws from the models with this tag."""
+    prompt: str | None = Field(None, pattern=r"\w", max_length=1000)
+    """Instead of `model`: the object in words. It is sought in the library, or else `library.generator` makes it."""
+    length: Length | None = None
+    """With `prompt`: the object's longest side in metres. A generated object needs this or `size`."""
     count: int = Field(1, ge=0, le=MAX_OBJECTS)
     """More than one makes a group, whose members are `name.0`, `name.1` and so on."""
     size: tuple[Length, Length, Length] | None = None
@@ -72,8 +78,12 @@ class ObjectSettings(Settings):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if (self.model is None) == (self.tag is None):
-            raise InputError("an object needs either `model` or `tag`")
+        if [self.model, self.tag, self.prompt].count(None) != 2:
+            raise InputError(
+                "an object needs either `model` or `tag` or `prompt`; `model: null` removes a shipped object's model"
+            )
+        if self.length and (self.size or not self.prompt):
+            raise InputError("`length` goes with `prompt`, and not with `size`")
         return self
 
 
@@ -101,11 +111,13 @@ class ModelSettings(Settings):
 
     tags: tuple[str, ...] = ()
     """Tags besides the names of the folders that it is in."""
+    description: str = Field(default="", max_length=10_000)
+    """Words by which an object's `prompt` finds it, besides its name and tags."""
     units: Literal["m", "cm", "mm", "in"] | None = None
     """The file's unit of length. Left out, it is metres, and an implausible size is refused."""
     length: Length | None = None
     """Instead of `units`: the longest side in metres, for a file without scale such as text-to-3D output."""
-    up: Literal["x", "y", "z", "-x", "-y", "-z"] | None = None
+    up: UpAxis | None = None
     """The file's axis that points up; y for glTF and z for the rest if left out."""
     density: float = Field(default=600, ge=1, le=25_000)
     """In kg/m³, for a file that states no mass."""
@@ -124,6 +136,12 @@ class LibrarySettings(Settings):
     """A folder of OBJ, GLB, STL and URDF files. A file's name is its model's, and its folders' names are tags."""
     models: dict[str, ModelSettings] = Field(default_factory=dict)
     """Units, axes and tags, by model name."""
+    generator: Plugin | None = None
+    """Your own function from a prompt to a mesh, as `module:name`, for prompts that no model matches."""
+    generator_options: dict[str, JsonValue] = Field(default_factory=dict)
+    """Keyword arguments for the generator."""
+    generator_up: UpAxis = "y"
+    """The axis that points up in the generator's meshes."""
     max_faces: int = Field(800, ge=50, le=200_000)
     """A heavier model is simplified to about this many triangles for drawing."""
     max_parts: int = Field(12, ge=1, le=64)

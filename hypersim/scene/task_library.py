@@ -1,6 +1,5 @@
 """The part of the object library that one task uses, which is all of it that the task's versions hash."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
@@ -8,44 +7,38 @@ from typing import Any, Self
 from hypersim.errors import InputError
 from hypersim.mesh.sidecar_files import with_companions
 from hypersim.robot.urdf import read_urdf
-from hypersim.scene.config import LibrarySettings, ModelSettings, SceneSettings
-from hypersim.scene.library import LibraryFile, index_library
+from hypersim.scene.config import LibrarySettings, ModelSettings, ObjectSettings, SceneSettings
+from hypersim.scene.model_search import ModelIndex
+
+_UNVERSIONED = ("folder", "models", "generator", "generator_options")
+"""A generated object is an asset of its own, whose version holds the generator."""
 
 
 class TaskLibrary(LibrarySettings):
-    """A library, with the models and tags that a task asks of it. Its other files change no version."""
+    """A library, with the objects that a task asks of it. Its other files change no version."""
 
-    wanted_models: frozenset[str]
-    wanted_tags: frozenset[str]
+    wanted: dict[str, ObjectSettings]
 
     @classmethod
     def of(cls, library: LibrarySettings, scene: SceneSettings) -> Self:
         """The library as the task with these objects sees it."""
-        objects = scene.objects.values()
-        return cls.model_construct(
-            **dict(library),
-            wanted_models=frozenset(entry.model for entry in objects if entry.model),
-            wanted_tags=frozenset(entry.tag for entry in objects if entry.tag),
-        )
+        return cls.model_construct(**dict(library), wanted=scene.objects)
 
     def versioned(self) -> dict[str, Any]:
-        files = index_library(self.folder) if self.folder else {}
-        tags = tags_by_model(files, self)
-        used = [name for name in files if name in self.wanted_models or self.wanted_tags.intersection(tags[name])]
-        if not used:
+        index = ModelIndex(self)
+        found = {name: index.find_own(entry) for name, entry in self.wanted.items()}
+        files = {model.name: model.path for models in found.values() for model in models if model.path}
+        may_generate = self.generator and any(entry.prompt for entry in self.wanted.values())
+        if not (files or may_generate):
             return {}
         models = {
-            name: dict(self.models.get(name, ModelSettings()))
-            | {"tags": sorted(self.wanted_tags.intersection(tags[name])), "files": _files_of(files[name].path)}
-            for name in used
+            name: self.models.get(name, ModelSettings()).model_dump(exclude={"tags", "description"})
+            | {"files": _files_of(path)}
+            for name, path in files.items()
         }
-        shared = {name: getattr(self, name) for name in LibrarySettings.model_fields if name != "folder"}
-        return shared | {"models": models}
-
-
-def tags_by_model(files: Mapping[str, LibraryFile], library: LibrarySettings) -> dict[str, tuple[str, ...]]:
-    """Each model's tags: the folders that it is in, and those that the study gives it."""
-    return {name: (*file.folders, *library.models.get(name, ModelSettings()).tags) for name, file in files.items()}
+        shared = {name: getattr(self, name) for name in LibrarySettings.model_fields if name not in _UNVERSIONED}
+        choices = {name: [model.name for model in options] for name, options in found.items()}
+        return shared | {"models": models, "choices": choices}
 
 
 def _files_of(model: Path) -> list[Path]:

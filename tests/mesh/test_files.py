@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 import trimesh
 from PIL import Image
+from scipy.spatial import KDTree
 
 from hypersim.errors import InputError
+from hypersim.geometry.mesh_files import read_mesh_parts
 from hypersim.geometry.shapes import GREY
 from hypersim.mesh.files import load_meshes, load_triangles
 from hypersim.mesh.normals import unit
+from hypersim.mesh.sidecar_files import with_companions
 
 RED, BLUE = (255, 0, 0), (0, 0, 255)
 
@@ -113,3 +116,34 @@ def test_a_broken_file_is_named(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=name):
         load_meshes(tmp_path / name, 200)
+
+
+@pytest.mark.parametrize("options", ["-s 2 0.5 1 -o 0.25", "-blendu off -o 0.25 0 0 -mm 0 1 -s 2 .5 -clamp on"])
+def test_an_mtl_textures_options_are_not_part_of_its_name(tmp_path, options):
+    globe(1).export(tmp_path / "a.obj")
+    (plain,) = read_mesh_parts(tmp_path / "a.obj")
+    (texture,) = tmp_path.glob("*.png")
+    (tmp_path / "my maps").mkdir()
+    texture.rename(tmp_path / "my maps/1 skin.png")
+    materials = tmp_path / "material.mtl"
+    materials.write_text(materials.read_text().replace(texture.name, f"{options} my maps\\1 skin.png"))
+    (mesh,) = read_mesh_parts(tmp_path / "a.obj")
+    assert with_companions(tmp_path / "a.obj")[-1].name == "1 skin.png"
+    np.testing.assert_array_equal(mesh.texture, plain.texture)
+    np.testing.assert_allclose(mesh.uv, plain.uv * (2, 0.5) + (0.25, 0.5), atol=1e-6)
+
+
+def test_a_draco_glb_has_the_shape_and_texture_of_a_plain_one(tmp_path):
+    globe(1).export(tmp_path / "plain.glb")
+    globe(1).export(tmp_path / "draco.glb", extension_draco=True)
+    assert b"KHR_draco_mesh_compression" in (tmp_path / "draco.glb").read_bytes()
+    (plain,), (draco,) = (load_meshes(tmp_path / f"{name}.glb", 200) for name in ("plain", "draco"))
+    corners = [np.c_[mesh.vertices, mesh.uv] for mesh in (plain, draco)]
+    assert len(draco.faces) == len(plain.faces) and KDTree(corners[0]).query(corners[1])[0].max() < 0.002
+    np.testing.assert_array_equal(draco.texture, plain.texture)
+
+
+def test_a_gltf_compression_that_is_not_read_is_named(tmp_path):
+    (tmp_path / "a.gltf").write_text('{"extensionsRequired": ["EXT_meshopt_compression"]}')
+    with pytest.raises(InputError, match="compressed with EXT_meshopt_compression"):
+        load_meshes(tmp_path / "a.gltf", 200)

@@ -6,8 +6,14 @@ import pytest
 from hypersim.errors import InputError
 from hypersim.pipeline.inbox import arrivals, receive, unbuilt
 from hypersim.pipeline.project import Project
-from hypersim.pipeline.register import add_scan
+from hypersim.pipeline.register import add_demos, add_scan
+from hypersim.robot.config import RobotSettings
+from hypersim.robot.model import load_robot
+from hypersim.scan.config import ScanSettings
+from hypersim.scan.ingest import validate
+from tests.data.recordings import states_of, write_v3
 from tests.pipeline.factories import plan_of, write_capture
+from tests.scan.factories import write_room
 
 
 @pytest.fixture
@@ -89,3 +95,29 @@ def test_a_bad_arrival_is_reported_once_blocks_no_other_and_is_taken_when_mended
     assert receive(project, "bad") == "bad"
     assert not (project.inbox / "bad.rejected.txt").exists()
     assert list(unbuilt(Project(project.root))) == ["bad", "good"]
+
+
+def test_a_mesh_is_copied_in_with_its_textures_and_nothing_else(project, tmp_path):
+    mesh = write_room(tmp_path / "downloads/room.obj")
+    (mesh.parent / "taxes.pdf").touch()
+    found, _ = add_scan(project, mesh, "room")
+    shutil.rmtree(mesh.parent)
+    copy = project.captures.path("room")
+    assert sorted(path.suffix for path in copy.iterdir()) == [".mtl", ".obj", ".png"]
+    assert validate(copy, ScanSettings()) == found
+
+
+def test_recordings_are_added_only_if_they_can_be_built_with_the_earlier_ones(tmp_path):
+    def add(name, exclude):
+        project = plan_of(tmp_path / "project", demos={"bin_sort": {"exclude": exclude}}).project
+        return add_demos(project, tmp_path / "recorded" / name, "bin_sort")[0]
+
+    robot = load_robot(RobotSettings())
+    for name, count in (("monday", 2), ("sunday", 3)):
+        write_v3(tmp_path / "recorded" / name, robot.groups.names, states_of(robot, count), ["sort"] * count)
+    with pytest.raises(InputError, match="unknown episode to exclude 'mondy/1'"):
+        add("monday", ["mondy/1"])
+    assert add("monday", ["monday/1", "sunday/2"]) == {"episodes": 1, "source": "physical", "still_to_add": "sunday"}
+    with pytest.raises(InputError, match="1 could be in monday or sunday"):
+        add("sunday", [1])
+    assert add("sunday", ["monday/1", "sunday/2"]) == {"episodes": 2, "source": "physical", "still_to_add": None}

@@ -3,6 +3,7 @@ import json
 from typing import NamedTuple
 
 import numpy as np
+import trimesh
 from PIL import Image
 
 from hypersim.geometry.camera import Camera, View
@@ -16,6 +17,9 @@ from hypersim.standin.tracer import Tracer
 from hypersim.standin.truth import surface_distances
 
 CAMERA = Camera(128, 96, 90.0, 92.0, 65.0, 47.0)
+ROOM_SIZE = np.array([5.0, 2.5, 4.0])
+"""A closed room whose y is up."""
+RED, BLUE = (220, 30, 30), (30, 30, 220)
 
 
 class Shot(NamedTuple):
@@ -109,3 +113,16 @@ def color_error(frame):
     return np.abs(
         frame.color() - photograph(frame.view.world_from_camera, frame.view.camera).color.astype(float)
     ).mean()
+
+
+def write_room(path, transform=None, inside_out=False):
+    """A textured mesh of `ROOM_SIZE`. Its upper half is red, and its lower half blue."""
+    box = trimesh.creation.box(ROOM_SIZE)
+    texture = Image.fromarray(np.repeat(np.array([[RED], [BLUE]], np.uint8), 64, axis=0).repeat(8, axis=1))
+    uv = np.c_[np.full(8, 0.5), 0.5 + 0.98 * box.vertices[:, 1] / ROOM_SIZE[1]]
+    material = trimesh.visual.material.SimpleMaterial(texture, diffuse=(255, 255, 255, 255))
+    vertices = box.vertices if transform is None else apply(transform, box.vertices)
+    visual = trimesh.visual.TextureVisuals(uv, material)
+    path.parent.mkdir(exist_ok=True)
+    trimesh.Trimesh(vertices, box.faces if inside_out else box.faces[:, ::-1], visual=visual).export(path)
+    return path

@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pytest
 import trimesh
-from PIL import Image
 
 from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera
@@ -13,30 +12,13 @@ from hypersim.scan.config import ScanSettings
 from hypersim.scan.formats import mesh as mesh_format
 from hypersim.scan.ingest import validate
 from hypersim.scan.raw import OPENGL_FROM_OPENCV
-from tests.scan.factories import CAMERA, ingested, save
-
-SIZE = np.array([5.0, 2.5, 4.0])
-"""A closed room whose y is up."""
-RED, BLUE = (220, 30, 30), (30, 30, 220)
+from tests.scan.factories import BLUE, CAMERA, RED, ROOM_SIZE, ingested, save, write_room
 
 
 @pytest.fixture(autouse=True)
 def small_views(monkeypatch):
     monkeypatch.setattr(mesh_format, "CAMERA", virtual_scanner.CAMERA.resized(64, 48))
     monkeypatch.setattr(virtual_scanner, "_GRID", 6)
-
-
-def write_room(path, transform=None, inside_out=False):
-    """Its upper half is red, and its lower half blue."""
-    box = trimesh.creation.box(SIZE)
-    texture = Image.fromarray(np.repeat(np.array([[RED], [BLUE]], np.uint8), 64, axis=0).repeat(8, axis=1))
-    uv = np.c_[np.full(8, 0.5), 0.5 + 0.98 * box.vertices[:, 1] / SIZE[1]]
-    material = trimesh.visual.material.SimpleMaterial(texture, diffuse=(255, 255, 255, 255))
-    vertices = box.vertices if transform is None else apply(transform, box.vertices)
-    visual = trimesh.visual.TextureVisuals(uv, material)
-    path.parent.mkdir(exist_ok=True)
-    trimesh.Trimesh(vertices, box.faces if inside_out else box.faces[:, ::-1], visual=visual).export(path)
-    return path
 
 
 def seen_points(capture):
@@ -63,19 +45,19 @@ def test_a_textured_mesh_is_photographed_all_over_and_kept(tmp_path, name, trans
     points = apply(np.linalg.inv(scan_from_room), points)
     assert metrics["size_m"] == "5.0 × 4.0 × 2.5"
     np.testing.assert_allclose(capture.up, scan_from_room[:3, 1], atol=1e-9)
-    assert np.abs((np.abs(points) - SIZE / 2).max(axis=1)).max() < 0.002
+    assert np.abs((np.abs(points) - ROOM_SIZE / 2).max(axis=1)).max() < 0.002
     assert len(np.unique((points * 0.99 // 0.5).astype(int), axis=0)) > 0.97 * (10 * 6 * 8 - 8 * 4 * 6)
     np.testing.assert_allclose(np.median(colors[points[:, 1] > 0.2], axis=0), RED, atol=3)
     np.testing.assert_allclose(np.median(colors[points[:, 1] < -0.2], axis=0), BLUE, atol=3)
     kept = trimesh.load(capture.mesh_path)
     corners = apply(np.linalg.inv(scan_from_room), kept.vertices + capture.origin)
-    np.testing.assert_allclose(np.abs(corners), np.tile(SIZE / 2, (8, 1)), atol=1e-4)
+    np.testing.assert_allclose(np.abs(corners), np.tile(ROOM_SIZE / 2, (8, 1)), atol=1e-4)
 
 
 @pytest.mark.parametrize("inside_out", [False, True])
 def test_the_kept_faces_point_into_the_room(tmp_path, inside_out):
     capture, _ = ingested(write_room(tmp_path / "scan/room.glb", inside_out=inside_out))
-    assert trimesh.load(capture.mesh_path).volume == pytest.approx(-SIZE.prod())
+    assert trimesh.load(capture.mesh_path).volume == pytest.approx(-ROOM_SIZE.prod())
 
 
 def test_a_mesh_is_told_what_it_lacks(tmp_path):
@@ -90,7 +72,7 @@ def test_a_mesh_is_told_what_it_lacks(tmp_path):
     for file in (next(in_feet.parent.glob("*.png")), next(in_feet.parent.glob("*.mtl"))):
         file.unlink()
         assert f"sought at {file}" in refusal(in_feet, scale=0.3048)
-    trimesh.creation.box(SIZE).export(tmp_path / "plain.ply")
+    trimesh.creation.box(ROOM_SIZE).export(tmp_path / "plain.ply")
     assert "no texture and no colours" in refusal(tmp_path / "plain.ply")
 
 

@@ -14,20 +14,24 @@ from hypersim.stage import Metrics
 from hypersim.store.manifest import content_files
 
 
+def generated_object(work: StageContext, out: Path) -> Metrics:
+    from hypersim.scene.generated import generate_object
+
+    return generate_object(work["prompt"], work["generator"], work["options"], out)
+
+
 def layouts(work: StageContext, out: Path) -> Metrics:
-    from hypersim.scene.catalog import build_catalog
     from hypersim.scene.layouts import generate_layouts
 
-    catalog = build_catalog(work["scene"], work["library"], work.project.cache)
+    catalog = work.catalog(work["scene"])
     split, count = work["split"], work["count"]
     return generate_layouts(work["scene"], catalog, work["surface"], split, count, work["seed"], out, work.compute)
 
 
 def all_layouts(work: StageContext, out: Path) -> Metrics:
-    from hypersim.scene.catalog import build_catalog
     from hypersim.scene.layouts import SPLITS, join_layouts
 
-    catalog = build_catalog(work["scene"], work["library"], work.project.cache)
+    catalog = work.catalog(work["scene"])
     return join_layouts({split: work.input(split) for split in SPLITS}, catalog, work["surface"], out)
 
 
