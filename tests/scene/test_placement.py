@@ -20,6 +20,7 @@ from hypersim.scan.stored import open_capture
 from hypersim.scene.builtins import BUILT_INS
 from hypersim.scene.config import PlacementSettings, SurfaceSettings
 from hypersim.scene.placement import place_workcell
+from hypersim.scene.placer import WorkcellPlacer
 from hypersim.scene.site.cut import indexed
 from hypersim.scene.workcell import Workcell, load_room, read_scan_from_cell
 from hypersim.splat.files import write_gaussians
@@ -45,7 +46,7 @@ ROOM_FROM_BASE = rigid(position=(0.87, 0, 0))
 
 def place(folder, capture, table=SURFACE, **settings):
     settings = PlacementSettings(**settings)
-    metrics = place_workcell(folder, capture, ENVELOPE, table, settings, folder / "cell")
+    metrics = place_workcell(WorkcellPlacer(folder, capture, ENVELOPE, table, settings), folder / "cell")
     return invert(SCAN_FROM_ROOM) @ read_scan_from_cell(folder / "cell"), metrics
 
 

@@ -10,6 +10,7 @@ from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.transforms import apply, invert, look_at, rigid, yaw_of
 from hypersim.scene.config import PlacementSettings
 from hypersim.scene.placement import place_workcell
+from hypersim.scene.placer import WorkcellPlacer
 from hypersim.scene.site.plan import PlanView
 from hypersim.scene.workcell import Workcell
 from tests.scene.factories import ENVELOPE, SURFACE, between
@@ -28,7 +29,7 @@ def test_the_work_surface_lies_square_on_the_scanned_table(tmp_path, monkeypatch
     monkeypatch.setattr(PlanView, "save", lambda *_: None)
     room = scan_random_room(tmp_path, seed, style)
     envelope = TABLE_MOUNTED if seed % 2 else ENVELOPE
-    metrics = place_workcell(tmp_path, room.capture, envelope, SURFACE, PlacementSettings(), tmp_path)
+    metrics = place_workcell(WorkcellPlacer(tmp_path, room.capture, envelope, SURFACE, PlacementSettings()), tmp_path)
     workcell = Workcell.read(tmp_path)
     table_from_cell = invert(room.scan_from_table) @ workcell.scan_from_cell
 

@@ -43,6 +43,7 @@ def workcell(context: StageContext, out: Path) -> Metrics:
     """Places the workcell in the scan, and draws what its cameras see there."""
     from hypersim.scan.stored import open_capture
     from hypersim.scene.placement import place_workcell
+    from hypersim.scene.placer import WorkcellPlacer
     from hypersim.scene.workcell import load_room, read_scan_from_cell
     from hypersim.sim.still_scene import StillScene, example_layout
     from hypersim.sim.task_setup import envelope
@@ -50,7 +51,8 @@ def workcell(context: StageContext, out: Path) -> Metrics:
 
     setup, capture = context.cell(), open_capture(context.input("capture"))
     needed = envelope(setup.robot, setup.surface)
-    metrics = place_workcell(context.input("mesh"), capture, needed, setup.surface, _placement(context), out)
+    placer = WorkcellPlacer(context.input("mesh"), capture, needed, setup.surface, _placement(context))
+    metrics = place_workcell(placer, out)
 
     room = load_room(context.input("gaussians"), out, "cpu")
     scene = StillScene(replace(setup, room=room), example_layout(setup))

@@ -12,6 +12,8 @@ from hypersim.scene.site.rays import MeshCaster
 from hypersim.scene.site.space import ScanHeights
 from hypersim.scene.site.survey import Survey
 
+_FAR_AWAY = 5.0
+
 
 @dataclass(frozen=True, eq=False)
 class ScanGeometry:
@@ -39,6 +41,10 @@ class ScanGeometry:
         """The surface points in another frame."""
         return self.survey.moved(invert(scan_from_frame))
 
+    def is_near(self, scan_from_frame: np.ndarray) -> bool:
+        """Whether a frame is in or around the scan at all. One that was stated in millimetres is not."""
+        return bool(np.linalg.norm(self.survey.points - scan_from_frame[:3, 3], axis=1).min() < _FAR_AWAY)
+
     def spread_views(self, most: int) -> Sequence[View]:
         """At most `most` of the views, evenly spaced along the scanner's path."""
         return self.views[:: len(self.views) // most + 1]
@@ -53,6 +59,6 @@ class Site:
     table_outline: np.ndarray | None = None
     """(N, 2) in the cell frame: the scanned table that holds the work surface, or None for HyperSim's own table."""
     residual: float | None = None
-    """For a stated pose, how far it misses the scan, in metres."""
+    """For the real robot's measured pose, how far it misses the scan in metres. It is None for any other."""
     note: str = ""
     """What the user should know of the pose, in whole sentences."""

@@ -16,6 +16,7 @@ _HEIGHT_RANGE = 0.35
 """A level this near to where the floor or the work surface should be, in metres, is taken for it."""
 _FLOOR_RANGE = 0.6
 """How far around the workcell its floor is sought."""
+_SETTING_DOWN_RANGE = 0.7
 _SMALLEST_FLOOR = 0.1
 _LEAST_TABLE_SHARE = 0.2
 """A level that covers this share of the work surface is taken for the table."""
@@ -35,8 +36,7 @@ def check_pose(
     """
     survey, height = scan.survey_in(scan_from_cell), space.surface.height
     near_surface = space.over_surface(max(height - _HEIGHT_RANGE, height / 2), height + _HEIGHT_RANGE)
-    least_table = _LEAST_TABLE_SHARE * float(np.prod(space.surface.size))
-    table = _largest_level(survey.select(near_surface.contains(survey.points)), least_table)
+    table = _largest_level(survey.select(near_surface.contains(survey.points)), _least_table(space))
     near_cell = bounds(space.reserved(ScanHeights())).grown(_FLOOR_RANGE).contains(survey.points)
     floor = _largest_level(survey.select(near_cell & (np.abs(survey.points[:, 2]) < _HEIGHT_RANGE)), _SMALLEST_FLOOR)
     if table is None and settings.surface == "scanned":
@@ -63,11 +63,38 @@ def check_pose(
     return Site(scan_from_top @ top_from_cell, heights, outline, residual, _SCANNED_TABLE_NOTE)
 
 
+def set_down(scan_from_cell: np.ndarray, scan: ScanGeometry, space: WorkcellSpace, surface: str) -> np.ndarray:
+    """A roughly level pose, moved up or down and tilted onto the table under the work surface, or else the floor.
+
+    `surface` is the setting `placement.surface`. With neither a table nor a floor, the pose stays as it is.
+    """
+    survey, height = scan.survey_in(scan_from_cell), space.surface.height
+    column = space.over_surface(-_SETTING_DOWN_RANGE, height + _SETTING_DOWN_RANGE)
+    around = survey.select(column.grown(_FLOOR_RANGE).contains(survey.points))
+    lowest = min(around.levels(_SMALLEST_FLOOR), default=np.inf)
+    floor = around.on_level(lowest) if lowest < height / 2 + _HEIGHT_RANGE / 2 else None
+    is_above_floor = survey.points[:, 2] > (0 if floor is None else lowest + _HEIGHT_RANGE / 2)
+    table = _largest_level(survey.select(column.contains(survey.points) & is_above_floor), _least_table(space))
+    if table is not None and surface != "own":
+        return scan_from_cell @ fit_level(table, np.zeros(2)) @ from_yaw(0, (0, 0, -height))
+    return scan_from_cell if floor is None else scan_from_cell @ fit_level(floor, np.zeros(2))
+
+
+def pose_values(transform: np.ndarray) -> tuple[list[float], list[float]]:
+    """A (4, 4) transform's position and its roll, pitch and yaw, rounded as a person would write them."""
+    rpy = Rotation.from_matrix(transform[:3, :3]).as_euler("xyz", suppress_warnings=True)
+    # Adding zero turns -0.0 into 0.0.
+    return (transform[:3, 3].round(4) + 0.0).tolist(), (rpy.round(4) + 0.0).tolist()
+
+
 def pose_text(transform: np.ndarray) -> str:
     """A (4, 4) transform as a study states it: `{xyz: [...], rpy: [...]}`."""
-    xyz = transform[:3, 3].round(3) + 0.0
-    rpy = Rotation.from_matrix(transform[:3, :3]).as_euler("xyz", suppress_warnings=True).round(4) + 0.0
-    return f"{{xyz: {xyz.tolist()}, rpy: {rpy.tolist()}}}"
+    xyz, rpy = pose_values(transform)
+    return f"{{xyz: {xyz}, rpy: {rpy}}}"
+
+
+def _least_table(space: WorkcellSpace) -> float:
+    return _LEAST_TABLE_SHARE * float(np.prod(space.surface.size))
 
 
 def _largest_level(survey: Survey, least_area: float) -> np.ndarray | None:
