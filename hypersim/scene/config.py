@@ -214,6 +214,9 @@ class PlacementSettings(Settings):
     """The robot's base in the scan's frame."""
     board: BoardSettings | None = None
     """A board that ties the robot's base to the scan."""
+    measured: bool = True
+    """Whether the real robot stands at the `base` or `board` pose. If not, the pose only chooses a background: it is
+    not refused for missing the scan, and no physical session relies on it."""
     up: Vector | None = None
     """The direction against gravity in the scan's frame, should the one found be wrong."""
     carve: tuple[BoxSettings, ...] = Field((), max_length=100)

@@ -49,6 +49,8 @@ def place_workcell(placer: WorkcellPlacer, out: Path) -> Metrics:
 
 def _checked(placer: WorkcellPlacer, stated: Site) -> Site:
     """A board's residual is the greater of its own and that of the pose which it gives."""
+    if not placer.settings.measured:
+        return placer.chosen_site(stated.scan_from_cell)
     site = placer.measured_site(stated.scan_from_cell)
     return replace(site, residual=max(stated.residual or 0.0, site.residual or 0.0))
 

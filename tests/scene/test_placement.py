@@ -180,6 +180,15 @@ def test_a_work_surface_that_would_overhang_is_refused_with_the_size_that_fits(t
     assert place(tmp_path, capture, SurfaceSettings(size=size), base=base)[1]["surface"] == "scanned"
 
 
+@pytest.mark.parametrize(("y", "surface"), [(0, "scanned"), (0.4, "own")])
+def test_a_pose_that_is_only_a_background_is_neither_refused_nor_registered(tmp_path, y, surface):
+    base = stated(SCAN_FROM_ROOM @ rigid(position=(0.87, y, 0)))
+    room_from_cell, metrics = place(tmp_path, write_scan(tmp_path, room_triangles()), base=base, measured=False)
+    assert room_from_cell[:3, 3] == pytest.approx((1.47, y, 0), abs=1e-3)
+    assert metrics["surface"] == surface
+    assert not Workcell.read(tmp_path / "cell").registered
+
+
 def test_a_workcell_of_version_0_2_opens(tmp_path):
     box = [[-0.25, -0.5, 0.76], [0.25, 0.5, 0.76]]
     np.save(tmp_path / "obstacle_vertices.npy", np.zeros((0, 3)))

@@ -36,7 +36,7 @@ def test_a_new_project_only_gains_lines(tmp_path):
         "{scans: , seed: 3}  # all on one line\n",
         "---\nscans:\n    # by id\n    other: {axes: opencv}  # the first\n",
         "scans:\n  007: {axes: opencv, placement: {clearance: 0.1}}  # the lab\n",
-        "scans:\n  007:\n    placement:\n      base:\n        xyz:\n          - 1  # x\n          - 2  # y\n          - 3\n",
+        "scans:\n 007:\n  placement:\n   base:\n    xyz:\n    - 1  # x\n    - 2  # y\n    - 3\n",
     ],
 )
 def test_any_way_of_writing_a_study_keeps_its_comments_and_other_settings(tmp_path, text, newline):
