@@ -34,6 +34,10 @@ def _cached(vertices: np.ndarray, faces: np.ndarray, max_parts: int, cache: Path
     path = cache / "convex_parts" / f"{key}.json"
     with suppress(FileNotFoundError, ValueError):
         return [np.array(points) for points in json.loads(path.read_bytes())]
+    # Open3D fails to load once CoACD's library is in the process, so it is loaded first.
+    import open3d  # noqa: F401
+
+    # isort: split
     import coacd
 
     coacd.set_log_level("error")

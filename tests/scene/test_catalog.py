@@ -1,4 +1,3 @@
-import coacd
 import numpy as np
 import pytest
 import trimesh
@@ -142,7 +141,7 @@ def test_a_users_bin_is_split_once_and_holds_objects(tmp_path, monkeypatch):
     crate = scene.catalog["crate"]
     assert crate.interior.size == pytest.approx((0.17, 0.17, 0.065), abs=0.015)
     assert scene.vertices(scene.solve()["plug"])[:, 2].min() == pytest.approx(SURFACE.height + 0.015, abs=0.004)
-    monkeypatch.delattr(coacd, "run_coacd")
+    monkeypatch.delattr("coacd.run_coacd")
     again = Scene(text, LibrarySettings(folder=tmp_path), tmp_path / ".cache").catalog["crate"]
     assert np.array_equal(again.solid.points, crate.solid.points)
 
