@@ -53,3 +53,8 @@ class EnvPolicy:
     def act(self, observation: Observation) -> np.ndarray:
         """The next absolute joint or tool action, as `declaration.action` says, in metres and radians."""
         return self._policy.act(observation)
+
+    def close(self) -> None:
+        """Ends the connection of a policy that runs behind a server."""
+        if hasattr(self._policy, "close"):
+            self._policy.close()

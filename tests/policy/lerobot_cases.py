@@ -3,12 +3,17 @@
 pi0's sizes are written into LeRobot's source, so they are patched. Its tokenizer is gated, so a small one stands in.
 """
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from lerobot.policies.act.modeling_act import ACTPolicy
+from lerobot.policies.factory import make_pre_post_processors
 from lerobot.policies.pi0 import modeling_pi0
+from lerobot.policies.utils import prepare_observation_for_inference
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
@@ -16,9 +21,10 @@ from transformers import PreTrainedTokenizerFast
 from hypersim.errors import HyperSimError, InputError
 from hypersim.policy.card import WEIGHTS, read_card
 from hypersim.policy.checkpoint import load_policy
-from hypersim.policy.config import LeRobotSettings
+from hypersim.policy.config import ExternalPolicySettings, LeRobotSettings
+from hypersim.policy.external import save_external
 from hypersim.policy.train import train_policy
-from tests.data.factories import episode, named, sim_and_demos
+from tests.data.factories import DECLARATION, declaration, episode, named, sim_and_demos
 from tests.policy.factories import BOTH, observation, tiny
 
 SEEN = observation(episode(0))
@@ -144,3 +150,47 @@ def test_another_policy_comes_by_name(train, tmp_path):
 def test_wrong_names_and_options_are_refused(train, tmp_path, name, options, cause):
     with pytest.raises(InputError, match=cause):
         train(tmp_path, name, options=options)
+
+
+@pytest.fixture(scope="module")
+def trained_by_lerobot(tmp_path_factory):
+    """What `lerobot-train` saves after a step of its own ACT."""
+    folder = tmp_path_factory.mktemp("lerobot-train")
+    options = {"dataset.repo_id": "local/ours", "dataset.root": sim_and_demos(folder)[1], "output_dir": folder / "out"}
+    options |= {"dataset.video_backend": "pyav", "steps": 1, "batch_size": 2, "num_workers": 0}
+    network = {"type": "act", "device": "cpu", "push_to_hub": "false", "pretrained_backbone_weights": "null"}
+    network |= {"dim_model": 32, "dim_feedforward": 32, "chunk_size": 4, "n_action_steps": 2}
+    options |= {f"policy.{name}": value for name, value in network.items()}
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    subprocess.run([sys.executable, "-m", "lerobot.scripts.lerobot_train", *flags], check=True)
+    return folder / "out/checkpoints/last"
+
+
+def external(folder, out, declared=DECLARATION, **settings):
+    save_external(ExternalPolicySettings(lerobot=folder, **settings), declared, out)
+    return load_policy(out)
+
+
+def test_a_checkpoint_of_lerobots_trainer_acts_as_it_does_in_lerobot(trained_by_lerobot, tmp_path):
+    folder = trained_by_lerobot / "pretrained_model"
+    theirs = ACTPolicy.from_pretrained(folder)
+    before, after = make_pre_post_processors(theirs.config, pretrained_path=str(folder))
+    ours, source = external(trained_by_lerobot, tmp_path), episode(0)
+    for seen in (observation(source, frame) for frame in range(3)):
+        frame = {"observation.state": seen.state} | {f"observation.images.{k}": v for k, v in seen.images.items()}
+        batch = prepare_observation_for_inference(frame, torch.device("cpu"), seen.instruction)
+        np.testing.assert_allclose(ours.act(seen), after(theirs.select_action(before(batch)))[0], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"declared": declaration(40, 24)}, r"robot.image_size: \[32, 24\]"),
+        ({"cameras": {"head": "observation.images.top"}}, "expects the image 'observation.images.head'"),
+        ({"gripper_range": (50, 100)}, "in other units"),
+        ({"declared": DECLARATION.model_copy(update={"joints": ("x",)})}, "state has the shape"),
+    ],
+)
+def test_a_checkpoint_for_another_robot_is_refused(trained_by_lerobot, tmp_path, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        external(trained_by_lerobot, tmp_path, **settings)

@@ -2,6 +2,7 @@ import pickle
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -68,6 +69,61 @@ def test_a_killed_training_resumes_to_the_same_weights(datasets, checkpoint, tmp
     train_policy(named(*datasets), BOTH, tiny(), 0, tmp_path, resumed.__setitem__)
     assert list(resumed) == [3, 4]
     assert read_card(tmp_path).checksum == read_card(checkpoint).checksum
+
+
+def test_the_weights_do_not_depend_on_the_threads_at_hand(datasets, tmp_path):
+    settings, before, checksums = tiny(steps=2, batch_size=256), torch.get_num_threads(), set()
+    try:
+        for threads in (1, 3):
+            torch.set_num_threads(threads)
+            out = tmp_path / str(threads)
+            checksums.add(train_policy(named(*datasets), BOTH, settings, 0, out, decoding_threads=threads)["checksum"])
+            assert torch.get_num_threads() == threads
+    finally:
+        torch.set_num_threads(before)
+    assert len(checksums) == 1
+
+
+def test_any_number_of_datasets_are_drawn_by_their_weights(datasets, tmp_path):
+    weights = {"a": 5, "b": 3, "c": 2}
+    mixture = MixtureSettings(data=[{"dataset": name, "weight": weight} for name, weight in weights.items()])
+    folders = {"a": datasets[1], "b": datasets[0], "c": datasets[0]}
+    metrics = train_policy(folders, mixture, tiny(batch_size=256), 0, tmp_path)
+    shares = [metrics[name] for name in ("share_a", "share_b", "share_c", "sim_share")]
+    assert shares == pytest.approx([0.5, 0.3, 0.2, 0.5], abs=0.04)
+    assert (metrics["a_episodes"], metrics["b_episodes"]) == (5, 11)
+
+
+def test_a_checkpoint_of_release_0_2_acts_as_it_did():
+    folder = Path(__file__).with_name("format_1")
+    policy, source = load_policy(folder), episode(20, 6, goal=1)
+    actions = [policy.act(observation(source, frame)) for frame in range(6)]
+    np.testing.assert_allclose(actions, np.loadtxt(folder / "actions.txt"), atol=1e-5)
+
+
+@pytest.mark.parametrize("action", ["joint", "tool"])
+def test_two_arms_are_predicted_from_where_each_one_is(tmp_path, action):
+    declared = DECLARATION.model_copy(update={"joints": tuple("abcdef"), "arms": (("left", 3), ("right", 3))})
+
+    def doubled(source):
+        """The right arm is far from the left one, and its gripper stays half open."""
+        arrays = {}
+        for name in ("state", "tool", "action", "tool_action"):
+            right = getattr(source, name).copy()
+            right[:, :3] += 5
+            if name != "tool":
+                right[:, -1] = 0.5
+            arrays[name] = np.hstack([getattr(source, name), right])
+        return replace(source, **arrays, labels=replace(source.labels, waypoint=arrays["tool"]))
+
+    sim = write(tmp_path / "sim", [doubled(episode(seed)) for seed in range(4)], declared=declared)
+    train_policy({"sim": sim}, SIM_ONLY, tiny(action=action), 0, tmp_path / "out")
+    source = doubled(episode(0))
+    expected = source.action[0] if action == "joint" else source.tool_action[0]
+    predicted = load_policy(tmp_path / "out").act(observation(source))
+    motion = declared.groups.action_motion(action)
+    np.testing.assert_allclose(predicted[motion], expected[motion], atol=0.2)
+    assert predicted[-1] == pytest.approx(0.5, abs=0.05)
 
 
 def test_another_seed_gives_other_weights_and_leaves_torchs_own_seed_alone(datasets, checkpoint, tmp_path):
