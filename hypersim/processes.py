@@ -19,8 +19,9 @@ import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -32,6 +33,7 @@ ATTEMPTS = 3
 """How many workers one item may outlive."""
 LOOK_AHEAD = 3
 """Items a worker that may be under way or finished before the caller takes them."""
+WAIT_SECONDS = 0.2
 WORKER_BYTES = 2**30
 """The memory that is set aside for a worker."""
 CGROUP = Path("/sys/fs/cgroup")
@@ -106,6 +108,22 @@ def in_order(submit: Callable[[T], Pending], items: Sequence[T], window: int) ->
             future.cancel()
 
 
+@dataclass(frozen=True)
+class _Attended:
+    """A future whose caller has something else to do while it waits."""
+
+    future: Future
+    while_waiting: Callable[[], None]
+
+    def result(self) -> Any:
+        while not wait([self.future], WAIT_SECONDS).done:
+            self.while_waiting()
+        return self.future.result()
+
+    def cancel(self) -> object:
+        return self.future.cancel()
+
+
 class Processes:
     """Use it in a `with` block. Workers also end by themselves when the caller dies.
 
@@ -125,10 +143,20 @@ class Processes:
             self._idle.put(worker)
         self._couriers = ThreadPoolExecutor(len(self._workers), "hypersim-worker")
 
-    def map(self, make_worker: Callable[[], Callable[[T], R]], items: Sequence[T]) -> Iterator[R]:
+    def map(
+        self,
+        make_worker: Callable[[], Callable[[T], R]],
+        items: Sequence[T],
+        while_waiting: Callable[[], None] | None = None,
+    ) -> Iterator[R]:
+        """As `Compute.map`. `while_waiting` is called a few times a second for as long as a result is not ready."""
         setup = pickle.dumps(make_worker, pickle.HIGHEST_PROTOCOL)
-        window = LOOK_AHEAD * len(self._workers)
-        return in_order(lambda item: self._couriers.submit(self._call, setup, item), items, window)
+
+        def submit(item: T) -> Pending:
+            future = self._couriers.submit(self._call, setup, item)
+            return _Attended(future, while_waiting) if while_waiting else future
+
+        return in_order(submit, items, LOOK_AHEAD * self.size)
 
     def call(self, function: Callable[[Callable[[Any], None]], R], on_message: Callable[[Any], None]) -> R:
         """Runs `function(send)` in the next free worker. Whatever it sends is given to `on_message`, in a thread."""

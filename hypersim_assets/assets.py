@@ -1,27 +1,22 @@
 """A Dagster asset for each node of the graph."""
 
-import logging
-import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import nullcontext
+from typing import Any
 
 import dagster as dg
 
 from hypersim.errors import HyperSimError
-from hypersim.pipeline.build import build
-from hypersim.pipeline.node import Node, Stage
-from hypersim.pipeline.plan import Plan, Status
+from hypersim.pipeline.builder import Builder
+from hypersim.pipeline.node import Node
 from hypersim.pipeline.selection import group_of, tags
-from hypersim.stage import Compute
-from hypersim.store.manifest import Artifact
-from hypersim_assets.metadata import describe
-from jobs.selections import asset_key
+from hypersim_assets.history import History
+from hypersim_assets.io_manager import IO_MANAGER
+from jobs.selections import SKIP_WAITING, asset_key
+from resources.builder import selected_keys
 from resources.instance import SCANS
 from resources.store import StoreResource
-from resources.tracking import TrackingResource
-
-logger = logging.getLogger("hypersim")
+from resources.tracking import Tracker
 
 
 def _dependencies(node: Node) -> list[dg.AssetDep]:
@@ -40,6 +35,8 @@ def _dependencies(node: Node) -> list[dg.AssetDep]:
 
 
 def define_asset(node: Node, code_version: str) -> dg.AssetsDefinition:
+    """The asset of a node. Materialising it also builds whatever it lacks upstream."""
+
     @dg.asset(
         key=asset_key(node.key),
         deps=_dependencies(node),
@@ -48,35 +45,28 @@ def define_asset(node: Node, code_version: str) -> dg.AssetsDefinition:
         tags=tags(node),
         code_version=code_version,
         partitions_def=SCANS if node.by_scan else None,
+        io_manager_key=IO_MANAGER,
         output_required=False,
     )
     def asset(
         context: dg.AssetExecutionContext,
         store: StoreResource,
-        compute: dg.ResourceParam[Compute],
-        tracking: TrackingResource,
-    ) -> Iterator[dg.MaterializeResult]:
-        plan = store.plan()
+        builder: dg.ResourceParam[Builder],
+        tracking: dg.ResourceParam[Tracker],
+    ) -> Iterator[dg.MaterializeResult[Any]]:
         try:
-            status = plan.find(node.key, context.partition_key if node.by_scan else None)
-            if status.state == "waiting" and not status.faulty:
-                context.log.info(f"{status.label} is waiting. {status.reason}")
+            status = store.plan().find(node.key, context.partition_key if node.by_scan else None)
+            status, built = builder.build(status)
+            if status.state == "waiting" and not status.faulty and SKIP_WAITING in context.run.tags:
+                context.log.warning(f"{status.label} is waiting, and is skipped. {status.reason}")
                 return
-            artifact, built = _build(plan, status, compute, tracking, context.run.run_id)
+            artifact = status.fresh()
         except HyperSimError as error:
             raise dg.Failure(str(error), allow_retries=False) from None
-        metadata = describe(artifact, built, tracking.record(artifact, plan.project.store))
-        yield dg.MaterializeResult(metadata=metadata, data_version=dg.DataVersion(artifact.manifest.version))
+        history = History(context.instance, store.plan(), tracking)
+        history.record_ancestors(status, without=selected_keys(context.instance, context.run.run_id))
+        metadata, provenance = history.describe(status, built)
+        version = dg.DataVersion(artifact.manifest.version)
+        yield dg.MaterializeResult(value=artifact, metadata=metadata, data_version=version, tags=provenance)
 
     return asset
-
-
-def _build(plan: Plan, status: Status, compute: Compute, tracking: TrackingResource, run: str) -> tuple[Artifact, bool]:
-    if status.state in ("fresh", "waiting"):
-        return status.fresh(), False
-    recipe, start = plan.recipe(status), time.monotonic()
-    logger.info("Building %s", status.label)
-    with tracking.training(recipe, run) if status.node.stage is Stage.CHECKPOINT else nullcontext() as log:
-        artifact, built = build(plan, status, compute, log)
-    logger.info("  %s in %.1f s", "done" if built else "built by another run", time.monotonic() - start)
-    return artifact, built

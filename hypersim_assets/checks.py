@@ -5,9 +5,11 @@ from collections.abc import Iterator
 
 import dagster as dg
 
+from hypersim.pipeline.builder import Builder
 from hypersim.pipeline.checks import checks_of, run_check
 from hypersim.pipeline.node import Node
-from hypersim.stage import Compute
+from hypersim.pipeline.plan import Plan
+from hypersim_assets.history import UP_TO_DATE, up_to_date
 from hypersim_assets.metadata import picture
 from jobs.selections import asset_key
 from resources.store import StoreResource
@@ -32,13 +34,13 @@ def define_checks(node: Node) -> dg.AssetChecksDefinition | None:
 
     @dg.multi_asset_check(name=f"check__{node.key.replace('/', '__')}", specs=specs, can_subset=True)
     def run(
-        context: dg.AssetCheckExecutionContext, store: StoreResource, compute: dg.ResourceParam[Compute]
+        context: dg.AssetCheckExecutionContext, store: StoreResource, builder: dg.ResourceParam[Builder]
     ) -> Iterator[dg.AssetCheckResult]:
         plan = store.plan()
         status = plan.find(node.key, context.run.tags.get("dagster/partition") if node.by_scan else None)
         selected = {key.name for key in context.selected_asset_check_keys}
         for check in checks:
-            if check.name in selected and (result := run_check(plan, status, check, compute)):
+            if check.name in selected and (result := run_check(plan, status, check, builder)):
                 outcome, drawn = result
                 if not outcome.passed:
                     logger.warning("Check %s of %s failed: %s", check.name, status.label, outcome.message)
@@ -50,5 +52,26 @@ def define_checks(node: Node) -> dg.AssetChecksDefinition | None:
                     description=outcome.message,
                     metadata={**metadata, **({"picture": picture(drawn)} if drawn.exists() else {})},
                 )
+
+    return run
+
+
+def define_state_checks(plan: Plan) -> dg.AssetChecksDefinition:
+    """The check `up_to_date` of every asset, which a sensor also evaluates whenever an asset's state changes."""
+    description = "`hypersim status` calls it fresh, for every scan that it has been built for."
+    specs = [dg.AssetCheckSpec(UP_TO_DATE, asset=asset_key(key), description=description) for key in plan.graph]
+
+    @dg.multi_asset_check(name=f"check__{UP_TO_DATE}", specs=specs, can_subset=True)
+    def run(context: dg.AssetCheckExecutionContext, store: StoreResource) -> Iterator[dg.AssetCheckResult]:
+        present = store.plan()
+        for check in context.selected_asset_check_keys:
+            passed, message = up_to_date(present.partitions(check.asset_key.to_user_string()))
+            yield dg.AssetCheckResult(
+                passed=passed,
+                asset_key=check.asset_key,
+                check_name=UP_TO_DATE,
+                severity=dg.AssetCheckSeverity.WARN,
+                description=message,
+            )
 
     return run

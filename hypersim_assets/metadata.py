@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,8 @@ from hypersim.store.manifest import Artifact
 PREVIEW_SIZE = (900, 1400)
 
 
-def describe(artifact: Artifact, built: bool, mlflow_url: str | None) -> dict[str, Any]:
-    """Its metrics and whereabouts, and each picture at the top of its folder."""
+def describe(artifact: Artifact, built: bool, links: Mapping[str, str]) -> dict[str, Any]:
+    """Its metrics and whereabouts, these links, and each picture at the top of its folder."""
     manifest = artifact.manifest
     metadata: dict[str, Any] = {path.stem: picture(path) for path in sorted(artifact.folder.glob("*.png"))}
     metadata |= {name: value for name, value in manifest.metrics.items() if value is not None}
@@ -25,7 +26,7 @@ def describe(artifact: Artifact, built: bool, mlflow_url: str | None) -> dict[st
         "settings": dg.MetadataValue.json(manifest.settings),
         "inputs": dg.MetadataValue.json({role: found.model_dump() for role, found in manifest.inputs.items()}),
     }
-    return metadata | ({"mlflow": dg.MetadataValue.url(mlflow_url)} if mlflow_url else {})
+    return metadata | {name: dg.MetadataValue.url(url) for name, url in links.items()}
 
 
 def picture(path: Path) -> dg.MetadataValue:

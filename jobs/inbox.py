@@ -25,7 +25,7 @@ def register(context: dg.OpExecutionContext, config: ArrivalConfig, store: Store
         scan = receive(store.plan().project, config.name)
     except HyperSimError as error:
         raise dg.Failure(str(error), allow_retries=False) from None
-    context.log.info(f"Registered the scan {scan!r}." if scan else "It is registered already, or still changing.")
+    context.log.info(f"The scan {scan!r} is registered.")
 
 
 @dg.job(executor_def=dg.in_process_executor)
@@ -54,10 +54,10 @@ def new_scan(context: dg.SensorEvaluationContext, store: StoreResource) -> Itera
         dependents = [plan.status(key, scan) for key, node in plan.graph.items() if node.by_scan]
         wanted = [status for status in dependents if status.state == "stale" or status.node.key in chosen]
         wanted.append(plan.status("scan/mesh", scan))
-        # The example room, which the stand-in may lack, is another partition and so another run.
         work = [status for status in plan.work(wanted) if status.state != "fresh"]
-        elsewhere = [status for status in work if status.scan not in (None, scan)]
-        name = f"{'example' if elsewhere else 'rebuild'}/{plan.status('scan/mesh', scan).version}/{checksum[:8]}"
-        yield from request_assets(context.instance, name, elsewhere or work)
+        # A run has one partition. Whatever it lacks of other scans is built along the way.
+        own = [status for status in work if status.scan in (None, scan)]
+        name = f"rebuild/{plan.status('scan/mesh', scan).version}/{checksum[:8]}"
+        yield from request_assets(context.instance, name, own)
         if not work:
             mark_built(plan.project, scan)

@@ -10,7 +10,7 @@ from typing import Any
 import dagster as dg
 
 from hypersim.pipeline.plan import Status
-from jobs.selections import asset_key
+from jobs.selections import SKIP_WAITING, asset_key
 
 WORK = "hypersim/work"
 ATTEMPTS = 3
@@ -21,7 +21,7 @@ def request(instance: dg.DagsterInstance, work: str, **arguments: Any) -> Iterat
     runs = instance.get_runs(dg.RunsFilter(tags={WORK: work}))
     settled = (dg.DagsterRunStatus.FAILURE, dg.DagsterRunStatus.SUCCESS)
     if len(runs) < ATTEMPTS and all(run.status in settled for run in runs):
-        yield dg.RunRequest(f"{work}/{len(runs) + 1}", tags={WORK: work}, **arguments)
+        yield dg.RunRequest(f"{work}/{len(runs) + 1}", tags={WORK: work, SKIP_WAITING: "true"}, **arguments)
 
 
 def request_assets(instance: dg.DagsterInstance, work: str, statuses: Sequence[Status]) -> Iterator[dg.RunRequest]:

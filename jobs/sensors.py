@@ -23,13 +23,14 @@ SENSOR: dict[str, Any] = {
 }
 
 
-def _due(status: Status) -> bool:
-    """Whether it is not built, and all that it is built from is."""
-    return status.state in ("missing", "stale") and all(parent.state == "fresh" for parent in status.parents.values())
+def _lacks_only_layouts(status: Status) -> bool:
+    """Whether an asset is not built, and all its inputs are but for its layouts, which are quickly made."""
+    inputs = [parent for role, parent in status.parents.items() if role != "layouts"]
+    return status.state in ("missing", "stale") and all(parent.state == "fresh" for parent in inputs)
 
 
 def _work(purpose: str, status: Status) -> str:
-    inputs = [parent.fresh().manifest.checksum for parent in status.parents.values()]
+    inputs = [parent.fresh().manifest.checksum for role, parent in status.parents.items() if role != "layouts"]
     return f"{purpose}/{version_of(status.version, inputs)}"
 
 
@@ -39,7 +40,7 @@ def evaluation_request(context: dg.SensorEvaluationContext, store: StoreResource
     plan = store.plan()
     for trials in (status for status in plan if status.node.kind == "trials"):
         request_trials(plan, trials)
-        if trials.node.stage is Stage.STAND_IN_TRIALS and _due(trials) and not alive(plan.project):
+        if trials.node.stage is Stage.STAND_IN_TRIALS and _lacks_only_layouts(trials) and not alive(plan.project):
             yield from request_assets(context.instance, _work("trials", trials), [trials])
 
 
@@ -54,9 +55,9 @@ def finished_trials(
         trials = evaluation.parents["trials"]
         if trials.faulty:
             faults.add(trials.reason)
-        elif trials.node.stage is Stage.PHYSICAL_TRIALS and _due(trials):
+        elif trials.node.stage is Stage.PHYSICAL_TRIALS and trials.is_due:
             requests += request_assets(context.instance, _work("import", trials), [trials, evaluation])
-        elif _due(evaluation) and not alive(plan.project):
+        elif evaluation.is_due and not alive(plan.project):
             requests += request_assets(context.instance, _work("evaluate", evaluation), [evaluation])
     yield from requests
     if not requests:
@@ -69,5 +70,5 @@ def report(context: dg.SensorEvaluationContext, store: StoreResource) -> Iterato
     plan = store.plan()
     for task in plan.project.study.tasks:
         status = plan.status(f"{task}/report", None)
-        if status.parents and _due(status) and not alive(plan.project):
+        if status.parents and status.is_due and not alive(plan.project):
             yield from request_assets(context.instance, _work("report", status), [status])

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from hypersim.errors import InputError, unknown_name
 from hypersim.lab.asset import BuiltAsset
 from hypersim.pipeline.context import StageContext
-from hypersim.pipeline.extras import require_extras
 from hypersim.pipeline.plan import Plan, Status
 from hypersim.pipeline.project import Project
 from hypersim.pipeline.register import add_demos, add_scan
 from hypersim.policy.card import CARD, read_card
-from hypersim.stage import INLINE, Metrics
+from hypersim.stage import Metrics
 from hypersim.study.preset import Preset
 from hypersim.study.study import Study
 from hypersim.study.template import start_project
@@ -223,20 +222,16 @@ class Lab:
 
     def _build(self, plan: Plan, wanted: Iterable[Status]) -> list[Status]:
         """Builds what the wanted assets lack, and returns their states afterwards."""
-        from hypersim.pipeline.build import build
-        from hypersim.processes import Processes
+        from hypersim.pipeline.builder import Builder
+        from hypersim.pipeline.preflight import prepare
 
         wanted = list(wanted)
         for status in wanted:
             if status.state == "waiting":
                 status.fresh()
-        work = plan.work(wanted)
-        require_extras(plan.project.study, work)
         workers = plan.project.study.runtime.workers if self._workers is None else self._workers
-        with Processes(workers) as processes:
-            for status in work:
-                plan = plan.again()
-                build(plan, plan.status(status.node.key, status.scan), INLINE if workers == 0 else processes)
+        with Builder(prepare(plan, wanted, workers), workers) as builder:
+            builder.add(wanted)
+            built = [builder.build(status)[0] for status in wanted]
         plan.project.checksums.save()
-        plan = plan.again()
-        return [plan.status(status.node.key, status.scan) for status in wanted]
+        return built

@@ -10,13 +10,15 @@ import logging
 import queue
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from hypersim.errors import HyperSimError
+from hypersim.pipeline.activity import running
 from hypersim.pipeline.build import explaining_full_disk
 from hypersim.pipeline.context import StageContext
 from hypersim.pipeline.estimates import estimate
@@ -75,13 +77,15 @@ class Builder:
         self._retried: set[str] = set()
         self._events: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._busy_callers = 0
+        self._exits = ExitStack()
 
     def add(self, wanted: Iterable[Status]) -> None:
         """Queues these assets and what they lack upstream. They are worked on while any `build` waits."""
         plan = self._plan.again()
         for status in plan.work(plan.status(each.node.key, each.scan) for each in wanted):
-            known = status.label in self._jobs or isinstance(self._results.get(status.label), Exception)
-            if status.state != "fresh" and not known:
+            known = status.label in self._jobs or self._has_failed(status)
+            # A report that is fresh now may not be once the other assets are built.
+            if not known and (status.state != "fresh" or (status.node.stage is Stage.REPORT and self._jobs)):
                 host = Host.CALLER if self._inline else host_of(status, plan.project.study.runtime.device)
                 self._jobs[status.label] = _Job(status, host, estimate(plan, status).core_seconds)
         for job in reversed(self._jobs.values()):
@@ -89,41 +93,39 @@ class Builder:
             for blocker in self._blockers(job):
                 blocker.urgency = max(blocker.urgency, blocker.seconds + job.urgency)
 
-    def build(self, status: Status) -> Built:
-        """Waits for an asset, and returns its artifact and whether this builder built it.
+    def build(self, status: Status) -> tuple[Status, bool]:
+        """Waits for an asset. Returns its new state, `fresh` or `waiting`, and whether this builder built it.
 
-        Raises the error of its stage or of one upstream, or `InputError` if the asset waits for the user.
+        Raises the error of its stage, or of one upstream.
         """
-        if status.label not in self._jobs and status.label not in self._results:
+        label = status.label
+        if status.state == "waiting":
+            # Physical trials wait until their checkpoint is built, and may turn out to have records then.
+            for parent in status.parents.values():
+                self.build(parent)
+        if label not in self._jobs:
             self.add([status])
-        while status.label in self._jobs:
-            self._advance()
-            job = self._next(Host.CALLER) if self._has_free_worker() else None
-            if job:
-                self._run_here(job)
-            elif status.label in self._jobs:
-                self._events.get()()
-        result = self._results.get(status.label)
+        self._wait_for(label)
+        result = self._results.get(label)
         if isinstance(result, Exception):
             raise result
-        return result or (self._current(status).fresh(), False)
-
-    def failure(self, status: Status) -> Exception | None:
-        """The error with which an asset has failed, if it has."""
-        result = self._results.get(status.label)
-        return result if isinstance(result, Exception) else None
+        return self._plan.again().status(status.node.key, status.scan), result is not None and result[1]
 
     def map(self, make_worker: Callable[[], Callable[[T], R]], items: Sequence[T]) -> Iterator[R]:
         with self._keeping_a_worker():
             while not self._has_free_worker():
                 self._events.get()()
                 self._advance()
-            compute = self._cluster or (INLINE if self._inline else self._pool)
-            for result in compute.map(make_worker, items):
+            if self._cluster or self._inline:
+                results = (self._cluster or INLINE).map(make_worker, items)
+            else:
+                results = self._pool.map(make_worker, items, while_waiting=self._advance)
+            for result in results:
                 self._advance()
                 yield result
 
     def __enter__(self) -> Self:
+        self._exits.enter_context(running(self._plan.project, f"builder-{uuid.uuid4().hex}"))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -133,6 +135,16 @@ class Builder:
         for job in self._jobs.values():
             if job.started is not None:
                 self._reporter.stopped(job.status, None)
+        self._exits.close()
+
+    def _wait_for(self, label: str) -> None:
+        while label in self._jobs:
+            self._advance()
+            job = self._next(Host.CALLER) if self._has_free_worker() else None
+            if job:
+                self._run_here(job)
+            elif label in self._jobs:
+                self._events.get()()
 
     def _advance(self) -> None:
         """Takes in the news from other processes, and starts what can start there."""
@@ -146,6 +158,9 @@ class Builder:
             self._run_in(self._pool, job)
         if not any(job.host is Host.THREADED for job in self._jobs.values()):
             self._close_threaded()
+
+    def _has_failed(self, status: Status) -> bool:
+        return isinstance(self._results.get(status.label), Exception)
 
     def _blockers(self, job: _Job) -> list[_Job]:
         if job.status.node.stage is Stage.REPORT:
@@ -201,7 +216,7 @@ class Builder:
     def _start(self, job: _Job, run: Callable[[StageContext, Path], Metrics]) -> Callable[[], Built | Exception] | None:
         """The call that builds a job, or None if its inputs turned out to leave nothing to build."""
         project, plan = self._plan.project, self._plan.again()
-        failed = next((parent for parent in job.status.parents.values() if self.failure(parent)), None)
+        failed = next((parent for parent in job.status.parents.values() if self._has_failed(parent)), None)
         job.status = status = plan.status(job.status.node.key, job.status.scan)
         if failed and status.node.stage is not Stage.REPORT:
             self._settle(job, _upstream_error(failed, self._results[failed.label]))
@@ -268,9 +283,6 @@ class Builder:
                 clip = self._plan.project.internal / "clips" / f"{name}.mp4"
                 write_atomically(clip, event.mp4)
                 self._reporter.filmed(job.status, clip)
-
-    def _current(self, status: Status) -> Status:
-        return self._plan.again().status(status.node.key, status.scan)
 
     def _close_threaded(self) -> None:
         """Frees the memory and the GPU that the fits held."""

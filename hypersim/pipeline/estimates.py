@@ -81,6 +81,15 @@ def estimate(plan: Plan, status: Status) -> Estimate:
     return Estimate()
 
 
+def wall_seconds(plan: Plan, work: Sequence[Status], cores: int) -> float:
+    """How long these assets take on so many cores, given that no training is spread over several."""
+    seconds = {status: estimate(plan, status).core_seconds for status in work}
+    trainings = [cost for status, cost in seconds.items() if status.node.stage is Stage.CHECKPOINT]
+    longest = max(trainings, default=0)
+    others = sum(seconds.values()) - sum(trainings)
+    return max(sum(seconds.values()) / cores, longest + others / cores)
+
+
 def disk_needed(plan: Plan, work: Sequence[Status], at_once: int) -> float:
     """The further bytes that these assets need when `at_once` of them may be under way, less what drafts hold."""
     estimates = [estimate(plan, status) for status in work]

@@ -34,15 +34,21 @@ def arrivals(project: Project) -> list[Arrival]:
     return [arrival for arrival in found if arrival and _receipt_of(project, arrival) != arrival.signature]
 
 
-def receive(project: Project, name: str) -> str | None:
-    """Registers an arrival and returns its scan id, or None if it has begun to change again.
+def receive(project: Project, name: str) -> str:
+    """Registers the capture that has this name in the inbox, unless it is registered already. Returns its scan id.
 
-    Why a capture cannot be used is also written beside it, where whoever copied it will look.
+    Raises `InputError` if it is gone, still changing or unusable. Why it cannot be used is also written beside it,
+    where whoever copied it will look.
     """
-    arrival = next((arrival for arrival in arrivals(project) if arrival.path.name == name), None)
+    path = next((path for path in project.inbox.glob("*") if path.name == name and _may_be_capture(path)), None)
+    if path is None:
+        raise InputError(f"{project.inbox} has no capture named {name!r}.")
+    arrival = _arrival(project, path)
     if arrival is None:
-        return None
+        raise InputError(f"{path} is empty or still being copied. It is registered once it has stopped changing.")
     note = arrival.path.with_name(name + REJECTED)
+    if _receipt_of(project, arrival) == arrival.signature and not note.exists() and arrival.scan in project.own_scans:
+        return arrival.scan
     try:
         if arrival.path.is_symlink():
             raise InputError(f"{arrival.path} is a link. Copy the capture itself into the inbox.")

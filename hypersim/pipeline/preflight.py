@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from hypersim.errors import HyperSimError
 from hypersim.pipeline.estimates import disk_needed
+from hypersim.pipeline.extras import require_extras
 from hypersim.pipeline.plan import Plan, Status
 from hypersim.pipeline.sharing import open_remote, pull_wanted
 from hypersim.processes import default_workers
@@ -38,6 +39,7 @@ def unbuilt(plan: Plan, wanted: Iterable[Status]) -> list[Status]:
 
 def require_feasible(plan: Plan, work: list[Status], workers: int | None) -> None:
     """Raises `HyperSimError` if these assets cannot be built on this machine."""
+    require_extras(plan.project.study, work)
     needed, free = disk_budget(plan, work, workers)
     if needed > free and plan.project.study.runtime.check_disk:
         raise HyperSimError(

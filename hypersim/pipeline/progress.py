@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,9 @@ from hypersim.store.manifest import Artifact
 from hypersim.store.store import Recipe
 
 logger = logging.getLogger("hypersim")
+
+NOTE_SECONDS = 20
+"""Between two lines on an asset's progress."""
 
 
 @dataclass(frozen=True)
@@ -29,14 +33,21 @@ class Reporter:
 
     def __init__(self) -> None:
         self._bars: dict[str, tqdm] = {}
+        self._last_noted: dict[str, float] = {}
 
     def started(self, status: Status, recipe: Recipe) -> None:
+        self._last_noted[status.label] = time.monotonic()
         self.say(f"Building {status.label}")
         if status.damage:
             self.say(f"  It was damaged. {status.damage}", logging.WARNING)
 
     def progressed(self, status: Status, progress: Progress) -> None:
         description = f"{status.label}: {progress.description}"
+        if time.monotonic() - self._last_noted[status.label] > NOTE_SECONDS:
+            self._last_noted[status.label] = time.monotonic()
+            self.note(f"  {description}, {progress.done}{f' of {progress.total}' if progress.total else ''}")
+        if not sys.stderr.isatty():
+            return
         bar = self._bars.get(status.label)
         if bar is None or bar.desc != description or progress.done < bar.n:
             self._close_bar(status)
@@ -62,6 +73,11 @@ class Reporter:
         """Logs a line above the progress bars."""
         with tqdm.external_write_mode(sys.stderr) if sys.stderr.isatty() else nullcontext():
             logger.log(level, "%s", text)
+
+    def note(self, text: str) -> None:
+        """Logs a line of progress, unless a bar shows it."""
+        if not sys.stderr.isatty():
+            logger.info("%s", text)
 
     def _close_bar(self, status: Status) -> None:
         if status.label in self._bars:

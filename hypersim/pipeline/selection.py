@@ -1,7 +1,7 @@
 """Named groups of assets."""
 
 import fnmatch
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from hypersim.data.mixture_config import UNKNOWN_MIXTURE
 from hypersim.errors import unknown_name
@@ -55,18 +55,19 @@ def named_selections(graph: Graph, study: Study) -> dict[str, tuple[str, list[st
     return named
 
 
-def select_keys(graph: Graph, study: Study, selection: Iterable[str]) -> list[str]:
-    """The keys that keys, patterns and the names of jobs stand for, in the graph's order."""
-    named = {name: keys for name, (_, keys) in named_selections(graph, study).items()}
+def select_keys(graph: Graph, study: Study, selection: Iterable[str], others: Sequence[str] = ()) -> list[str]:
+    """The keys that keys, patterns and the names of jobs stand for, among the graph's and then `others`."""
+    keys = [*graph, *others]
+    named = {name: members for name, (_, members) in named_selections(graph, study).items()}
     chosen: set[str] = set()
     for text in selection:
         if text in named:
             chosen.update(named[text])
-        elif matches := fnmatch.filter(graph, text):
+        elif matches := fnmatch.filter(keys, text):
             chosen.update(matches)
         else:
-            raise unknown_name("asset or job", text, [*graph, *named])
-    return [key for key in graph if key in chosen]
+            raise unknown_name("asset or job", text, [*keys, *named])
+    return [key for key in keys if key in chosen]
 
 
 def with_upstream(graph: Graph, keys: list[str]) -> list[str]:

@@ -27,7 +27,7 @@ def njit(cache: bool = False, **options: Any) -> Callable[[Any], Any]:
     def decorate(function: FunctionType) -> Any:
         dispatcher = numba.njit(**options)(function)
         if cache and isinstance(dispatcher, Dispatcher):
-            dispatcher._cache = _KernelCache(function)
+            dispatcher._cache = _KernelCache(function)  # type: ignore[attr-defined]
         return dispatcher
 
     return decorate

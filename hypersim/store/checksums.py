@@ -29,7 +29,7 @@ def file_checksum(path: Path) -> str:
 
 def files_under(folder: Path) -> dict[str, Path]:
     """Every file in a folder, by its relative name, in order."""
-    found = {}
+    found: dict[str, Path] = {}
     for parent, _, names in os.walk(folder):
         inside = Path(parent).relative_to(folder)
         found |= {(inside / name).as_posix(): Path(parent, name) for name in names if name not in LITTER}

@@ -1,90 +1,138 @@
 """`run`."""
 
-import fnmatch
-import re
+import logging
+import math
+import os
 import shlex
-import warnings
 from pathlib import Path
 
 import dagster as dg
+from tqdm import tqdm
 
-from hypersim.errors import InputError, unknown_name
+from hypersim.pipeline.activity import running
 from hypersim.pipeline.build import explaining_full_disk
+from hypersim.pipeline.estimates import estimate, wall_seconds
 from hypersim.pipeline.node import Stage
 from hypersim.pipeline.plan import Plan, Status
+from hypersim.pipeline.preflight import cores_used, disk_budget, prepare, require_feasible, unbuilt
 from hypersim.pipeline.project import Project
 from hypersim.pipeline.requests import request_trials
-from hypersim.pipeline.selection import group_of, named_selections, tags
 from hypersim.pipeline.stages.trials import report_cells
 from hypersim.processes import keep_freed_memory
+from hypersim.store.sizes import format_bytes
 from hypersim_assets.commands.inspect import waiting_lines
 from hypersim_assets.execution import materialise
-from jobs.selections import asset_key
+from hypersim_assets.factory import USER_DEFINITIONS, build_definitions
+from hypersim_assets.history import History
+from hypersim_assets.selection import Selection, select
 from resources.instance import open_instance
+from resources.tracking import Tracker
+
+logger = logging.getLogger("hypersim")
+
+REPORTED_KINDS = ("sim_eval", "robustness", "robot_eval", "report")
+"""A task's report is built after any asset of these kinds."""
 
 
 def run(root: Path, selection: list[str], scan: str | None, workers: int | None, dry_run: bool) -> int:
     keep_freed_memory()
     project = Project(root)
-    plan = Plan(project)
-    nodes = [plan.graph[key] for key in select(plan, selection or ["headline"])]
+    workers = project.study.runtime.workers if workers is None else workers
+    plan, definitions = Plan(project), build_definitions(project, workers)
+    chosen = select(plan, definitions, selection or ["headline"])
+    nodes = [plan.graph[key] for key in chosen.ours]
     wanted = [plan.find(node.key, scan) for node in nodes if node.stage is not Stage.REPORT]
-    reported = [node for node in nodes if node.kind in ("sim_eval", "robot_eval", "report")]
-    work = plan.work(wanted)
-    # The stand-in lives in the example room, which for another scan is another partition and so another run.
-    chosen = next((status.scan for status in wanted if status.scan), None)
-    elsewhere = [status for status in work if status.scan not in (None, chosen)]
-    with explaining_full_disk(project.root), open_instance(project) as instance:
-        succeeded = materialise(plan, elsewhere, instance, workers)
-        succeeded &= materialise(plan, [status for status in work if status not in elsewhere], instance, workers)
-        plan = plan.again()
-        reports = [plan.status(f"{task}/report", None) for task in dict.fromkeys(node.task for node in reported)]
-        reports = [report for report in reports if report.parents or report.node in nodes]
-        succeeded &= materialise(plan, reports, instance, workers)
+    report_keys = list(dict.fromkeys(f"{node.task}/report" for node in nodes if node.kind in REPORTED_KINDS))
+    users_scan = project.pick_scan(scan) if chosen.users_need_scan else None
+    if dry_run:
+        _show_plan(plan, wanted, report_keys, chosen, workers)
+        return 0
+    # Between its Dagster runs the command counts as running too, so that no sensor asks for the same work.
+    with explaining_full_disk(project.root), running(project, f"command-{os.getpid()}"):
+        plan = prepare(plan, wanted, workers)
+        with open_instance(project) as instance:
+            succeeded = _materialise_wanted(plan, wanted, definitions, instance)
+            plan = plan.again()
+            report_keys = [key for key in report_keys if plan.status(key, None).parents or key in chosen.ours]
+            succeeded &= materialise(definitions, report_keys, None, instance)
+            plan = plan.again()
+            History(instance, plan, Tracker(project)).sync()
+            if chosen.users:
+                succeeded &= _materialise_users(plan, chosen, scan, users_scan, definitions, instance)
     project.checksums.save()
-    plan = plan.again()
     wanted = [plan.status(status.node.key, status.scan) for status in wanted]
-    _conclude(plan, wanted, [plan.status(report.node.key, None) for report in reports], root)
+    _conclude(plan, wanted, [plan.status(key, None) for key in report_keys], root)
     return 0 if succeeded and not any(status.faulty for status in wanted) else 1
 
 
-def select(plan: Plan, selection: list[str]) -> list[str]:
-    """The keys that keys, patterns, jobs' names and Dagster selections stand for."""
-    named = {name: keys for name, (_, keys) in named_selections(plan.graph, plan.project.study).items()}
-    chosen: set[str] = set()
-    for text in selection:
-        if text in named:
-            chosen.update(named[text])
-        elif matches := fnmatch.filter(plan.graph, text):
-            chosen.update(matches)
-        elif re.fullmatch(r"[\w/]+", text):
-            raise unknown_name("asset or job", text, [*plan.graph, *named])
-        else:
-            chosen.update(_dagster_selection(plan, text))
-    return [key for key in plan.graph if key in chosen]
+def _materialise_wanted(
+    plan: Plan, wanted: list[Status], definitions: dg.Definitions, instance: dg.DagsterInstance
+) -> bool:
+    """A Dagster run has one partition. The first builds all the scans' assets, and the others record and check them."""
+    chosen = next((status.scan for status in wanted if status.scan), None)
+    succeeded = True
+    tried: set[str] = set()
+    # Physical trials can stop waiting once their checkpoint is built, and so make for a second round.
+    while work := [status for status in _work(plan.again(), wanted) if status.label not in tried]:
+        tried.update(status.label for status in work)
+        first = chosen or next((status.scan for status in work if status.scan), None)
+        for scan in dict.fromkeys([first, *(status.scan for status in work if status.scan)]):
+            statuses = [status for status in work if (status.scan or first) == scan]
+            partition = scan if any(status.scan for status in statuses) else None
+            succeeded &= materialise(definitions, [status.node.key for status in statuses], partition, instance)
+    return succeeded
 
 
-def _dagster_selection(plan: Plan, text: str) -> list[str]:
-    # A report's edges are lineage only, so no selection follows them upstream.
-    specs = [
-        dg.AssetSpec(
-            asset_key(key),
-            deps=[] if node.stage is Stage.REPORT else [asset_key(parent.key) for parent in node.parents.values()],
-            tags=tags(node),
-            group_name=group_of(node),
-        )
-        for key, node in plan.graph.items()
-    ]
-    try:
-        # Dagster's parser passes a beta parameter to Dagster, and warns of it.
-        with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
-            selection = dg.AssetSelection.from_string(text)
-        found = selection.resolve([dg.multi_asset(specs=specs, name="graph")(lambda: None)])
-    except dg.DagsterError as error:
-        raise InputError(f"{text!r} is not a selection of this project's assets: {error}") from error
-    if not found:
-        raise InputError(f"{text!r} selects no asset. `hypersim status` lists them.")
-    return [key.to_user_string() for key in found]
+def _work(plan: Plan, wanted: list[Status]) -> list[Status]:
+    return plan.work(plan.status(status.node.key, status.scan) for status in wanted)
+
+
+def _materialise_users(
+    plan: Plan,
+    chosen: Selection,
+    scan: str | None,
+    partition: str | None,
+    definitions: dg.Definitions,
+    instance: dg.DagsterInstance,
+) -> bool:
+    """Runs the user's own assets, if all that they take from HyperSim is fresh."""
+    parents = {dependency.asset_key.to_user_string() for spec in chosen.users.values() for dependency in spec.deps}
+    for key in parents & plan.graph.keys():
+        plan.find(key, scan).fresh()
+    logger.info("Running %s, from %s", ", ".join(chosen.users), USER_DEFINITIONS)
+    return materialise(definitions, chosen.users, partition, instance)
+
+
+def _show_plan(
+    plan: Plan, wanted: list[Status], report_keys: list[str], chosen: Selection, workers: int | None
+) -> None:
+    """Prints what a run would build, with estimates. Raises the error with which that run would be refused."""
+    work = unbuilt(plan, wanted)
+    reports = [plan.status(key, None) for key in report_keys]
+    work += [report for report in reports if work or report.state != "fresh"]
+    estimates = [estimate(plan, status) for status in work]
+    width = max((len(status.label) for status in work), default=0)
+    if work:
+        print(f"{'Would build':{width}}  {'now':7}  {'core time':>9}  {'disk':>7}")
+    for status, cost in zip(work, estimates, strict=True):
+        time, size = tqdm.format_interval(cost.core_seconds), format_bytes(cost.stored_bytes)
+        print(f"{status.label:{width}}  {status.state:7}  {time:>9}  {size:>7}")
+    for key in chosen.users:
+        print(f"Would run {key}, from {USER_DEFINITIONS}")
+    for line in waiting_lines(wanted):
+        print(line)
+    if not work:
+        print("Nothing of HyperSim's needs to be built.")
+        return
+    cores = cores_used(workers)
+    minutes = math.ceil(wall_seconds(plan, work, cores) / 60)
+    needed, free = disk_budget(plan, work, workers)
+    print(f"\nAssets: {len(work)}. Time: roughly {minutes} min, with {cores} of this machine's cores.")
+    print(f"Disk: about {format_bytes(needed)} at the peak, of {format_bytes(free)} that is free.")
+    print("The times are those of compact ACT on a processor. A larger network takes longer, and a GPU less.")
+    if remote := plan.project.study.runtime.remote:
+        print(f"Whatever {remote} has of these is pulled, and not built.")
+    require_feasible(plan, work, workers)
 
 
 def _conclude(plan: Plan, wanted: list[Status], reports: list[Status], root: Path) -> None:

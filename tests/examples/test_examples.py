@@ -94,3 +94,9 @@ def test_an_external_policys_lineage_and_report_say_that_its_data_is_unknown(run
     printed = capsys.readouterr().out
     assert "training_data unknown" in printed and "dataset" not in printed.replace(str(lab.path), "")
     assert set(lab.build("bin_sort/report").table().filter(policy="sway")["training_data"]) == {"Unknown data"}
+
+
+def test_a_users_asset_is_given_the_datasets_files(run):
+    example = run("own_asset")
+    videos = hypersim.open(example["project"]).get("bin_sort/dataset/ad_sim").path.rglob("*.mp4")
+    assert example["megabytes"] == sum(video.stat().st_size for video in videos) / 1e6 > 0

@@ -5,12 +5,16 @@ import dagster as dg
 import pytest
 
 from hypersim.errors import InputError
+from hypersim_assets import selection as selections
 from hypersim_assets.cli import build_parser, main
-from hypersim_assets.commands.run import select
 from hypersim_assets.factory import build_definitions
 from tests.pipeline.factories import plan_of
 
 ROOM = {"scan/gaussians", "scan/mesh", "bin_sort/workcell"}
+
+
+def select(plan, words):
+    return selections.select(plan, build_definitions(plan.project), words).ours
 
 
 def imported_by(code, *arguments):

@@ -56,18 +56,25 @@ def checksums(root, key, *suffixes):
 def test_after_a_kill_the_next_run_resumes_to_the_same_result(project, tmp_path, key, study, saved, results):
     write_study(project, **study)
     unbroken = shutil.copytree(project, tmp_path / "unbroken")
-    with start(project, "run", key, command=(sys.executable, "-c", SAVING_OFTEN)) as run:
+    with start(project, "run", key, "--workers", "0", command=(sys.executable, "-c", SAVING_OFTEN)) as run:
         wait_for_scratch(run, project, saved)
-        workers = psutil.Process(run.pid).children(recursive=True)
         run.kill()
-    eventually(lambda: all(map(has_ended, workers)))
     assert status(project)[key]["state"] == "stale"
     (draft,) = Project(project).store.drafts()
     assert (draft / ".scratch" / saved).exists()
     hypersim(project, "run", key)
     assert Project(project).store.drafts() == []
-    hypersim(unbroken, "run", key, "--workers", "0")
+    hypersim(unbroken, "run", key, "--workers", "1")
     assert checksums(project, key, *results) == checksums(unbroken, key, *results)
+
+
+def test_the_workers_end_when_the_command_is_killed(tmp_path):
+    with start(write_study(tmp_path, **LONG_DATASET), "run", DATASET, "scan/mesh") as run:
+        wait_for_scratch(run, tmp_path, "0.pickle")
+        workers = psutil.Process(run.pid).children(recursive=True)
+        run.kill()
+    assert workers
+    eventually(lambda: all(map(has_ended, workers)))
 
 
 def test_a_crashed_worker_is_replaced(tmp_path):

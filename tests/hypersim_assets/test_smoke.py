@@ -52,6 +52,9 @@ def test_run_builds_the_headline_cells_and_ends_with_the_table_and_what_to_open(
     assert all(list(row) == ["asset", "scan", "state", "version", "path", "metrics"] for row in rows.values())
     assert sorted(built(printed)) == sorted(key for key, row in rows.items() if row["state"] == "fresh")
     assert built(printed)[-1] == "bin_sort/report"
+    first_clip = re.search(r"First clip of .*: (.*)", printed)
+    assert Path(first_clip[1]).read_bytes()[4:8] == b"ftyp"
+    assert first_clip.start() < printed.index("Building bin_sort/checkpoint")
     assert [key.partition("/")[2] for key in rows if "_eval" in key and rows[key]["state"] == "fresh"] == [
         *("sim_eval/act/base_sim", "robot_eval/act/base_sim", "sim_eval/act/3dgs_ad_sim"),
         *("sim_eval/act/demos35_3dgs_ad_sim", "robot_eval/act/demos35_3dgs_ad_sim"),

@@ -51,7 +51,7 @@ def test_a_physical_robot_gets_a_sheet_and_only_finished_records_are_evaluated(t
 
 def test_a_scan_in_the_inbox_is_registered_and_only_what_depends_on_it_is_rebuilt(tmp_path, instance):
     plan = plan_of(tmp_path, runtime={"inbox_quiet_seconds": 0}, headline={"sim_eval": ["base_sim"]})
-    plan, resources = pretend(plan, CHECKPOINT), {"store": StoreResource(root=str(tmp_path))}
+    plan, resources = pretend(plan, CHECKPOINT, "bin_sort/eval_layouts"), {"store": StoreResource(root=str(tmp_path))}
     write_capture(plan.project.inbox / "lab")
     with dg.build_schedule_context(instance, resources=resources) as context:
         (asked,) = inbox.inbox(context)
@@ -61,7 +61,7 @@ def test_a_scan_in_the_inbox_is_registered_and_only_what_depends_on_it_is_rebuil
         *("bin_sort/dataset/3dgs_ad_sim", "bin_sort/sim_eval/act/base_sim", "bin_sort/workcell"),
         *("scan/capture", "scan/gaussians", "scan/mesh"),
     ]
-    assert instance.get_dynamic_partitions(SCANS.name) == ["lab"]
+    assert "lab" in instance.get_dynamic_partitions(SCANS.name)
     pretend(Plan(Project(tmp_path)), *rebuilt)
     assert tick(inbox.new_scan, plan, instance) == []
     assert tick(inbox.new_scan, plan_of(tmp_path, gaussians={"passes": 1}), instance) == []

@@ -1,5 +1,6 @@
 """Projects whose artifacts are placeholders, for testing versions and states without computing anything."""
 
+import functools
 import hashlib
 import json
 import uuid
@@ -7,6 +8,7 @@ import uuid
 import cv2
 import numpy as np
 
+from hypersim.pipeline.build import STAGES
 from hypersim.pipeline.node import Stage
 from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
@@ -25,20 +27,28 @@ def plan_of(root, **values):
     return Plan(Project(root, make_study(values, root)))
 
 
+def placeholder(status, out):
+    """Fills a folder with bytes of its own, in place of a stage."""
+    (out / "data").write_text(text := uuid.uuid4().hex)
+    if status.node.stage is Stage.CHECKPOINT:
+        checksum = hashlib.sha256(text.encode()).hexdigest()
+        ModelCard(declaration=DECLARATION, checksum=checksum, settings=PolicySettings()).write(out)
+    return {"episodes": 40}
+
+
 def pretend(plan, *keys, scan=None):
-    """Stores a placeholder with bytes of its own for these assets and all that they lack. Returns a new plan."""
+    """Stores a placeholder for these assets and all that they lack. Returns a new plan."""
     for todo in plan.work(plan.find(key, scan) for key in keys):
         status = plan.again().status(todo.node.key, todo.scan)
-
-        def stage(out, status=status):
-            (out / "data").write_text(text := uuid.uuid4().hex)
-            if status.node.stage is Stage.CHECKPOINT:
-                checksum = hashlib.sha256(text.encode()).hexdigest()
-                ModelCard(declaration=DECLARATION, checksum=checksum, settings=PolicySettings()).write(out)
-            return {"episodes": 40}
-
-        plan.project.store.build(plan.recipe(status), stage)
+        plan.project.store.build(plan.recipe(status), functools.partial(placeholder, status))
     return plan.again()
+
+
+def use_placeholders(monkeypatch):
+    """Makes every stage that runs in this process store a placeholder, and leaves the assets' checks out."""
+    for stage in STAGES:
+        monkeypatch.setitem(STAGES, stage, lambda context, out: placeholder(context.status, out))
+    monkeypatch.setattr("hypersim.pipeline.checks._CHECKS", {})
 
 
 def register(plan, scan, content="room"):
