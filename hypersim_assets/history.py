@@ -55,6 +55,7 @@ class History:
         self._plan = plan
         self._tracker = tracker
         self._newest: dict[tuple[str, str | None], dg.EventLogRecord | None] = {}
+        self._recorded_keys = {key.to_user_string() for key in instance.get_asset_keys()}
 
     def sync(self) -> None:
         """Records every fresh artifact that Dagster has not seen as it now is, and evaluates `up_to_date`."""
@@ -123,6 +124,7 @@ class History:
             metadata, tags = self.describe(status, built=False)
             event = dg.AssetMaterialization(asset_key(key), metadata=metadata, partition=status.scan, tags=tags)
             self._instance.report_runless_asset_event(event)
+            self._recorded_keys.add(key)
             for scan in (status.scan, None):
                 self._newest.pop((key, scan), None)
 
@@ -141,6 +143,8 @@ class History:
 
     def _latest(self, key: str, scan: str | None) -> dg.EventLogRecord | None:
         """An asset's last materialisation, for one scan or for any."""
+        if key not in self._recorded_keys:
+            return None
         if (key, scan) not in self._newest:
             wanted = dg.AssetRecordsFilter(asset_key(key), asset_partitions=[scan] if scan else None)
             self._newest[key, scan] = next(iter(self._instance.fetch_materializations(wanted, limit=1).records), None)

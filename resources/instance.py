@@ -1,5 +1,6 @@
 """A project's Dagster instance: the one history of its runs, from the command line and from the UI."""
 
+import functools
 import os
 import re
 import time
@@ -73,6 +74,7 @@ def catch_up(instance: dg.DagsterInstance, project: Project) -> None:
             instance.report_run_failed(run, "Its process was killed. The next run resumes its work.")
 
 
+@functools.cache
 def _without_capture() -> dict[str, dict[str, str]]:
     """The setting for the manager of compute logs that captures nothing, which an ephemeral instance has."""
     with dg.DagsterInstance.ephemeral() as ephemeral:
