@@ -12,16 +12,16 @@ class FitSettings(Settings):
     """Frames are shrunk until their longer side has at most about this many pixels."""
     max_frames: int = Field(400, ge=1, le=2000)
     """Of a longer capture, this many frames are used: those whose poses differ most."""
-    passes: int = Field(140, ge=0, le=10_000)
+    passes: int = Field(60, ge=0, le=10_000)
     """How many optimiser steps each frame gets."""
-    max_steps: int = Field(6400, ge=0, le=1_000_000)
+    max_steps: int = Field(2400, ge=0, le=1_000_000)
     """The most steps in all."""
     max_gaussians: int = Field(250_000, ge=2000, le=20_000_000)
     """The most Gaussians; a large scan is seeded more coarsely to stay under it."""
     spacing: float = Field(4.5, ge=1, le=32)
     """The distance between seeds, in pixels of the nearest frame that saw them."""
-    sh_degree: int = Field(3, ge=0, le=3)
-    """The degree of the spherical harmonics; 0 gives a colour that is the same from all sides."""
+    sh_degree: int = Field(0, ge=0, le=3)
+    """The degree of the spherical harmonics; 0 gives a colour that is the same from all sides, and draws fastest."""
     ssim_weight: float = Field(0.06, ge=0, le=1)
     """The share of SSIM in the colour loss; the rest is a softened L1."""
     depth_weight: float = Field(0.02, ge=0, le=10)
@@ -29,6 +29,6 @@ class FitSettings(Settings):
     normal_weight: float = Field(0.01, ge=0, le=10)
     """The weight of the difference between the rendered and the measured surface's slope."""
     refine_poses: bool = True
-    """Whether each frame's pose may be corrected. The scan's frame stays where it is."""
+    """Whether poses, and the registration of depth to colour, may be corrected. The scan's frame stays where it is."""
     seed: int = Field(0, ge=0)
     """Seeds the order of frames."""

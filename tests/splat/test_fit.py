@@ -93,7 +93,7 @@ def test_a_frame_with_a_wrong_pose_and_exposure_is_corrected_and_the_others_stay
 
     def pixels_off(frame):
         truth, point = room_views()[frame].world_from_camera, (0, 0, np.median(targets[frame].depth), 1)
-        seen = invert(trainer.corrections.target(frame).view.world_from_camera) @ truth @ point
+        seen = invert(trainer.corrections.world_from_camera(frame)) @ truth @ point
         return np.linalg.norm(CAMERA.project(seen[:3]) - (CAMERA.cx, CAMERA.cy))
 
     assert max(map(pixels_off, range(12))) < 0.4 * 0.03 * CAMERA.fx

@@ -1,4 +1,4 @@
-"""What the frames of a scan have to say about points in space."""
+"""Multi-view consistency: whether the frames of a scan saw a point in space, or saw through it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,18 +10,20 @@ from scipy.spatial import KDTree
 
 from hypersim.geometry.transforms import apply, invert
 from hypersim.simd.math import allocating_kernel
-from hypersim.splat.fit.discs import completed_depth
 from hypersim.splat.fit.targets import Target, median_depth
+from hypersim.splat.inpainting import completed_depth
 
-_MOST = 100
+_MOST_FRAMES = 100
 _SIZE = 80, 60
 _NEAREST, _DEPTH, _COLOR = 0, 1, 2
 _TOLERANCE = 1.06
 """Depths within this ratio are one surface."""
 _ALIKE, _UNLIKE = 0.06, 0.2
 """A difference in colour that says nothing, and the most that one counts for."""
-_DOUBT = 0.5
+_FLOATER_SHARE = 0.5
 """Depth is dropped when the frames that looked through it are more than this share of those that confirm it."""
+_MOVED_SIZE = 0.03
+"""A refuted patch that is this share of the image across shows something that moved."""
 
 
 class VisibilityVotes(NamedTuple):
@@ -43,40 +45,54 @@ class MultiViewConsistency:
         eyes = np.array([target.view.world_from_camera[:3, 3] for target in targets])
         self._path = KDTree(np.concatenate([eyes, _between(eyes, self.distance / 2)]))
         chosen = [target for target in targets if target.has_depth()]
-        chosen = chosen[:: (len(chosen) - 1) // _MOST + 1]
+        chosen = chosen[:: (len(chosen) - 1) // _MOST_FRAMES + 1]
         self._maps = np.array([_summary(target) for target in chosen], np.float32)
         views = [target.view for target in chosen]
+        self._eyes = np.array([view.world_from_camera[:3, 3] for view in views], np.float32)
         matrices = [view.camera.resized(*_SIZE).matrix @ invert(view.world_from_camera)[:3] for view in views]
         self._projections = np.array(matrices, np.float32)
 
-    def ask(self, points: np.ndarray, colors: np.ndarray | None = None) -> VisibilityVotes:
-        """About (N, 3) points, which may claim to have these colours."""
+    def vote(self, points: np.ndarray, colors: np.ndarray | None = None) -> VisibilityVotes:
+        """The frames' votes on (N, 3) points. `mismatch` compares the photographs with the points' (N, 3) `colors`."""
         points = np.array(points, np.float32, order="C")
-        claims = np.zeros_like(points) if colors is None else np.array(colors, np.float32, order="C")
-        return VisibilityVotes(*_testify(points, claims, self._projections, self._maps))
+        colors = np.zeros_like(points) if colors is None else np.array(colors, np.float32, order="C")
+        return VisibilityVotes(*_count_votes(points, colors, self._projections, self._maps))
+
+    def seen_from(self, points: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """The (F, 3) positions of at most `most` cameras, and which of them (N, F) may have seen each point."""
+        points = np.array(points, np.float32, order="C")
+        frames = range(0, len(self._maps), (len(self._maps) - 1) // most + 1)
+        votes = [_count_votes(points, points, self._projections[i : i + 1], self._maps[i : i + 1]) for i in frames]
+        return self._eyes[frames], np.column_stack([(each[1] > 0) | (each[2] != 0) for each in votes])
 
     def is_floater(self, points: np.ndarray) -> np.ndarray:
         """Which points lie where the frames mostly saw empty space."""
-        testimony = self.ask(points)
-        return testimony.through > _DOUBT * testimony.confirmed
+        votes = self.vote(points)
+        return votes.through > _FLOATER_SHARE * votes.confirmed
 
     def from_path(self, points: np.ndarray) -> np.ndarray:
         """How far points are from where the scanner went."""
         return self._path.query(points, eps=0.2)[0]
 
     def is_near_path(self, points: np.ndarray, distance: float) -> np.ndarray:
-        """Quicker than comparing `from_path`."""
+        """Which points are within `distance` of where the scanner went. This is quicker than `from_path`."""
         return np.isfinite(self._path.query(points, eps=0.2, distance_upper_bound=distance)[0])
 
     def cleaned(self, target: Target) -> Target:
-        """Without the depth that other frames refute: flying pixels, reflections, and ranges that wrapped around."""
+        """Without the depth that other frames refute: flying pixels, reflections, and ranges that wrapped around.
+
+        A large refuted patch is something that moved, such as a person or the robot's arm, so its colour is masked too.
+        """
         height, width = target.depth.shape
         depth = target.depth[1::2, 1::2]
         local = (target.view.camera.rays()[1::2, 1::2] * depth[..., None])[depth > 0]
         refuted = np.zeros(depth.shape, np.uint8)
         refuted[depth > 0] = self.is_floater(apply(target.view.world_from_camera, local))
         enlarged = cv2.resize(refuted, (width, height), interpolation=cv2.INTER_NEAREST)
-        return replace(target, depth=target.depth * (cv2.dilate(enlarged, np.ones((3, 3), np.uint8)) == 0))
+        target = replace(target, depth=target.depth * (cv2.dilate(enlarged, np.ones((3, 3), np.uint8)) == 0))
+        side = max(round(_MOVED_SIZE * max(width, height)), 3)
+        patches = cv2.erode(enlarged, np.ones((side, side), np.uint8))
+        return target.masked(cv2.dilate(patches, np.ones((2 * side, 2 * side), np.uint8)) == 0)
 
 
 def _between(eyes: np.ndarray, longest: float) -> np.ndarray:
@@ -93,12 +109,16 @@ def _summary(target: Target) -> np.ndarray:
     measured = cv2.resize(np.sign(target.depth), _SIZE, interpolation=cv2.INTER_AREA) > 0.4
     planes = (cv2.resize(plane, _SIZE, interpolation=cv2.INTER_LINEAR) for plane in (cv2.erode(depth, around), depth))
     return np.dstack(
-        [next(planes) * measured, next(planes), cv2.resize(target.photo(), _SIZE, interpolation=cv2.INTER_AREA)]
+        [
+            next(planes) * measured,
+            next(planes),
+            cv2.resize(target.balanced_photo(), _SIZE, interpolation=cv2.INTER_AREA),
+        ]
     )
 
 
 @allocating_kernel
-def _testify(points: np.ndarray, colors: np.ndarray, projections: np.ndarray, maps: np.ndarray) -> np.ndarray:
+def _count_votes(points: np.ndarray, colors: np.ndarray, projections: np.ndarray, maps: np.ndarray) -> np.ndarray:
     result = np.zeros((3, len(points)), np.float32)
     for frame in range(len(maps)):
         m = projections[frame]
@@ -113,7 +133,8 @@ def _testify(points: np.ndarray, colors: np.ndarray, projections: np.ndarray, ma
             if depth * _TOLERANCE < nearest:
                 result[0, i] += 1
             elif nearest == 0 or depth < surface * _TOLERANCE:
-                result[1, i] += nearest > 0
+                if nearest > 0:
+                    result[1, i] += 1
                 difference = 0.0
                 for channel in range(3):
                     difference += abs(maps[frame, row, column, _COLOR + channel] - colors[i, channel]) / 3

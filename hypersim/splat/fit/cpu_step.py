@@ -7,27 +7,32 @@ import numpy as np
 from hypersim.simd.lanes import WIDTH, aligned
 from hypersim.splat.fit.gradients import add_moments, descend
 from hypersim.splat.fit.losses import color_loss, geometry_loss, workspace
-from hypersim.splat.fit.rasterize_backward import unblend_strip
+from hypersim.splat.fit.rasterize_backward import backward_strip
 from hypersim.splat.fit.step import GaussianModel, StepResult, Weights
 from hypersim.splat.fit.targets import Target
 from hypersim.splat.raster.rasteriser import Drawing, Rasteriser
 from hypersim.splat.raster.table import pack, unpack
+from hypersim.splat.raster.tiles import OPAQUE
 from hypersim.splat.threads import parts, share
 
 _CHUNKS_AT_ONCE = 512
 
 
 class CpuStepper:
-    """A `Stepper`. It is quickest for a model in `spatial_order`."""
+    """A `Stepper`. It is quickest for a model in `spatial_order`.
 
-    def __init__(self, model: GaussianModel, weights: Weights, threads: int = 1) -> None:
+    A pixel takes no more Gaussians once its transmittance is down to `dark`. The default is gsplat's.
+    """
+
+    def __init__(self, model: GaussianModel, weights: Weights, threads: int = 1, dark: float = OPAQUE) -> None:
         self._count, self._weights, self._threads = len(model.rows), weights, threads
         self._rasteriser, self._memory = Rasteriser(pack(model.rows), threads), pack(model.memory)
+        self._dark = dark
         self._moments = aligned(*self._rasteriser.splats.shape)
         self._buffers = functools.lru_cache(maxsize=2)(_loss_buffers)
 
     def step(self, target: Target, exposure: np.ndarray, rates: np.ndarray) -> StepResult:
-        drawing = self._rasteriser.draw(target.view)
+        drawing = self._rasteriser.draw(target.view, dark=self._dark)
         loss, d_image, d_exposure = self._compare(drawing.image, target, exposure)
         return StepResult(loss, d_exposure, self._descend(drawing, d_image, rates))
 
@@ -38,6 +43,10 @@ class CpuStepper:
         d_image, photo, works = self._buffers(*target.depth.shape)
         totals, weights = np.empty((4, WIDTH), np.float32), self._weights
         photo[:] = target.color
+        if target.mask is not None:
+            # A masked pixel is compared with itself.
+            exposed = exposure[0, :, None, None] * image[:3] + exposure[1, :, None, None]
+            np.copyto(photo, 255 * exposed, where=~target.mask)
 
         def compare(part: int) -> None:
             work = works[part if self._threads > 1 else 0]
@@ -55,14 +64,14 @@ class CpuStepper:
     def _descend(self, drawing: Drawing, d_image: np.ndarray, rates: np.ndarray) -> np.ndarray:
         raster, lists, pieces = self._rasteriser, drawing.lists, parts(len(drawing.chunks), _CHUNKS_AT_ONCE)
 
-        def unblend(strip: int) -> np.ndarray:
-            return unblend_strip(raster.splats, lists[strip], strip, drawing.image, d_image)
+        def backward(strip: int) -> np.ndarray:
+            return backward_strip(raster.splats, lists[strip], strip, drawing.image, d_image, self._dark)
 
         def update(index: int) -> np.ndarray:
             chunks, moments = drawing.chunks[pieces[index]], self._moments[pieces[index].start * WIDTH :]
             return descend(raster.table, self._memory, raster.spheres, chunks, drawing.lens, moments, rates)
 
-        for (members, _, _), moments in zip(lists, share(unblend, len(lists), self._threads), strict=True):
+        for (members, _, _), moments in zip(lists, share(backward, len(lists), self._threads), strict=True):
             add_moments(members, moments, self._moments)
         return sum(share(update, len(pieces), self._threads), np.zeros(6))
 

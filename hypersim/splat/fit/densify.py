@@ -22,7 +22,7 @@ _SLENDER = 6.0
 """The most that a disc's length may be of its width. Needles look right from one side only."""
 
 
-def reshaped(model: GaussianModel, witnesses: MultiViewConsistency, splits: int) -> GaussianModel:
+def densify(model: GaussianModel, consistency: MultiViewConsistency, splits: int) -> GaussianModel:
     """The model pruned, with up to `splits` Gaussians split in two, in spatial order and with its tallies cleared.
 
     What goes is nearly transparent, buried under others, or where the sensor saw empty space. What is split has the
@@ -30,7 +30,9 @@ def reshaped(model: GaussianModel, witnesses: MultiViewConsistency, splits: int)
     """
     views, accumulated_error, area = (model.memory[:, tally].copy() for tally in (VIEWS, ACCUMULATED_ERROR, AREA))
     keep = (
-        (model.rows[:, OPACITY] > _FAINT) & (area >= _LEAST_AREA * views) & ~witnesses.is_floater(model.rows[:, :SCALE])
+        (model.rows[:, OPACITY] > _FAINT)
+        & (area >= _LEAST_AREA * views)
+        & ~consistency.is_floater(model.rows[:, :SCALE])
     )
     worthwhile = np.flatnonzero(keep & (area > _SPLIT_AREA * views) & (accumulated_error > _SPLIT_ERROR * area))
     split = worthwhile[np.argsort(-accumulated_error[worthwhile] / views[worthwhile], kind="stable")[: max(splits, 0)]]
@@ -43,7 +45,7 @@ def reshaped(model: GaussianModel, witnesses: MultiViewConsistency, splits: int)
         result.rows[sides != 0] = _halves(result.rows[sides != 0], sides[sides != 0])
         result.memory[sides != 0] = 0
     result.memory[:, VIEWS:TALLIES] = 0
-    _flatten(result.rows, witnesses)
+    _flatten(result.rows, consistency)
     return result
 
 
@@ -56,9 +58,9 @@ def _halves(rows: np.ndarray, sides: np.ndarray) -> np.ndarray:
     return rows
 
 
-def _flatten(rows: np.ndarray, witnesses: MultiViewConsistency) -> None:
+def _flatten(rows: np.ndarray, consistency: MultiViewConsistency) -> None:
     """Makes the Gaussians discs of a sound size again, in place."""
-    widest = np.log(_WIDEST * witnesses.from_path(rows[:, :SCALE]) + 1e-6)
+    widest = np.log(_WIDEST * consistency.from_path(rows[:, :SCALE]) + 1e-6)
     widths = np.minimum(rows[:, SCALE : SCALE + 2], widest[:, None])
     narrower = widths.min(axis=1, keepdims=True)
     rows[:, SCALE:QUAT] = np.hstack([np.minimum(widths, narrower + np.log(_SLENDER)), narrower + np.log(FLATNESS)])

@@ -64,24 +64,3 @@ def _gentler_slope(values: np.ndarray) -> np.ndarray:
         return np.zeros_like(values)
     steps = np.pad(np.diff(values, axis=0), ((1, 1), (0, 0)), "edge")
     return np.where(abs(steps[1:]) < abs(steps[:-1]), steps[1:], steps[:-1])
-
-
-def inpaint(values: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Continues an (H, W) or (H, W, C) image smoothly into the pixels that are not `known`, through a pyramid."""
-    weight = known.astype(np.float32)
-    if values.ndim == 3:
-        weight = np.repeat(weight[..., None], values.shape[2], axis=2)
-    return _pull((values * weight).astype(np.float32), weight)
-
-
-def _pull(weighted: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    mean = weighted / np.maximum(weight, 1e-12)
-    if max(weight.shape[:2]) == 1 or weight.min() > 0.25:
-        return mean
-    coarse = cv2.pyrUp(_pull(cv2.pyrDown(weighted), cv2.pyrDown(weight)), dstsize=weight.shape[1::-1])
-    return coarse + np.minimum(4 * weight, 1) * (mean - coarse)
-
-
-def completed_depth(depth: np.ndarray) -> np.ndarray:
-    """A depth with some measurements, continued into its holes as planes continue: by its inverse."""
-    return 1 / inpaint(1 / np.where(depth > 0, depth, 1), depth > 0)

@@ -8,8 +8,9 @@ import numpy as np
 
 from hypersim.geometry.camera import View
 from hypersim.splat.fit.consistency import MultiViewConsistency
-from hypersim.splat.fit.discs import Discs, completed_depth, inpaint
+from hypersim.splat.fit.discs import Discs
 from hypersim.splat.fit.targets import Target
+from hypersim.splat.inpainting import completed_depth, inpaint
 from hypersim.splat.raster.culling import TILE
 from hypersim.splat.raster.rasteriser import Rasteriser
 from hypersim.splat.raster.table import COLOR, pack, spatial_order
@@ -24,7 +25,7 @@ _STAY, _REFUSED, _MARGIN = 0.15, 0.3, 0.05
 """Costs, in the units of a mismatch: of each e-fold of the factor, of a refused place, and of a second surface."""
 _SMOOTH = 1.5
 """The deviation, in discs, of the window over which neighbours share their costs."""
-_PERSONAL = 0.3
+_PATH_CLEARANCE = 0.3
 """No guess lies nearer to the scanner's path than this share of the typical depth."""
 _APART = 1.1
 """The ratio between the depths of two distinct surfaces."""
@@ -35,21 +36,22 @@ _WIDEN = 2.0
 
 
 def fill_holes(
-    rows: np.ndarray, targets: Sequence[Target], witnesses: MultiViewConsistency, spacing: float
+    rows: np.ndarray, targets: Sequence[Target], consistency: MultiViewConsistency, spacing: float
 ) -> np.ndarray:
     """New rows for what `targets` show and `rows` lack, at the measured depth or else at a guessed one."""
     drawing, stride = _Growing(rows), int(np.clip(round(spacing), 2, TILE))
     grid = np.s_[stride // 2 :: stride, stride // 2 :: stride]
     for target in targets:
         shown, measured = drawing.surface(target.view)[1][grid], target.depth[grid] > 0
-        depth = completed_depth(target.depth) if measured.any() else np.full_like(target.depth, witnesses.distance)
-        discs = Discs.on_image(target.view, target.photo(), depth, stride)
+        depth = completed_depth(target.depth) if measured.any() else np.full_like(target.depth, consistency.distance)
+        discs = Discs.on_image(target.view, target.balanced_photo(), depth, stride)
         drawing.add(discs.select((measured & (shown > _APART * depth[grid])).ravel()))
-        drawing.add(_guess(discs, ~measured, shown / depth[grid], target.view, witnesses))
+        wanted = ~measured if target.mask is None else ~measured & target.mask[grid]
+        drawing.add(_guess(discs, wanted, shown / depth[grid], target.view, consistency))
     return drawing.added
 
 
-def fill_unseen(rows: np.ndarray, targets: Sequence[Target], witnesses: MultiViewConsistency) -> np.ndarray:
+def fill_unseen(rows: np.ndarray, targets: Sequence[Target], consistency: MultiViewConsistency) -> np.ndarray:
     """New rows that continue the scene's surfaces and colours a little way into what no frame showed."""
     drawing, stride = _Growing(rows), 4
     for target in targets[:: len(targets) // 100 + 1]:
@@ -60,11 +62,13 @@ def fill_unseen(rows: np.ndarray, targets: Sequence[Target], witnesses: MultiVie
         if known.any():
             discs = Discs.on_image(view, inpaint(color, known), completed_depth(np.where(known, depth, 0)), stride)
             empty = ~known[stride // 2 :: stride, stride // 2 :: stride]
-            drawing.add(_guess(discs, empty, np.full(empty.shape, np.inf), view, witnesses))
+            drawing.add(_guess(discs, empty, np.full(empty.shape, np.inf), view, consistency))
     return drawing.added
 
 
-def _guess(discs: Discs, wanted: np.ndarray, present: np.ndarray, view: View, witnesses: MultiViewConsistency) -> Discs:
+def _guess(
+    discs: Discs, wanted: np.ndarray, present: np.ndarray, view: View, consistency: MultiViewConsistency
+) -> Discs:
     """The `wanted` of a grid of discs, each moved along its ray to where the other frames agree best.
 
     A place that a sensor looked through is refused: a guess that is too far is merely out of place, but one that is
@@ -76,14 +80,14 @@ def _guess(discs: Discs, wanted: np.ndarray, present: np.ndarray, view: View, wi
         return discs
     factors = np.column_stack([np.tile(_FACTORS, (len(present), 1)), np.minimum(present, 1e3)])
     places = eye + (discs.points - eye)[:, None] * factors[..., None]
-    testimony = witnesses.ask(places.reshape(-1, 3), np.repeat(discs.colors, factors.shape[1], axis=0))
-    refused = (testimony.through > 0).reshape(factors.shape)
+    votes = consistency.vote(places.reshape(-1, 3), np.repeat(discs.colors, factors.shape[1], axis=0))
+    refused = (votes.through > 0).reshape(factors.shape)
     costs = np.zeros((*wanted.shape, factors.shape[1]), np.float32)
-    costs[wanted] = testimony.mismatch.reshape(factors.shape) + _REFUSED * refused + _STAY * np.abs(np.log(factors))
+    costs[wanted] = votes.mismatch.reshape(factors.shape) + _REFUSED * refused + _STAY * np.abs(np.log(factors))
     share = cv2.GaussianBlur(wanted.astype(np.float32), (0, 0), _SMOOTH)[wanted]
     smoothed = cv2.GaussianBlur(costs, (0, 0), _SMOOTH)[wanted] / share[:, None]
     allowed = ~refused[:, :-1]
-    allowed[allowed] = ~witnesses.is_near_path(places[:, :-1][allowed], _PERSONAL * witnesses.distance)
+    allowed[allowed] = ~consistency.is_near_path(places[:, :-1][allowed], _PATH_CLEARANCE * consistency.distance)
     options = np.where(allowed, smoothed[:, :-1], np.inf)
     best, rival = options.argmin(axis=1), np.where(np.isinf(present), np.inf, smoothed[:, -1] - _MARGIN)
     moved = discs._replace(points=places[np.arange(len(best)), best], spacings=discs.spacings * _FACTORS[best])
@@ -99,7 +103,7 @@ def shell(rows: np.ndarray, targets: Sequence[Target]) -> np.ndarray:
     totals = np.zeros((SHELL, 4))
     for target in targets:
         rays = target.view.camera.resized(8, 6).rays().reshape(-1, 3) @ target.view.world_from_camera[:3, :3].T
-        colors = cv2.resize(target.photo(), (8, 6), interpolation=cv2.INTER_AREA).reshape(-1, 3)
+        colors = cv2.resize(target.balanced_photo(), (8, 6), interpolation=cv2.INTER_AREA).reshape(-1, 3)
         cosines = directions @ (rays / np.linalg.norm(rays, axis=1, keepdims=True)).T
         totals += (1.02 - cosines) ** -3 @ np.column_stack([colors, np.ones(len(colors))])
     spacings = np.full(SHELL, 1.3 * radius * np.sqrt(4 * np.pi / SHELL))

@@ -28,7 +28,7 @@ from hypersim.splat.raster.table import COLOR, MEAN, OPACITY, QUAT, SCALE, enclo
 
 _G_X, _G_Y, _G_XX, _G_XY, _G_YY, _G, _D_COLOR = range(7)
 _H, _H_X, _H_Y, _ERROR, _WEIGHT = range(9, 14)
-"""The moments, in `unblend_strip`'s order."""
+"""The moments, in `backward_strip`'s order."""
 
 
 @kernel
@@ -129,7 +129,7 @@ def _shape_gradient(
 
 
 @inline
-def _look_gradient(
+def _appearance_gradient(
     table: np.ndarray, chunk: int, lens: np.ndarray, moments: tuple[Lanes, ...], gradient: np.ndarray
 ) -> None:
     """Fills in the gradient at the opacity and the harmonics."""
@@ -178,7 +178,7 @@ def descend(
         seen = moments[_WEIGHT] > 0
         if bits(seen):
             write(pose, 0, read(pose, 0) + _shape_gradient(table, chunk, lens, moments, gradient))
-            _look_gradient(table, chunk, lens, moments, gradient)
+            _appearance_gradient(table, chunk, lens, moments, gradient)
             once = where(seen, 1.0, 0.0)
             for tally, amount in (
                 (AGE, once),

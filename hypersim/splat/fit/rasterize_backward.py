@@ -34,7 +34,9 @@ _REST, _X, _Y = range(LIGHT + 1, LIGHT + 4)
 
 
 @inline
-def _unblend(near: np.ndarray, todo: int, state: np.ndarray, block: int, pairs: np.ndarray) -> Lanes:
+def _backward_block(
+    near: np.ndarray, todo: int, state: np.ndarray, block: int, dark: float, pairs: np.ndarray
+) -> Lanes:
     """Notes some splats' weights in a block and the gradients at their log alpha; returns its transmittance.
 
     A splat's `gain` is its part of the loss, to first order, and `rest` is the part of all behind it.
@@ -46,7 +48,7 @@ def _unblend(near: np.ndarray, todo: int, state: np.ndarray, block: int, pairs: 
     while todo:
         row, todo = lowest_bit(todo), todo & (todo - 1)
         alpha, depth = sample(near, row, px, py, np.inf)
-        weight, light = absorb(light, alpha, OPAQUE)
+        weight, light = absorb(light, alpha, dark)
         value = d_alpha + d_red * near[row, RED] + d_green * near[row, GREEN] + d_blue * near[row, BLUE]
         gain = weight * (value + d_depth * depth)
         rest -= gain
@@ -79,7 +81,7 @@ def _moments(near: np.ndarray, row: int, blocks: int, state: np.ndarray, pairs: 
 
 
 @inline
-def _start_unblending(image: np.ndarray, d_image: np.ndarray, x: int, y: int, state: np.ndarray, block: int) -> None:
+def _start_block(image: np.ndarray, d_image: np.ndarray, x: int, y: int, state: np.ndarray, block: int) -> None:
     rest = floats(0.0)
     for plane in range(6):
         write(state, (block, plane), read_square(d_image, (plane, y, x)))
@@ -92,8 +94,12 @@ def _start_unblending(image: np.ndarray, d_image: np.ndarray, x: int, y: int, st
 
 
 @allocating_kernel
-def unblend_strip(splats: np.ndarray, lists: tuple, strip: int, image: np.ndarray, d_image: np.ndarray) -> np.ndarray:
+def backward_strip(
+    splats: np.ndarray, lists: tuple, strip: int, image: np.ndarray, d_image: np.ndarray, dark: float
+) -> np.ndarray:
     """The moments of a strip's members, (members, 16), from the loss's gradient (6, H, W) at the image.
+
+    `dark` is the transmittance at which the image's pixels stopped.
 
     With g the gradient at log alpha, h that at a pixel's depth and w the weight, these are the sums over pixels of
     g dx, g dy, g dx², g dx dy, g dy², g, the three colours' gradients, h, h dx, h dy, w × the error plane, and w.
@@ -106,13 +112,17 @@ def unblend_strip(splats: np.ndarray, lists: tuple, strip: int, image: np.ndarra
         tile_x, tile_y, unfinished = tile * TILE, strip * TILE, 2**WIDTH - 1
         for block in range(WIDTH):
             x, y = corner(tile_x, tile_y, block)
-            _start_unblending(image, d_image, x, y, state, block)
+            _start_block(image, d_image, x, y, state, block)
         for start in range(ends[tile - 1] if tile else 0, ends[tile], BATCH):
             batch, active = entries[start : min(start + BATCH, ends[tile])], unfinished
             take_batch(splats, members, batch, tile_x, tile_y, floats(np.inf), (near, touched))
             for block in range(WIDTH):
                 todo = bit_column(touched, 1 << block)
-                if todo and active >> block & 1 and not bits(_unblend(near, todo, state, block, pairs) > OPAQUE):
+                if (
+                    todo
+                    and active >> block & 1
+                    and not bits(_backward_block(near, todo, state, block, dark, pairs) > dark)
+                ):
                     unfinished ^= 1 << block
             for row, member in enumerate(batch):
                 if touched[row] & active:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.spatial import KDTree
 
-from hypersim.splat.fit.discs import Discs, completed_depth
+from hypersim.splat.fit.discs import Discs
 from hypersim.splat.fit.targets import Target, median_depth
+from hypersim.splat.inpainting import completed_depth
 from hypersim.splat.raster.culling import TILE
 
 _LEVELS = 16
@@ -22,7 +23,7 @@ def fuse_depth(targets: Sequence[Target], spacing: float) -> Discs:
     finest, origin = unit / 2 ** (_LEVELS // 2 - 3), targets[0].view.world_from_camera[:3, 3]
     batches: list[tuple[np.ndarray, np.ndarray]] = []
     for target in (target for target in targets if target.has_depth()):
-        discs = Discs.on_image(target.view, target.photo(), completed_depth(target.depth), stride)
+        discs = Discs.on_image(target.view, target.balanced_photo(), completed_depth(target.depth), stride)
         discs = discs.select(target.depth[stride // 2 :: stride, stride // 2 :: stride].ravel() > 0)
         levels = np.clip(np.rint(np.log2(discs.spacings * (spacing / stride) / finest)), 0, _LEVELS - 1)
         cells = np.floor((discs.points - origin) / (finest * 2 ** levels[:, None])).astype(np.int64) % 2**_BITS

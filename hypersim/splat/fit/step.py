@@ -6,14 +6,15 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from hypersim.splat.fit.targets import Target
+from hypersim.splat.raster.table import COLOR
 
 BETAS = 0.9, 0.99
 EPSILON = 1e-15
 
 AGE, VIEWS, ACCUMULATED_ERROR, AREA = range(4)
 TALLIES = 4
-"""What is counted for each Gaussian: all its updates; and since the last reshaping, its updates, the colour error of
-its pixels, and its pixels. Pixels count by the Gaussian's weight in them."""
+"""What is counted for each Gaussian: all its updates; and since the last densification, its updates, the colour error
+of its pixels, and its pixels. Pixels count by the Gaussian's weight in them."""
 
 
 class Weights(NamedTuple):
@@ -42,6 +43,14 @@ class GaussianModel:
 
     def select(self, indices: np.ndarray) -> "GaussianModel":
         return GaussianModel(self.rows.take(indices, axis=0), self.memory.take(indices, axis=0))
+
+    def with_sh_degree(self, degree: int) -> "GaussianModel":
+        """The model with harmonics of at least this degree. New coefficients are zero."""
+        fields = self.rows.shape[1]
+        padding = (0, 0), (0, max(COLOR + 3 * (degree + 1) ** 2 - fields, 0))
+        tallies, first, second = np.split(self.memory, [TALLIES, TALLIES + fields], axis=1)
+        memory = np.hstack([tallies, np.pad(first, padding), np.pad(second, padding)])
+        return GaussianModel(np.pad(self.rows, padding), memory)
 
     def joined(self, other: "GaussianModel") -> "GaussianModel":
         return GaussianModel(np.concatenate([self.rows, other.rows]), np.concatenate([self.memory, other.memory]))

@@ -1,13 +1,14 @@
 """The frames that Gaussians are fitted to, at the size of the fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 
 from hypersim.geometry.camera import Camera, View
 from hypersim.scan.capture import Frame
+from hypersim.splat.inpainting import inpaint
 from hypersim.splat.raster.culling import TILE
 
 _EDGE = 0.02
@@ -23,13 +24,37 @@ class Target:
     """(3, H, W) uint8."""
     depth: np.ndarray
     """(H, W) float32; zero where nothing was measured."""
+    mask: np.ndarray | None = None
+    """(H, W) bool: the pixels that show the scene and not, say, a passer-by. None stands for all of them."""
+    gain: np.ndarray = field(default_factory=lambda: np.ones(3, np.float32))
+    """A first estimate of how much brighter the photograph's red, green and blue are than the scene's."""
 
     @classmethod
     def of(cls, frame: Frame, image_size: int) -> "Target":
+        """A frame shrunk until its longer side has at most about `image_size` pixels."""
         camera = shrunk(frame.view.camera, image_size)
         size = camera.width, camera.height
         color = cv2.resize(frame.color(), size, interpolation=cv2.INTER_AREA).transpose(2, 0, 1).copy()
-        return cls(View(camera, frame.view.world_from_camera), color, _resized_depth(frame.depth(), size))
+        target = cls(View(camera, frame.view.world_from_camera), color, resized_depth(frame.depth(), size))
+        return target.masked(_resized_mask(frame.mask(), size)) if frame.mask_path else target
+
+    def masked(self, keep: np.ndarray | None) -> "Target":
+        """Without the pixels outside `keep`, an (H, W) mask. They lose their depth and are painted over."""
+        if keep is None or keep.all():
+            return self
+        keep = keep if self.mask is None else keep & self.mask
+        color = np.where(keep, self.color, inpaint(self.color.transpose(1, 2, 0), keep).transpose(2, 0, 1))
+        return replace(
+            self, color=np.ascontiguousarray(color.clip(0, 255), np.uint8), depth=self.depth * keep, mask=keep
+        )
+
+    def halved(self) -> "Target":
+        """The same frame at about half the width and height."""
+        camera = shrunk(self.view.camera, max(self.depth.shape) // 2)
+        size = camera.width, camera.height
+        color = np.array([cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in self.color])
+        view, depth = View(camera, self.view.world_from_camera), resized_depth(self.depth, size)
+        return Target(view, color, depth, _resized_mask(self.mask, size), self.gain)
 
     def has_depth(self) -> bool:
         return bool(self.depth.any())
@@ -38,6 +63,10 @@ class Target:
         """(H, W, 3) float32 from 0 to 1."""
         return cv2.merge(list(self.color)) / np.float32(255)
 
+    def balanced_photo(self) -> np.ndarray:
+        """The photograph at the scene's exposure and white balance."""
+        return self.photo() / self.gain
+
 
 def shrunk(camera: Camera, image_size: int) -> Camera:
     """The same view in whole tiles, with at most about `image_size` pixels a side. Pixels need not stay square."""
@@ -45,13 +74,20 @@ def shrunk(camera: Camera, image_size: int) -> Camera:
     return camera.resized(*(max(1, round(side * factor / TILE)) * TILE for side in (camera.width, camera.height)))
 
 
-def _resized_depth(depth: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def resized_depth(depth: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """The mean of what was measured under each pixel, unless it straddles an edge."""
     share, total, squares = (
         cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in (np.sign(depth), depth, depth * depth)
     )
     mean = total / np.maximum(share, 1e-6)
     return mean * ((share > 0.15) & (squares <= total * mean * (1 + _EDGE**2)))
+
+
+def _resized_mask(mask: np.ndarray | None, size: tuple[int, int]) -> np.ndarray | None:
+    """The pixels under which nothing is masked."""
+    if mask is None or mask.all():
+        return None
+    return cv2.resize((~mask).astype(np.float32), size, interpolation=cv2.INTER_AREA) == 0
 
 
 def median_depth(targets: Sequence[Target]) -> float:

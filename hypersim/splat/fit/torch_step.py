@@ -41,6 +41,10 @@ class TorchStepper:
         intrinsics = self._upload(np.array(intrinsics_of(camera)))
         splats = self._project(self._rows, pose, intrinsics)
         image, alpha = self._blend(splats._replace(features=torch.cat([splats.features, self._probes], dim=1)), camera)
+        if target.mask is not None:
+            # A masked pixel is compared with itself.
+            exposed = (gains[0] * image[..., :3] + gains[1]).detach().permute(2, 0, 1)
+            photo = torch.where(self._upload(target.mask) > 0, photo, 255 * exposed).contiguous()
         loss = self._loss(image, alpha, photo, depth, intrinsics, gains, self._weights, self._window)
         d_rows, d_gains, d_pose, tallies = torch.autograd.grad(loss, [self._rows, gains, pose, self._probes])
         with torch.no_grad():

@@ -1,6 +1,7 @@
-"""The schedule of a fit: rounds of steps, with the Gaussians reshaped in between."""
+"""The schedule of a fit: rounds of steps, first on small images, with densification in between."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,26 +10,33 @@ from hypersim.splat.config import FitSettings
 from hypersim.splat.fit.consistency import MultiViewConsistency
 from hypersim.splat.fit.corrections import Corrections
 from hypersim.splat.fit.cpu_step import CpuStepper
-from hypersim.splat.fit.densify import reshaped
+from hypersim.splat.fit.densify import densify
 from hypersim.splat.fit.filling import SHELL, fill_holes, fill_unseen, shell
 from hypersim.splat.fit.seeding import fuse_depth
-from hypersim.splat.fit.step import GaussianModel, Stepper, Weights
+from hypersim.splat.fit.step import ACCUMULATED_ERROR, AREA, GaussianModel, Stepper, Weights
 from hypersim.splat.fit.targets import Target
+from hypersim.splat.fit.view_dependence import limit_view_dependence
 from hypersim.splat.raster.table import COLOR, MEAN, OPACITY, QUAT, SCALE, spatial_order
-from hypersim.splat.threads import thread_count
+from hypersim.splat.threads import share, thread_count
 
 _COVER_WEIGHT, _SOFT = 0.05, 0.15
 _MEAN_RATE, _SCALE_RATE, _QUAT_RATE, _OPACITY_RATE, _COLOR_RATE, _SH_RATE = 0.012, 0.035, 0.008, 0.1, 0.04, 0.005
-_LAST_PACE = 0.1
-"""The rates fall to this share by the end, and that of the means to its square."""
+_LAST_DECAY = 0.1
+"""The learning rates fall to this share by the end, and that of the means to its square."""
 _FIRST_OPACITY = -0.4
 """A logit. Behind opaque seeds, the photographs could not tell which are the right ones."""
-_GROWTH = 0.3
+_GROWTH = 0.15
 """The share of the Gaussians that a round may split."""
 _GROWING = 0.1, 0.75
 """The part of the fit in which they are split."""
 _SEEDED, _GROWN = 0.5, 0.9
 """The shares of the budget that seeding and splitting may fill. The rest is for holes."""
+_COARSE_UNTIL = 0.5
+"""The share of the fit that runs on images of half the size, and with colours that do not depend on direction."""
+_LEAST_HALVED = 160
+"""Images whose longer side has fewer pixels are never halved."""
+_DARK = 0.01
+"""On the CPU, a pixel takes no more Gaussians once its transmittance is down to this."""
 
 
 class SplatTrainer:
@@ -37,55 +45,64 @@ class SplatTrainer:
     def __init__(self, targets: Sequence[Target], frames: np.ndarray, settings: FitSettings, device: str) -> None:
         self.frames, self._settings, self._device = frames, settings, device
         raw = MultiViewConsistency([targets[frame] for frame in frames])
-        self._targets = [raw.cleaned(target) for target in targets]
+        self._targets = share(lambda index: raw.cleaned(targets[index]), len(targets), thread_count())
         if not any(target.has_depth() for target in self._chosen()):
             raise InputError("the scan's frames contradict each other's depth everywhere; check its poses and units")
-        self._witnesses, self._budget = MultiViewConsistency(self._chosen()), settings.max_gaussians - SHELL
-        self.corrections = Corrections(self._targets, self._witnesses.distance, settings.refine_poses)
-        self.model = GaussianModel.new(np.zeros((0, COLOR + 3 * (settings.sh_degree + 1) ** 2), np.float32))
+        can_halve = settings.image_size >= _LEAST_HALVED and max(targets[0].depth.shape) >= _LEAST_HALVED
+        self._coarse_targets = [target.halved() for target in self._targets] if can_halve else self._targets
+        self._consistency = MultiViewConsistency(self._chosen())
+        self._budget = settings.max_gaussians - SHELL
+        self.corrections = Corrections(self._targets, self._consistency.distance, settings.refine_poses)
+        self.model = GaussianModel.new(np.zeros((0, COLOR + 3), np.float32))
 
     def seed(self) -> None:
         """Makes the first Gaussians."""
-        spacing, room = self._settings.spacing, _SEEDED * self._budget
-        while len((discs := fuse_depth(self._chosen(), spacing)).points) > room:
-            spacing *= max(1.2, np.sqrt(len(discs.points) / room))
-        rows = discs.rows(self._settings.sh_degree)
-        self._add(np.concatenate([rows, fill_holes(rows, self._chosen(), self._witnesses, spacing)]))
+        spacing, most = self._settings.spacing, _SEEDED * self._budget
+        while len((discs := fuse_depth(self._chosen(), spacing)).points) > most:
+            spacing *= max(1.2, np.sqrt(len(discs.points) / most))
+        rows = discs.rows(sh_degree=0)
+        self._add(np.concatenate([rows, fill_holes(rows, self._chosen(), self._consistency, spacing)]))
 
     def admit(self, frames: np.ndarray) -> None:
         """Adds frames, with Gaussians for what only they show."""
         self.frames = np.union1d(self.frames, frames)
         targets = [self._targets[frame] for frame in frames]
-        self._add(fill_holes(self.model.rows, targets, self._witnesses, self._settings.spacing))
+        self._add(fill_holes(self.model.rows, targets, self._consistency, self._settings.spacing))
 
     def run(self, steps: range, total: int, tick: Callable[[], object]) -> None:
-        """One round: these steps of a fit of `total`."""
-        stepper, rng = self._stepper(), np.random.default_rng([self._settings.seed, steps.start])
-        order = np.concatenate([rng.permutation(self.frames) for _ in range(len(steps) // len(self.frames) + 1)])
-        for step, frame in zip(steps, order, strict=False):
-            pace = _LAST_PACE ** (step / total)
-            rates = _rates(self.model.rows.shape[1], pace)
-            outcome = stepper.step(
-                self.corrections.target(frame),
-                self.corrections.exposure(frame),
-                rates,
-            )
-            self.corrections.learn(frame, outcome, pace)
-            tick()
+        """One round: these steps of a fit of `total`. `tick` is called after each."""
+        progress = steps.stop / total
+        if progress <= _COARSE_UNTIL:
+            self._optimise(self._coarse_targets, steps, total, tick)
+            # Densification counts pixels of the full size.
+            pixels_per_pixel = self._targets[0].depth.size / self._coarse_targets[0].depth.size
+            self.model.memory[:, [ACCUMULATED_ERROR, AREA]] *= pixels_per_pixel
+        else:
+            self.model = self.model.with_sh_degree(self._settings.sh_degree)
+            self._optimise(self._targets, steps, total, tick)
         self.corrections.centre(self.frames)
-        self.model, count = stepper.model(), len(self.model.rows)
-        del stepper
-        splits = min(_GROWTH * count, _GROWN * self._budget - count) * (
-            _GROWING[0] <= steps.stop / total <= _GROWING[1]
-        )
-        self.model = reshaped(self.model, self._witnesses, int(splits))
+        count, splits = len(self.model.rows), 0
+        if _GROWING[0] <= progress <= _GROWING[1]:
+            splits = int(min(_GROWTH * count, _GROWN * self._budget - count))
+        self.model = densify(self.model, self._consistency, splits)
 
     def finished_rows(self) -> np.ndarray:
         """The Gaussians, with the surroundings that no frame showed."""
-        rows, targets = self.model.rows, self._chosen()
-        return np.concatenate(
-            [rows, self._affordable(fill_unseen(rows, targets, self._witnesses)), shell(rows, targets)]
-        )
+        rows, targets = limit_view_dependence(self.model.rows, self._consistency), self._chosen()
+        unseen = self._affordable(fill_unseen(rows, targets, self._consistency))
+        return np.concatenate([rows, unseen, shell(rows, targets)])
+
+    def _optimise(self, targets: Sequence[Target], steps: range, total: int, tick: Callable[[], object]) -> None:
+        stepper, rng = self._stepper(), np.random.default_rng([self._settings.seed, steps.start])
+        order = np.concatenate([rng.permutation(self.frames) for _ in range(len(steps) // len(self.frames) + 1)])
+        for step, frame in zip(steps, order, strict=False):
+            decay = _LAST_DECAY ** (step / total)
+            view = replace(targets[frame].view, world_from_camera=self.corrections.world_from_camera(frame))
+            rates = _rates(self.model.rows.shape[1], decay)
+            result = stepper.step(replace(targets[frame], view=view), self.corrections.exposure(frame), rates)
+            self.corrections.learn(frame, result, decay)
+            tick()
+        self.model = stepper.model()
 
     def _chosen(self) -> list[Target]:
         return [self._targets[frame] for frame in self.frames]
@@ -104,15 +121,18 @@ class SplatTrainer:
         settings = self._settings
         weights = Weights(settings.ssim_weight, settings.depth_weight, settings.normal_weight, _COVER_WEIGHT, _SOFT)
         if self._device == "cpu":
-            return CpuStepper(self.model, weights, thread_count())
+            return CpuStepper(self.model, weights, thread_count(), _DARK)
         from hypersim.splat.fit.torch_step import TorchStepper
 
         return TorchStepper(self.model, weights, self._device)
 
 
-def _rates(fields: int, pace: float) -> np.ndarray:
-    """Adam's rate for each field. The thickness has none: it follows the width."""
+def _rates(fields: int, decay: float) -> np.ndarray:
+    """Adam's learning rate for each field. The thickness has none: it follows the width."""
     rates = np.full(fields, _SH_RATE)
-    rates[MEAN:SCALE], rates[SCALE:QUAT] = _MEAN_RATE * pace, (_SCALE_RATE, _SCALE_RATE, 0)
-    rates[QUAT:OPACITY], rates[OPACITY], rates[COLOR : COLOR + 3] = _QUAT_RATE, _OPACITY_RATE, _COLOR_RATE
-    return rates * pace
+    rates[MEAN:SCALE] = _MEAN_RATE * decay
+    rates[SCALE:QUAT] = _SCALE_RATE, _SCALE_RATE, 0
+    rates[QUAT:OPACITY] = _QUAT_RATE
+    rates[OPACITY] = _OPACITY_RATE
+    rates[COLOR : COLOR + 3] = _COLOR_RATE
+    return rates * decay
