@@ -34,9 +34,11 @@ def mesh(work: StageContext, out: Path) -> Metrics:
     from hypersim.mesh.build import build_mesh
     from hypersim.scan.stored import open_capture
     from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians
+    from hypersim.splat.frames import fitted_frames
 
-    fitted = read_gaussians(work.input("gaussians") / GAUSSIANS_FILE)
-    return build_mesh(fitted, open_capture(work.input("capture")), work["mesh"], out)
+    fitted, scanned = work.input("gaussians"), open_capture(work.input("capture"))
+    corrected = replace(scanned, frames=tuple(fitted_frames(scanned, fitted)))
+    return build_mesh(read_gaussians(fitted / GAUSSIANS_FILE), corrected, work["mesh"], out)
 
 
 def workcell(context: StageContext, out: Path) -> Metrics:
