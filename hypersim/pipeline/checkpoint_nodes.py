@@ -31,18 +31,28 @@ def _trained(project: Project, task: str, policy: str, name: str) -> Node:
     entry, mixture = study.policies[policy], study.all_mixtures[name]
     key = f"{task}/checkpoint/{policy}/{name}"
     by_scan = any(_follows_scan(study, part) for part in mixture.parts.values())
+    description = f"{policy}, trained on {name}."
+    settings = {"policy": PolicySettings.part_of(entry), "mixture": mixture, "seed": entry.seed}
+    if lacks := _lacks(project, task, mixture):
+        return Node(key, Stage.CHECKPOINT, description, settings, by_scan=by_scan, lacks=lacks)
     training_task = study.training_task(mixture, task)
     if training_task != task:
         trained = Parent(f"{training_task}/checkpoint/{policy}/{name}")
         description = f"The weights of {trained.key}, which serve every task."
         return Node(key, Stage.SHARED_CHECKPOINT, description, {}, {"checkpoint": trained}, by_scan)
-    description = f"{policy}, trained on {name}."
-    settings = {"policy": PolicySettings.part_of(entry), "mixture": mixture, "seed": entry.seed}
-    for part in mixture.parts.values():
-        if part.scan and part.scan not in project.scans:
-            lacks = f"It needs the scan {part.scan!r}: `hypersim scan add PATH --id {part.scan}`."
-            return Node(key, Stage.CHECKPOINT, description, settings, by_scan=by_scan, lacks=lacks)
     return Node(key, Stage.CHECKPOINT, description, settings, _datasets(study, task, mixture), by_scan)
+
+
+def _lacks(project: Project, task: str, mixture: MixtureSettings) -> str:
+    """Why a task's policy cannot be trained on a mixture as the project stands. It is empty if it can."""
+    study = project.study
+    for part in mixture.parts.values():
+        other_task = study.task_of(part) or task
+        if other_task != task and study.robot_for(other_task) != study.robot_for(task):
+            return f"Its mixture has data of {other_task}, which is done by another robot than {task}."
+        if part.scan and part.scan not in project.scans:
+            return f"It needs the scan {part.scan!r}: `hypersim scan add PATH --id {part.scan}`."
+    return ""
 
 
 def _registered(project: Project, task: str) -> Iterator[Node]:
