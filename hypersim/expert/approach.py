@@ -97,7 +97,10 @@ class ArmController:
             tolerance = chosen.tolerance * (1 + frames / self._rate / TOLERANCE_DOUBLING_SECONDS)
             if distance < tolerance and angle < RADIANS_PER_METRE * tolerance and not still_to_open:
                 return None
-            joints = motion.towards(self.waypoint, chosen.joints, funnel, still_to_open)
+            if chosen.by_joints:
+                joints = motion.by_joints(self.waypoint, chosen.joints, funnel)
+            else:
+                joints = motion.towards(self.waypoint, chosen.joints, funnel, still_to_open)
             if joints is None:
                 return Fault(ExpertFailure.NO_PATH, self._whereabouts(motion))
             self._velocity = motion.velocity
@@ -135,7 +138,7 @@ class ArmController:
             tops = (max(body.state.top, body.base.state.top) for body in bodies if not body.fixed)
             clear = max(max(tops, default=height) + EMPTY_GAP - height, 0.0)
             return servo.Funnel(slope=1.6, clear=clear, ceiling=max(clear, 0.15))
-        load = [held, *self._simulation.scene.contents(held)] if held.model.interior is not None else [held]
+        load = self._simulation.scene.load(held)
         top = max(body.state.top for body in bodies if body not in load)
         hanging = self._arm.tool_pose[2, 3] - held.state.bottom
         clear = max(top + hanging + LOADED_GAP - height, 0.04)

@@ -1,6 +1,7 @@
 """Takes an arm to a waypoint without collisions: by the funnel where that is free, else by a planned path."""
 
 from collections import deque
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +24,8 @@ ARRIVING = 0.02
 """This near a waypoint, whose own clearance is known, nothing is checked."""
 RISING, BACKING = 0.15, 0.1
 """The speeds at which a blocked tool rises, and backs along its own axis."""
+SPILLING = 0.7
+"""The cosine of the greatest tilt of a container that has something in it."""
 GRAZING = 0.002
 """How far a held object may overlap others along a planned path."""
 
@@ -52,10 +55,11 @@ class MotionGenerator:
         self._held = held
         self._ignored = tuple(body.name for body in (held, may_touch) if body is not None)
         self._seconds = 1 / simulation.robot.settings.rate
-        self._clearance = simulation.clearance()
+        self._clearance = simulation.clearance(held)
         self._route: list[np.ndarray] = []
         self._trail: deque[np.ndarray] = deque(maxlen=round(STUCK_SECONDS / self._seconds))
         self._plans = 0
+        self._has_risen = False
         self.velocity = velocity
         self.obstacle: str | None = None
         """What last stood in the way."""
@@ -86,6 +90,18 @@ class MotionGenerator:
             return joints
         self.velocity[:3] = 0
         return self._moving(np.append((0, 0, RISING) - BACKING * tool[:3, 0], wanted[3:] / 2))
+
+    def by_joints(self, pose: np.ndarray, goal_joints: np.ndarray, funnel: servo.Funnel) -> np.ndarray | None:
+        """Like `towards`, but the tool rises to the pose's height, then takes a line in joint space if that is free."""
+        if not self._has_risen:
+            if self._arm.tool_pose[2, 3] < pose[2, 3] - 2 * ARRIVING:
+                return self._moving(np.array([0, 0, servo.SPEED, 0, 0, 0]))
+            self._has_risen = True
+            route = self._timed(np.array([self._arm.joints, goal_joints]))
+            if all(map(self._free_test(), route)):
+                self._route = route
+                self.velocity = np.zeros(6)
+        return self.towards(pose, goal_joints, funnel)
 
     def _is_stuck(self) -> bool:
         self._trail.append(self._arm.tool_pose)
@@ -119,19 +135,33 @@ class MotionGenerator:
         return sweep(self._simulation.robot, self._simulation.cell.surface)
 
     def _plan(self, pose: np.ndarray, goal_joints: np.ndarray) -> list[np.ndarray]:
-        simulation, arm, held = self._simulation, self._arm, self._held
-        clearance = self._clearance = simulation.clearance()
+        simulation, arm = self._simulation, self._arm
+        is_free = self._free_test()
 
-        def is_free(joints: np.ndarray) -> bool:
-            state = self._state(joints)
-            if not self._allowed.contains(arm_points(simulation.robot, simulation.cell_from_base, state)).all():
-                return False
-            if held is None:
-                return not blockers(simulation, clearance.gaps(state, arm=arm.index))
-            carried = arm.forward_kinematics(joints) @ invert(arm.tool_pose) @ held.pose
-            return self._overlap(joints) == 0 and clearance.object_gap(held.name, carried) > -GRAZING
+        def is_allowed(joints: np.ndarray) -> bool:
+            corners = arm_points(simulation.robot, simulation.cell_from_base, self._state(joints))
+            return bool(self._allowed.contains(corners).all()) and is_free(joints)
 
         goal, _ = arm.inverse_kinematics(pose @ rigid(position=(-ARRIVING / 2, 0, 0)), goal_joints)
-        chain = arm.model.chain
-        corners = plan(chain, arm.joints, goal, is_free, self._rng)
-        return [] if corners is None else list(time_parameterize(corners, chain.speed * self._seconds / 2))
+        corners = plan(arm.model.chain, arm.joints, goal, is_allowed, self._rng)
+        return [] if corners is None else self._timed(corners)
+
+    def _timed(self, corners: np.ndarray) -> list[np.ndarray]:
+        return list(time_parameterize(corners, self._arm.model.chain.speed * self._seconds / 2))
+
+    def _free_test(self) -> Callable[[np.ndarray], bool]:
+        """A test of whether the arm and its load could be at some joints, among the objects as they are now."""
+        simulation, arm, held = self._simulation, self._arm, self._held
+        clearance = self._clearance = simulation.clearance(held)
+        if held is None:
+            return lambda joints: not blockers(simulation, clearance.gaps(self._state(joints), arm=arm.index))
+        is_filled = len(simulation.scene.load(held)) > 1
+        tool_from_held = invert(arm.tool_pose) @ held.pose
+
+        def is_free(joints: np.ndarray) -> bool:
+            carried = arm.forward_kinematics(joints) @ tool_from_held
+            if is_filled and carried[2, 2] < SPILLING:
+                return False
+            return self._overlap(joints) == 0 and clearance.object_gap(held.name, carried) > -GRAZING
+
+        return is_free

@@ -23,7 +23,7 @@ THROAT = 0.006
 """With less error than this, the tool goes all the way down."""
 LOW_ENOUGH, TOO_LOW = 0.01, 0.035
 """The tool travels at full speed until it is the first of these too low, and not at all when the second lower still."""
-FLATTEST = 0.3
+FLATTEST = 0.55
 """A tool whose slope from the level has a smaller sine comes straight down on its waypoint."""
 
 

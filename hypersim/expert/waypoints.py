@@ -44,6 +44,7 @@ class Waypoint:
     tolerance: float
     path: np.ndarray
     """(K, 4, 4): the poses that the interaction passes through."""
+    by_joints: bool
 
 
 def with_arm(state: np.ndarray, arm: SceneArm, joints: np.ndarray, opening: float) -> np.ndarray:
@@ -73,8 +74,8 @@ class WaypointSearch:
         self._scene = assignment.scene
         self._arm = assignment.scene.arm
         self._failed = failed
-        self._clearance = simulation.clearance()
         held = self._skill.held
+        self._clearance = simulation.clearance(held)
         self._item = (held or self._skill.target).name
         self._tool_from_held = None if held is None else self._scene.tool_from(held)
         self._blocked_by = Counter[str]()
@@ -115,7 +116,9 @@ class WaypointSearch:
             path = np.empty((0, 4, 4)) if candidates.paths is None else candidates.paths[index]
             if rated := self._rate(pose, opening, path, least - costs[index]):
                 joints, extra_cost = rated
-                chosen = Waypoint(pose, opening, joints, costs[index] + extra_cost, candidates.tolerance, path)
+                chosen = Waypoint(
+                    pose, opening, joints, costs[index] + extra_cost, candidates.tolerance, path, candidates.by_joints
+                )
         return chosen
 
     def _rate(self, pose: np.ndarray, opening: float, path: np.ndarray, most: float) -> tuple[np.ndarray, float] | None:

@@ -23,6 +23,8 @@ SPIN_DAMPING = 0.9
 """The share of its spin that a loose body loses in a second. It stands in for rolling resistance."""
 PASSES, LIGHT = 30, 0.03
 """The solver's passes, which settle a squeeze on a body of at least this many kilograms."""
+SMALL = 0.025
+"""A falling body whose longest side is shorter could pass through a bin's floor, unless the steps are halved."""
 _BOUNDS = np.r_[np.eye(3) - 30, np.eye(3) + 30]
 """Two small triangles, far beyond any room."""
 _FLAGS = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_IGNORE_VISUAL_SHAPES | bullet.URDF_MAINTAIN_LINK_ORDER
@@ -60,6 +62,7 @@ class World:
             deterministicOverlappingPairs=1,
             enableFileCaching=0,
         )
+        self._step = STEP
         self._period = 0.0
 
     def call(self, function: str, *args: Any, **kwargs: Any) -> Any:
@@ -82,9 +85,12 @@ class World:
             self.call("changeDynamics", body, -1, angularDamping=SPIN_DAMPING)
         return body
 
-    def allow_for(self, mass: float) -> None:
-        """Gives the solver the passes to keep fingers from sinking into a body this light."""
-        self.call("setPhysicsEngineParameter", numSolverIterations=round(PASSES * min(max(LIGHT / mass, 1), 6)))
+    def allow_for(self, mass: float, size: float) -> None:
+        """Sets the solver up for grasping a body this light, and for a falling one that is this small."""
+        self._step = STEP / 2 if size < SMALL else STEP
+        self._period = 0.0
+        passes = PASSES * min(max(LIGHT / mass, 1), 6) * self._step / STEP
+        self.call("setPhysicsEngineParameter", numSolverIterations=round(passes))
 
     def add_floor(self) -> int:
         """Adds the plane z = 0."""
@@ -116,7 +122,7 @@ class World:
         self.call("stepSimulation")
 
     def _set_period(self, seconds: float) -> int:
-        substeps = math.ceil(seconds / STEP - 1e-6)
+        substeps = math.ceil(seconds / self._step - 1e-6)
         if seconds != self._period:
             self.call("setPhysicsEngineParameter", fixedTimeStep=seconds, numSubSteps=substeps)
             self._period = seconds

@@ -14,6 +14,9 @@ from hypersim.scene import mechanisms
 from hypersim.scene.model import ObjectModel
 from hypersim.scene.shape_builder import DARK, METAL, ShapeBuilder
 
+HEXAGON = np.array([1, np.sqrt(3) / 2, 1])
+"""The share of its circle's size that a hexagon has along each axis."""
+
 
 def _block(body: ShapeBuilder) -> None:
     body.box(body.size, (0, 0, body.size[2] / 2))
@@ -42,14 +45,15 @@ def _cup(body: ShapeBuilder, foot: float = 0.86, bore: float = 0.88) -> None:
     body.staves([(foot, floor), (1, 1)], [(foot * bore, floor), (bore, 1)])
     half = foot * bore * np.cos(np.pi / 6) / 2 / np.sqrt(2)
     body.interior = Box(body.size * (-half, -half, floor), body.size * (half, half, 1))
+    body.is_round = True
 
 
 def _pot(body: ShapeBuilder) -> None:
-    """It is as wide as it is deep, and its two handles take up the rest of its size along y."""
+    """Its two handles each take up a fifth of its size along y."""
     x, y, z = body.size
-    body.size = np.array([x, x, z])
+    body.size = np.array([x, 0.6 * y, z])
     _cup(body, foot=0.96, bore=0.94)
-    length = max((y - x) / 2, 0.01) + 0.002
+    length = 0.21 * y
     for side in (-1, 1):
         body.box((x * 0.2, length, z * 0.2), (0, side * (y - length) / 2, z * 0.85), DARK)
 
@@ -57,6 +61,7 @@ def _pot(body: ShapeBuilder) -> None:
 def _ring(body: ShapeBuilder) -> None:
     """A hexagonal nut with an open hole."""
     bore = 0.6
+    body.size = body.size / HEXAGON
     body.turned([(bore, 0), (1, 0), (1, 1), (bore, 1), (bore, 0)], 6)
     angles = np.linspace(0, 2 * np.pi, 7)
     for i in range(6):
@@ -77,6 +82,7 @@ def _mark(body: ShapeBuilder) -> None:
 
 
 def _bead(body: ShapeBuilder) -> None:
+    body.size = body.size / HEXAGON
     body.hull(body.turned([(0, 0), (0.55, 0), (1, 0.5), (0.55, 1), (0, 1)], 6))
 
 
@@ -140,11 +146,11 @@ BUILT_INS = {
     "tray": BuiltIn(_bin, (0.2, 0.28, 0.03), (0.45, 0.47, 0.5), ("container",)),
     "coaster": BuiltIn(_prism(16), (0.11, 0.11, 0.01), (0.2, 0.55, 0.35)),
     "plate": BuiltIn(_plate, (0.18, 0.18, 0.015), (0.93, 0.93, 0.9), density=1400),
-    "pot": BuiltIn(_pot, (0.16, 0.27, 0.09), (0.72, 0.74, 0.78), density=1400),
-    "ring": BuiltIn(_ring, (0.06, 0.06, 0.02), (0.85, 0.62, 0.15), density=2000),
+    "pot": BuiltIn(_pot, (0.16, 0.267, 0.09), (0.72, 0.74, 0.78), density=1400),
+    "ring": BuiltIn(_ring, (0.06, 0.052, 0.02), (0.85, 0.62, 0.15), density=2000),
     "peg": BuiltIn(_peg, (0.08, 0.08, 0.05), (0.25, 0.45, 0.85)),
     "mark": BuiltIn(_mark, (0.08, 0.08, 0.001), (0.15, 0.65, 0.25)),
-    "bead": BuiltIn(_bead, (0.018, 0.018, 0.016), (0.85, 0.1, 0.1), density=2500),
+    "bead": BuiltIn(_bead, (0.016, 0.014, 0.014), (0.85, 0.1, 0.1), density=2500),
     "cabinet": BuiltIn(mechanisms.cabinet, (0.16, 0.2, 0.085), (0.55, 0.38, 0.22), density=500),
     "cupboard": BuiltIn(mechanisms.cupboard, (0.1, 0.16, 0.11), (0.55, 0.38, 0.22), density=500),
     "chest": BuiltIn(mechanisms.chest, (0.12, 0.16, 0.06), (0.55, 0.38, 0.22), density=500),

@@ -12,6 +12,7 @@ from hypersim.scene.model import ObjectModel
 
 FLAT = 0.002
 """Points this near an object's highest one belong to its top."""
+_OCTAGON = np.array([(np.cos(angle), np.sin(angle), 0) for angle in np.radians(range(0, 360, 45))]) / np.sqrt(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,10 @@ def footprint(model: ObjectModel, cell_from_object: np.ndarray) -> shapely.Polyg
 def support_region(model: ObjectModel, cell_from_object: np.ndarray) -> Region:
     """Where others can stand: an upright container's floor, otherwise the object's top."""
     if model.interior is not None and cell_from_object[2, 2] > 0.99:
-        floor = apply(cell_from_object, model.interior.corners()[::2])
+        corners = model.interior.corners()[::2]
+        if model.is_round:
+            corners = corners.mean(axis=0) + _OCTAGON * model.interior.size
+        floor = apply(cell_from_object, corners)
         return Region(hull(floor), float(floor[:, 2].max()))
     return top_of(apply(cell_from_object, model.solid.points))
 

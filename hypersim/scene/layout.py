@@ -6,10 +6,12 @@ the robot, y to the robot's left and z up.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hypersim.scene.model import ObjectModel
+if TYPE_CHECKING:
+    from hypersim.scene.model import ObjectModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class Placement:
     joints: tuple[float, ...] = ()
     """The position of each of its model's joints."""
 
-    def whole_model(self, catalog: Mapping[str, ObjectModel]) -> ObjectModel:
+    def whole_model(self, catalog: Mapping[str, "ObjectModel"]) -> "ObjectModel":
         """Its model at its scale, as one rigid piece with its joints where they start."""
         return catalog[self.model].scaled(self.scale).whole(self.joints)
 

@@ -29,7 +29,7 @@ def cupboard(body: ShapeBuilder) -> None:
     x, y, z = body.size
     _case(body)
     front = -x / 2 - PLAY - PANEL
-    door = body.joint("door", (front, y / 2, 0), (0, 0, 1), travel=math.pi / 2, slides=False, color=FRONT)
+    door = body.joint("door", (front, y / 2, 0), (0, 0, -1), travel=math.pi / 2, slides=False, color=FRONT)
     door.box((PANEL, y, z - 2 * PLAY), (front + PANEL / 2, 0, z / 2 + PLAY))
     _handle(door, front, y=-y / 2 + 0.02, top=z - PANEL)
 

@@ -67,6 +67,8 @@ class ObjectModel:
     interior: Box | None = None
     """A container's free space, from its floor to its rim."""
     joints: tuple[ObjectJoint, ...] = ()
+    is_round: bool = False
+    """Whether a container's floor is the ellipse through the corners of `interior`."""
     grasps: np.ndarray = field(default_factory=lambda: np.empty((0, 2, 3)))
     """(N, 2, 3): the centre of each grasp that the user stated, and the direction in which the fingers close."""
     object_from_source: np.ndarray = field(default_factory=rigid)
@@ -111,4 +113,6 @@ class ObjectModel:
             for joint, pose in zip(self.joints, self.part_poses(step), strict=True)
         ]
         solid = replace(self.solid, parts=tuple(parts))
-        return ObjectModel(self.name, tuple(meshes), solid, interior, swept=np.concatenate(swept))
+        return ObjectModel(
+            self.name, tuple(meshes), solid, interior, is_round=self.is_round, swept=np.concatenate(swept)
+        )

@@ -29,6 +29,7 @@ class ShapeBuilder:
     meshes: list[Mesh] = field(default_factory=list)
     parts: list[Convex] = field(default_factory=list)
     interior: Box | None = None
+    is_round: bool = False
     collides: bool = True
     joints: list[tuple["ShapeBuilder", dict[str, Any]]] = field(default_factory=list)
 
@@ -98,4 +99,4 @@ class ShapeBuilder:
             part = builder.model(name, density)
             joints.append(ObjectJoint(parent=BASE, part=part, centre=source_position(part), **fields))
         model = assemble(name, self.meshes, self.parts, uniform(self.parts, density), self.interior, joints)
-        return replace(model, solid=replace(model.solid, collides=self.collides))
+        return replace(model, is_round=self.is_round, solid=replace(model.solid, collides=self.collides))

@@ -69,7 +69,11 @@ class Simulation:
             task.subtasks, task.success, task.order == "any", task.bottleneck, self.goal, self.scene
         )
         handled = [each.skill.target for each in self.progress.assignments if each.skill.held is None]
-        self.world.allow_for(min(body.model.solid.mass for body in handled))
+        sizes = [np.ptp(body.model.solid.points, axis=0).max() for body in self.bodies.values() if body.is_loose]
+        self.world.allow_for(min(body.model.solid.mass for body in handled), min(sizes, default=np.inf))
+        for body in self.bodies.values():
+            for part in body.parts:
+                self.world.set_joint_friction(body.id, part.link, part.friction, self._frame_seconds)
         self._moves = Stream.MOVES.of(layout)
         self._appearance = None
         self._disturb = (
@@ -89,7 +93,6 @@ class Simulation:
         self.bodies[body.name] = body
         for part in body.parts:
             self.bodies[part.name] = part
-            self.world.set_joint_friction(body.id, part.link, part.friction * rougher, self._frame_seconds)
 
     def step(self, action: np.ndarray) -> None:
         """Carries out one frame's joint action: for each arm, its joint targets and then its gripper's command."""
@@ -191,10 +194,16 @@ class Simulation:
         room = self.cell.room
         return Clearance(self.robot, self.cell_from_base, (room.vertices, room.faces) if room else None)
 
-    def clearance(self) -> Clearance:
-        """For asking about other states of the robot, among the bodies as they are now."""
+    def clearance(self, held: SceneObject | None = None) -> Clearance:
+        """For asking about other states of the robot, among the bodies as they are now.
+
+        What lies in a `held` container goes wherever that does, and is left out.
+        """
+        carried = self.scene.load(held)[1:] if held else []
         solids = {
-            name: (body.model.solid, body.pose) for name, body in self.bodies.items() if body.model.solid.collides
+            name: (body.model.solid, body.pose)
+            for name, body in self.bodies.items()
+            if body.model.solid.collides and body not in carried
         }
         self._clearance.set_obstacles(solids)
         return self._clearance

@@ -18,6 +18,8 @@ HEIGHT = 0.1
 OFFERED = 0.06
 """An object this near the meeting point can be taken."""
 YAWS = np.radians((0, -20, 20, -40, 40))
+LEANS = (0.4, 0.2, 0.0)
+"""How far the hand that offers leans back from the free end, in radians, to make room for the other."""
 NEARER = (0.0, 0.04)
 """How far the meeting point may move towards the robot."""
 
@@ -33,11 +35,14 @@ class Offer(CarryingSkill):
         facing = math.atan2(receiver[1], receiver[0]) - math.atan2(free_end[1], free_end[0])
         held_position = scene.tool_from(self.held)[:3, 3]
         poses, costs = [], []
-        for yaw, nearer in itertools.product(YAWS, NEARER):
-            pose = turned(scene.tool_pose, math.remainder(facing + yaw, math.tau) * UP)
+        across = np.cross(free_end, UP) / (math.hypot(*free_end[:2]) + 1e-9)
+        for lean, yaw, nearer in itertools.product(LEANS, YAWS, NEARER):
+            leaning = math.asin(scene.tool_pose[:3, 0] @ np.cross(UP, across))
+            pose = turned(scene.tool_pose, (lean - leaning) * across)
+            pose = turned(pose, math.remainder(facing + yaw, math.tau) * UP)
             pose[:3, 3] = self._meeting_point(scene) - (nearer, 0, 0) - pose[:3, :3] @ held_position
             poses.append(pose)
-            costs.append(abs(yaw) + 10 * nearer)
+            costs.append(2 * (LEANS[0] - lean) + abs(yaw) + 10 * nearer)
         yield Candidates(np.array(poses), scene.arm.opening, np.array(costs))
 
     def interact(self, scene: Scene) -> Iterator[Action]:

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,7 +14,7 @@ from hypersim.scene.grasps import Grasps, sample_grasps, sample_part_grasps, sta
 from hypersim.scene.scene_object import ObjectState
 from hypersim.skills.failures import ExpertFailure, Fault
 from hypersim.skills.gripper_outline import TIP_GAP, angles, outline_of
-from hypersim.skills.motions import close_on
+from hypersim.skills.motions import close_on, move_to
 from hypersim.skills.scene import Scene
 from hypersim.skills.skill import ROOMY, UP, Action, Candidates, Skill
 
@@ -21,6 +22,7 @@ LEAN, LEAN_FROM, LEAN_FULLY = 0.3, 0.11, 0.03
 """The hand's slope away from a wall grows to LEAN between these two distances from it."""
 LEVEL = 0.5
 """The fingers close along a line whose slope has at most this sine."""
+SQUARE = 0.85
 SPARE_WIDTH = 0.003
 FULL_SLACK = 0.05
 TWIST_ROOM = 0.015
@@ -29,8 +31,10 @@ PITCH_COST, ROLL_COST, TWIST_COST, NARROW_COST, TURN_COST = 1.5, 2.0, 2.0, 12.0,
 """For each unit of slope, radian, or metre by which the fingers open less than `FULL_SLACK` wider than the object."""
 END_INSET, END_LEVER = 0.02, 0.025
 """An object that two hands share is held this far from its end. A grasp costs one for each END_LEVER from there."""
-SIDE_SLOPE = 1.6
-"""The slope from the vertical of a hand that takes a cup to pour from."""
+FROM_CENTRE = 0.055
+"""One that a single hand must carry is held no farther than this from its centre, or it would sag."""
+SIDE_SLOPES = (2.5, 1.6, 1.1)
+"""Slopes from the vertical of a hand that takes a cup to pour from, best first."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ SEARCHES = (
     Search(30, (0, -0.3, 0.3, -0.6, 0.6), (0, -0.2, 0.2, -0.45, 0.45), (0, -0.3, 0.3, -0.6, 0.6), (0.012, 0.002)),
 )
 PART_SEARCH = Search(24, (0, -0.3, 0.3), (0, -0.2, 0.2), (0,), (0.04, 0.02))
-SIDE_SEARCH = Search(8, (-SIDE_SLOPE, SIDE_SLOPE), (0,), (0, -0.25, 0.25), (0.03,))
+SIDE_SEARCH = Search(12, (*SIDE_SLOPES, *(-slope for slope in SIDE_SLOPES)), (0,), (0, -0.25, 0.25), (0.03, 0.015))
 
 
 class Pick(Skill):
@@ -86,7 +90,15 @@ class Pick(Skill):
             yield self._candidates(scene, grasps, search)
 
     def interact(self, scene: Scene) -> Iterator[Action]:
-        yield from close_on(scene, self.target, scene.bottleneck.pose)
+        grasp = scene.bottleneck.pose
+        for grasp in scene.bottleneck.path:
+            yield from move_to(scene, grasp, scene.bottleneck.opening)
+        yield from close_on(scene, self.target, grasp)
+
+    def at_bottleneck(self, scene: Scene) -> bool:
+        if self.subtask.next_skill != "pour":
+            return super().at_bottleneck(scene)
+        return math.dist(scene.tool_pose[:3, 3], self.target.state.position) <= self._standoff + self.subtask.radius / 2
 
     def is_done(self, scene: Scene) -> bool:
         return scene.arm.holds(self.target)
@@ -114,7 +126,9 @@ class Pick(Skill):
         return 2 * self.target.radius > widest
 
     def _part_grasps(self, widest: float) -> Grasps:
-        up = self.target.pose[2, :3].round(1)
+        up = self.target.pose[2, :3]
+        # An object that stands about square, or sags a little in a hand, is taken to stand exactly so.
+        up = np.where(np.abs(up) > SQUARE, np.sign(up), 0) if np.abs(up).max() > SQUARE else up.round(1)
         return _part_grasps(self.target.model.solid.parts, widest, tuple(up / np.linalg.norm(up)))
 
     def _nearest_own_end(self, scene: Scene, grasps: Grasps) -> Grasps:
@@ -123,7 +137,8 @@ class Pick(Skill):
         corners = (state.points - state.position)[:, :2]
         length = np.linalg.eigh(corners.T @ corners)[1][:, 1]
         length *= np.sign(length @ self.own_side(scene)[:2]) or 1
-        end = length * ((corners @ length).max() - END_INSET)
+        offset = (corners @ length).max() - END_INSET
+        end = length * (offset if self.subtask.sharing > 1 else min(offset, FROM_CENTRE))
         centres = (grasps.centres @ state.pose[:3, :3].T)[:, :2]
         costs = np.linalg.norm(centres - end, axis=1) / END_LEVER + grasps.slants
         return replace(grasps, costs=costs).select(np.argsort(costs.round(4), kind="stable"))
@@ -134,7 +149,18 @@ class Pick(Skill):
         shoulder = scene.arm.cell_from_base @ scene.arm.model.chain.links[0].parent_from_joint
         outward = (self.target.state.position - shoulder[:3, 3]) * (1, 1, 0)
         headings = angles(candidates.poses[:, :3, 0], outward / np.linalg.norm(outward))
-        return replace(candidates, costs=candidates.costs + 2 * headings - PITCH_COST * SIDE_SLOPE)
+        slopes = np.linalg.norm(candidates.poses[:, :2, 0], axis=1) / -candidates.poses[:, 2, 0]
+        rolls = angles(candidates.poses[:, :3, 1], scene.arm.home_pose[:3, 1])
+        # `_candidates` charges for slope, which is wanted here.
+        costs = candidates.costs - (PITCH_COST + 1) * slopes + SIDE_SLOPES[0] + headings + rolls
+        standoffs = candidates.poses.copy()
+        standoffs[:, :3, 3] -= self._standoff * standoffs[:, :3, 0]
+        return replace(candidates, poses=standoffs, costs=costs, paths=candidates.poses[:, None])
+
+    @property
+    def _standoff(self) -> float:
+        """How far before a cup a hand that comes from the side stops."""
+        return self.target.radius
 
     def _candidates(self, scene: Scene, grasps: Grasps, search: Search) -> Candidates:
         state = self.target.state

@@ -15,10 +15,14 @@ from hypersim.skills.motions import move_to, turned
 from hypersim.skills.scene import Scene
 from hypersim.skills.skill import CLOSED, UP, Action, Candidates, CarryingSkill, Subtask
 
-YAWS = np.radians((0, -20, 20, -40, 40, -60, 60))
-TILTS = np.radians((45, 90, 130))
-SPILLING = math.radians(110)
+YAWS = np.radians(range(-90, 91, 15))
+TILTS = np.radians((25, 50, 75, 100, 125))
+"""Of the cup, on the way to empty."""
+SPILLING = math.radians(105)
 """The tilt at which the lip is over the middle of the container."""
+STEEPEST_AXIS = math.radians(20)
+"""The hand rolls about its own axis or, if that slopes more than this, about one that slopes this much."""
+EXTRA_HEIGHTS = (0.0, 0.05)
 OVER_THE_RIM = 0.012
 EMPTYING_SECONDS = 2.0
 TOLERANCE = 0.012
@@ -42,17 +46,19 @@ class Pour(CarryingSkill):
         heights = cup @ scene.tool_pose[2, :3]
         mouth = cup[heights > heights.max() - OVER_THE_RIM].mean(axis=0)
         paths, costs = [], []
-        for yaw, side in itertools.product(YAWS, (1, -1)):
+        slope = float(np.clip(math.asin(-scene.tool_pose[2, 0]), 0, STEEPEST_AXIS))
+        for yaw, side, extra_height in itertools.product(YAWS, (1, -1), EXTRA_HEIGHTS):
             upright = turned(scene.tool_pose, yaw * UP)
-            axis = side * upright[:3, 0] * (1, 1, 0) / math.hypot(*upright[:2, 0])
-            path = np.array([upright, *(turned(upright, tilt * axis) for tilt in TILTS)])
-            spilling = turned(upright, SPILLING * axis)[:3, :3]
+            heading = upright[:2, 0] / math.hypot(*upright[:2, 0])
+            axis = side * np.append(math.cos(slope) * heading, -math.sin(slope))
+            path = np.array([upright, *(turned(upright, _roll(tilt, slope) * axis) for tilt in TILTS)])
+            spilling = turned(upright, _roll(SPILLING, slope) * axis)[:3, :3]
             path[:, :2, 3] = container.region.corners.mean(axis=0) - (spilling @ mouth)[:2]
-            path[:, 2, 3] = container.top + OVER_THE_RIM - (path[:, 2, :3] @ corners.T).min()
+            path[:, 2, 3] = container.top + OVER_THE_RIM + extra_height - (path[:, 2, :3] @ corners.T).min()
             paths.append(path)
-            costs.append(0.6 * abs(yaw))
+            costs.append(0.6 * abs(yaw) + 20 * extra_height)
         poses = np.array(paths)
-        yield Candidates(poses[:, 0], scene.arm.opening, np.array(costs), TOLERANCE, poses[:, 1:])
+        yield Candidates(poses[:, 0], scene.arm.opening, np.array(costs), TOLERANCE, poses[:, 1:], by_joints=True)
 
     def interact(self, scene: Scene) -> Iterator[Action]:
         tipped = scene.bottleneck.path[-1]
@@ -85,3 +91,8 @@ class Pour(CarryingSkill):
             or math.dist(piece.state.position, cup.position) < self.held.radius
             or not piece.is_at_rest()
         ]
+
+
+def _roll(tilt: float, slope: float) -> float:
+    """The turn, about an axis with this slope from the level, that tilts an upright cup by this angle."""
+    return math.acos((math.cos(tilt) - math.sin(slope) ** 2) / math.cos(slope) ** 2)

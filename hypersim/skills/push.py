@@ -52,18 +52,18 @@ class Push(Skill):
         direction = self._direction()
         pitch = math.hypot(*start[:2, 0]) / -start[2, 0]
         side = np.sign(start[:3, 1] @ np.cross(UP, direction))
+        step = SPEED / scene.rate
         for _ in scene.frames(np.linalg.norm(self._way()) / SPEED * 1.5 + SPARE_SECONDS):
             if np.linalg.norm(self._way()) > STEERING:
                 direction = self._direction()
             remaining = self._way() @ direction
-            if remaining < ARRIVED:
+            if remaining < ARRIVED or self._has_slipped_aside(scene, direction):
                 break
-            pose = shifted(
-                self._pushing_pose(scene, direction, pitch, side), min(remaining, SPEED / scene.rate) * direction
-            )
-            yield Action(
-                step_towards(scene.tool_pose, pose, 1.5 * SPEED / scene.rate, TURN_SPEED / scene.rate), opening
-            )
+            # The tool is steered onto the line behind the object, and advances from wherever it is along that line.
+            pose = self._pushing_pose(scene, direction, pitch, side)
+            ahead = (scene.tool_pose[:3, 3] - pose[:3, 3]) @ direction
+            pose = shifted(pose, (ahead + min(remaining, step)) * direction)
+            yield Action(step_towards(scene.tool_pose, pose, 1.5 * step, TURN_SPEED / scene.rate), opening)
         yield from move_to(scene, shifted(scene.tool_pose, BEHIND * (2 * UP - direction)), opening)
 
     def is_done(self, scene: Scene) -> bool:
@@ -89,6 +89,10 @@ class Push(Skill):
         return Fault(
             ExpertFailure.MISPLACED, f"{self.target.name!r} ended {distance:.0f} mm from {self.destination.name!r}"
         )
+
+    def _has_slipped_aside(self, scene: Scene, direction: np.ndarray) -> bool:
+        offset = self.target.state.position - scene.tool_pose[:3, 3]
+        return bool(offset @ direction < 0 or abs(offset @ np.cross(UP, direction)) > self.target.radius)
 
     def _way(self) -> np.ndarray:
         """The level offset from the object to its goal."""

@@ -15,6 +15,8 @@ from hypersim.scene.scene_object import ObjectState, SceneObject
 
 RESTING_GAP = 0.006
 """An object this near above a surface stands on it."""
+PAD_PATCH = 0.003
+"""The lever, in metres, with which a soft pad's friction resists an object's twisting between the fingers."""
 IN_REACH = 0.001
 
 
@@ -22,6 +24,8 @@ class SceneArm:
     """One arm and its gripper in a running simulation."""
 
     def __init__(self, index: int, physics: ArticulatedArm, cell_from_base: np.ndarray) -> None:
+        for pad in frozenset.union(*physics.model.gripper.pads):
+            physics.world.call("changeDynamics", physics.body, pad, spinningFriction=PAD_PATCH)
         self.index = index
         self.physics = physics
         self.model = physics.model
@@ -126,15 +130,26 @@ class Scene:
         containers = (body.state for body in self.objects.values() if body.model.interior is not None)
         return next((each for each in containers if each.top > state.top and each.is_under(state.position)), None)
 
+    def load(self, held: SceneObject) -> list[SceneObject]:
+        """A held object, and then what it has in it."""
+        return [held] if held.model.interior is None else [held, *self.contents(held)]
+
     def contents(self, holder: SceneObject) -> Iterator[SceneObject]:
         """The loose objects that lie in a container or stand on an object, directly or in a pile."""
         state = holder.state
-        for body in self.objects.values():
-            if body is holder or not body.is_loose or body.base is not body:
-                continue
+        nearby = [
+            body
+            for body in self.objects.values()
+            if body is not holder and body.base is body and body.is_loose
+            if math.dist(body.state.position[:2], state.position[:2]) <= holder.radius
+        ]
+        pile_top = state.top
+        for body in sorted(nearby, key=lambda body: body.state.bottom):
             position = body.state.position
-            if math.dist(position[:2], state.position[:2]) > holder.radius or position[2] < state.region.height:
+            if position[2] < state.region.height or body.state.bottom > pile_top + RESTING_GAP:
                 continue
-            is_over = hull(state.points).contains(shapely.Point(position[:2]))
-            if is_over and not any(arm.holds(body) for arm in self.arms):
+            if hull(state.points).contains(shapely.Point(position[:2])) and not any(
+                arm.holds(body) for arm in self.arms
+            ):
+                pile_top = max(pile_top, body.state.top)
                 yield body

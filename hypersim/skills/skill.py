@@ -47,6 +47,9 @@ class Candidates:
     """How near the tool must come, in metres."""
     paths: np.ndarray | None = None
     """(N, K, 4, 4): tool poses that the interaction passes through, which must also be within reach and clear."""
+    by_joints: bool = False
+    """Whether the arm goes there along a line in joint space, with its load upright. A straight motion of the tool
+    can wind the wrist up on the way, and leave no room for a long turn."""
     wall_gaps: np.ndarray | float = ROOMY
     """The most clearance that each can have, from what is known without asking the physics."""
 

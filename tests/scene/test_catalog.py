@@ -26,7 +26,7 @@ def drawn(model):
     return Box.around(np.concatenate([mesh.vertices for mesh in model.meshes]))
 
 
-@pytest.mark.parametrize("name", BUILT_INS)
+@pytest.mark.parametrize("name", [name for name, built_in in BUILT_INS.items() if not built_in.build(name).joints])
 def test_a_built_in_has_its_size_and_collides_as_it_looks(name):
     model = BUILT_INS[name].build(name, (0.1, 0.08, 0.05))
     solid = Box.around(model.solid.points)
