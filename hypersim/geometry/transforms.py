@@ -27,6 +27,15 @@ def from_rpy(rpy: ArrayLike, position: ArrayLike = (0, 0, 0)) -> np.ndarray:
     return rigid(Rotation.from_euler("xyz", rpy).as_matrix(), position)
 
 
+def to_rpy(transform: np.ndarray) -> tuple[float, float, float]:
+    """Roll, pitch and yaw as a URDF has them. It is exact at a pitch of 90° too."""
+    yaw = yaw_of(transform)
+    c, s = math.cos(yaw), math.sin(yaw)
+    pitch = math.atan2(-transform[2, 0], c * transform[0, 0] + s * transform[1, 0])
+    roll = math.atan2(s * transform[0, 2] - c * transform[1, 2], c * transform[1, 1] - s * transform[0, 1])
+    return roll, pitch, yaw
+
+
 def from_xyzw(quaternion: ArrayLike, position: ArrayLike = (0, 0, 0)) -> np.ndarray:
     """A scalar-last quaternion, as in ROS and pybullet."""
     return rigid(Rotation.from_quat(quaternion).as_matrix(), position)

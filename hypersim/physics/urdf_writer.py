@@ -1,12 +1,12 @@
 """Bodies as URDF files, the only form in which pybullet takes compounds of convex hulls."""
 
 import itertools
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from hypersim.geometry.transforms import to_rpy
 from hypersim.physics.solid import Convex, Link, Solid
 
 
@@ -17,7 +17,8 @@ def write_body(folder: Path, base: Solid, links: Sequence[Link] = ()) -> Path:
     for index, link in enumerate(links):
         elements += [_link(index, link.solid, link.centre, hulls), _joint(index, link)]
     path = folder / "body.urdf"
-    _write(path, f'<robot name="body">{"".join(elements)}</robot>')
+    # pybullet breaks a line after 8,191 characters.
+    _write(path, f'<robot name="body">{"".join(elements)}</robot>'.replace("><", ">\n<"))
     return path
 
 
@@ -57,11 +58,7 @@ def _collision(part: Convex, hulls: Iterator[Path]) -> str:
 
 
 def _origin(pose: np.ndarray) -> str:
-    yaw = math.atan2(pose[1, 0], pose[0, 0])
-    c, s = math.cos(yaw), math.sin(yaw)
-    pitch = math.atan2(-pose[2, 0], c * pose[0, 0] + s * pose[1, 0])
-    roll = math.atan2(s * pose[0, 2] - c * pose[1, 2], c * pose[1, 1] - s * pose[0, 1])
-    return f'<origin xyz="{_numbers(pose[:3, 3])}" rpy="{_numbers((roll, pitch, yaw))}"/>'
+    return f'<origin xyz="{_numbers(pose[:3, 3])}" rpy="{_numbers(to_rpy(pose))}"/>'
 
 
 def _numbers(values: Iterable[float]) -> str:

@@ -28,11 +28,14 @@ class ArticulatedArm:
         self._joints = list(range(len(arm.chain.links)))
         self._fingers = self._joints[len(arm.efforts) :]
         self._asked_opening = 1.0
-        strokes = arm.gripper.strokes
-        for finger, stroke in zip(self._fingers[1:], strokes[1:], strict=True):
+        strokes, closed = arm.gripper.strokes, arm.gripper.travel[:, 0]
+        for index, finger in enumerate(self._fingers[1:], 1):
             pair = (self.body, self._fingers[0], self.body, finger)
             gear = world.call("createConstraint", *pair, bullet.JOINT_GEAR, (1, 0, 0), (0, 0, 0), (0, 0, 0))
-            world.call("changeConstraint", gear, gearRatio=-strokes[0] / stroke, erp=0.2, maxForce=200)
+            # A gear keeps the first joint's position plus `ratio` times the other's at `offset`.
+            ratio = -strokes[0] / strokes[index]
+            offset = closed[0] + ratio * closed[index]
+            world.call("changeConstraint", gear, gearRatio=ratio, relativePositionTarget=offset, erp=0.2, maxForce=200)
 
     def place(self, joints: np.ndarray, opening: float) -> None:
         """Puts the arm's joints and its gripper there, at rest."""

@@ -4,32 +4,34 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from hypersim.errors import InputError, unknown_name
 from hypersim.geometry.box import Box
 from hypersim.geometry.mesh import Mesh
-from hypersim.geometry.transforms import apply, from_rpy, invert, rigid
+from hypersim.geometry.transforms import apply, from_rpy
 from hypersim.physics.solid import Convex, Link, Solid
 from hypersim.robot.calibration import cropped, mount_of, sensor_of
 from hypersim.robot.config import ArmSettings, CameraSettings, RobotSettings
-from hypersim.robot.geometry import convex_parts, meshes_of
-from hypersim.robot.gripper import Gripper
+from hypersim.robot.geometry import collision_points, collision_shapes, convex_parts, meshes_of
 from hypersim.robot.groups import ONLY_ARM, JointGroups
 from hypersim.robot.kinematics import Chain
+from hypersim.robot.link_frames import BASE, axis_of, carriers_of, link_poses
+from hypersim.robot.pads import measure_gripper
 from hypersim.robot.parts import Arm, MountedCamera
 from hypersim.robot.second_arm import with_second_arm
-from hypersim.robot.urdf import Urdf, UrdfJoint
+from hypersim.robot.urdf import Urdf
 
 FACES_PER_SHAPE = 3000
 """Of a visual mesh's finest level of detail."""
-FINGER_SLICES = 4
 ROTOR_INERTIA = 0.03
 """Kg m² added to each link, as a geared motor adds its rotor's. It also lets the solver hold the arm in few passes."""
+FINGER_INERTIA = 3e-4
+"""The same for a hinged finger. With an arm's, its momentum would carry it through what it grasps."""
+JAW_REACH = 0.02
+"""A link that comes within this many metres of the tool's origin, along the fingers, is part of a jaw."""
 LEAST_MASS = 0.05
 LINK_FRICTION = 0.5
 DEFAULT_EFFORT = 100.0
-BASE = -1
 SAME_PLACE = 0.001
 """Links whose origins are within this many metres are other names for one frame."""
 
@@ -42,18 +44,15 @@ class RobotBuilder:
         self._urdf, self._arms, self._cameras, posture = with_second_arm(settings, urdf)
         _check_names(self._urdf, self._arms, self._cameras, posture)
         self._moving = [name for arm in self._arms for name in (*arm.joints, *arm.gripper.joints)]
-        self._carriers = _carriers(self._urdf, self._moving, posture)
-        self._meshes: dict[int, list[Mesh]] = defaultdict(list)
+        self._carriers = carriers_of(self._urdf, self._moving, posture)
+        self._cache = cache
         self._parts: dict[int, list[Convex]] = defaultdict(list)
         self._masses: dict[int, list[np.ndarray]] = defaultdict(list)
-        fingers = {self._moving.index(name) for arm in self._arms for name in arm.gripper.joints}
+        jaws = {link: along for arm in self._arms for link, along in _jaws(self._urdf, arm, posture).items()}
         for name, link in self._urdf.links.items():
             index, pose = self._carriers[name]
-            slices = FINGER_SLICES if index in fingers else 1
-            for shape in link.visuals:
-                self._meshes[index] += [mesh.moved(pose) for mesh in meshes_of(shape, FACES_PER_SHAPE, cache)]
-            for shape in link.collisions:
-                self._parts[index] += [part.moved(pose) for part in convex_parts(shape, slices)]
+            for shape in collision_shapes(link):
+                self._parts[index] += [part.moved(pose) for part in convex_parts(shape, jaws.get(name))]
             self._masses[index].append(np.r_[link.mass + 1e-9, apply(pose, np.array(link.centre))])
 
     def body(self) -> Solid:
@@ -62,7 +61,12 @@ class RobotBuilder:
 
     def meshes(self) -> tuple[tuple[Mesh, ...], ...]:
         """The body's meshes, then each moving link's."""
-        return tuple(tuple(self._meshes[index]) for index in range(BASE, len(self._moving)))
+        meshes: dict[int, list[Mesh]] = defaultdict(list)
+        for name, link in self._urdf.links.items():
+            index, pose = self._carriers[name]
+            for shape in link.visuals:
+                meshes[index] += [mesh.moved(pose) for mesh in meshes_of(shape, FACES_PER_SHAPE, self._cache)]
+        return tuple(tuple(meshes[index]) for index in range(BASE, len(self._moving)))
 
     def cameras(self) -> dict[str, MountedCamera]:
         cameras = {}
@@ -97,7 +101,7 @@ class RobotBuilder:
             Arm(
                 group,
                 chain,
-                _gripper(arm, chain),
+                measure_gripper(arm.gripper, chain),
                 np.array([self._urdf.joints[name].effort or DEFAULT_EFFORT for name in arm.joints]),
                 np.array(arm.home, float),
             )
@@ -116,11 +120,14 @@ class RobotBuilder:
             in_order = wrist <= parent < index if is_finger else parent == index - 1
             if not in_order or BASE < carrier < first:
                 raise InputError(f"{name!r} is out of order: list the arm from shoulder to wrist, then its fingers")
-            friction = arm.gripper.friction if is_finger else LINK_FRICTION
-            solid, centre = _link_solid(self._parts[first + index], np.array(self._masses[first + index]), friction)
+            has_fixed_jaw = index == wrist and len(arm.gripper.joints) == 1
+            friction = arm.gripper.friction if is_finger or has_fixed_jaw else LINK_FRICTION
+            rotor = FINGER_INERTIA if is_finger and joint.kind != "prismatic" else ROTOR_INERTIA
+            masses = np.array(self._masses[first + index])
+            solid, centre = _link_solid(self._parts[first + index], masses, friction, rotor)
             origin = pose @ from_rpy(joint.rpy, joint.xyz)
             limits = (joint.lower, joint.upper)
-            links.append(Link(parent, origin, _axis(joint), joint.kind == "prismatic", limits, solid, centre))
+            links.append(Link(parent, origin, axis_of(joint), joint.kind == "prismatic", limits, solid, centre))
         carrier, pose = self._carriers[arm.tool.link]
         if carrier != first + wrist:
             raise InputError(f"the tool's link {arm.tool.link!r} is not fixed to the arm's last link")
@@ -128,18 +135,16 @@ class RobotBuilder:
         return Chain(tuple(links), pose @ from_rpy(arm.tool.rpy, arm.tool.position), np.array(speed))
 
 
-def _gripper(arm: ArmSettings, chain: Chain) -> Gripper:
-    """A gripper whose gap grows evenly about the tool's origin. A side with no finger has a fixed jaw."""
-    travel = np.array(list(arm.gripper.joints.values()), float)
-    wrist = len(arm.joints) - 1
-    home = np.array(arm.home, float)
-    tool_from_links = invert(chain.forward_kinematics(home)) @ chain.link_poses(np.r_[home, travel[:, 1]])
-    fingers = range(wrist + 1, len(chain.links))
-    on_the_left = frozenset(link for link in fingers if apply(tool_from_links[link], chain.links[link].centre)[1] > 0)
-    on_the_right = frozenset(fingers) - on_the_left
-    pads = (on_the_left or frozenset({wrist}), on_the_right or frozenset({wrist}))
-    widths = np.array([0.0, arm.gripper.width])
-    return Gripper(tuple(arm.gripper.joints), travel, widths, np.zeros((2, 3)), pads, arm.gripper.force)
+def _jaws(urdf: Urdf, arm: ArmSettings, posture: dict[str, float]) -> dict[str, np.ndarray]:
+    """The links that can touch a grasped object, each with the direction of the fingers in its own frame."""
+    poses = link_poses(urdf, posture | {name: closed for name, (closed, _) in arm.gripper.joints.items()})
+    tool = poses[arm.tool.link] @ from_rpy(arm.tool.rpy, arm.tool.position)
+    jaws = {}
+    for link in urdf.links_below(arm.joints[-1]):
+        along = (apply(poses[link], collision_points(urdf.links[link])) - tool[:3, 3]) @ tool[:3, 0]
+        if along.max(initial=-np.inf) > -JAW_REACH:
+            jaws[link] = tool[:3, 0] @ poses[link][:3, :3]
+    return jaws
 
 
 def _check_names(
@@ -155,7 +160,7 @@ def _check_names(
     for arm in arms:
         positions += zip(arm.joints, arm.home, strict=True)
         positions += [(name, end) for name, ends in arm.gripper.joints.items() for end in ends]
-    movable = {name: j for name, j in urdf.joints.items() if j.kind in ("revolute", "continuous", "prismatic")}
+    movable = {name: j for name, j in urdf.joints.items() if j.moves}
     for name, position in positions:
         if name not in movable:
             raise unknown_name("moving joint", name, movable)
@@ -163,34 +168,9 @@ def _check_names(
             raise InputError(f"{position} is outside {name!r}'s limits, {movable[name].lower} to {movable[name].upper}")
 
 
-def _carriers(urdf: Urdf, moving: list[str], posture: dict[str, float]) -> dict[str, tuple[int, np.ndarray]]:
-    """For each URDF link, the moving link that it is fixed to and its pose there."""
-    carriers = {urdf.root: (BASE, np.eye(4))}
-    for name, joint in urdf.joints.items():
-        if name in moving:
-            carriers[joint.child] = (moving.index(name), np.eye(4))
-            continue
-        index, pose = carriers[joint.parent]
-        motion = _axis(joint) * posture[name] if name in posture else np.zeros(3)
-        held = rigid(position=motion) if joint.kind == "prismatic" else rigid(Rotation.from_rotvec(motion).as_matrix())
-        carriers[joint.child] = (index, pose @ from_rpy(joint.rpy, joint.xyz) @ held)
-    return carriers
-
-
-def _axis(joint: UrdfJoint) -> np.ndarray:
-    if not any(joint.axis):
-        raise InputError(f"the joint above {joint.child!r} has no axis")
-    return np.array(joint.axis, float) / np.linalg.norm(joint.axis)
-
-
-def _link_solid(parts: list[Convex], masses: np.ndarray, friction: float) -> tuple[Solid, np.ndarray]:
+def _link_solid(parts: list[Convex], masses: np.ndarray, friction: float, rotor: float) -> tuple[Solid, np.ndarray]:
     """The solid and its centre of mass, from rows of mass, x, y and z. It turns like the box around it."""
     mass = max(float(masses[:, 0].sum()), LEAST_MASS)
     squares = Box.around(np.concatenate([part.points for part in parts])).size ** 2 if parts else np.zeros(3)
-    x, y, z = (mass * (squares.sum() - squares) / 12 + ROTOR_INERTIA).tolist()
+    x, y, z = (mass * (squares.sum() - squares) / 12 + rotor).tolist()
     return Solid(tuple(parts), mass, (x, y, z), friction), np.average(masses[:, 1:], axis=0, weights=masses[:, 0])
-
-
-def link_poses(urdf: Urdf, positions: dict[str, float]) -> dict[str, np.ndarray]:
-    """`base_from_link` for every link of a URDF, with its joints at these positions and all others at zero."""
-    return {link: pose for link, (_, pose) in _carriers(urdf, [], positions).items()}

@@ -1,5 +1,6 @@
-"""A robot as the study describes it: a URDF, and what the URDF cannot say."""
+"""A robot as the study describes it: a URDF, xacro or MJCF file, and what that file cannot say."""
 
+import math
 from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,8 +9,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from hypersim.errors import InputError
+from hypersim.robot.description import read_description
 from hypersim.robot.ros_topics import RosTopics
-from hypersim.robot.urdf import read_urdf
 from hypersim.settings import InputPath, Settings
 from hypersim.shipped import start_from_shipped
 
@@ -53,7 +54,7 @@ class CameraSettings(FrameSettings):
 
 
 class GripperSettings(Settings):
-    """A two-finger gripper."""
+    """A two-finger gripper with sliding, hinged or linkage fingers. One of the two may be a fixed jaw."""
 
     joints: Annotated[dict[str, tuple[float, float]], Field(min_length=1)]
     """Each finger joint's position when closed and when open. They move together."""
@@ -88,17 +89,23 @@ class RobotSettings(ArmSettings):
     """One or two arms, their grippers and the cameras."""
 
     base: str | None = None
-    """A shipped robot to start from: `r1` (the default without a `urdf`), `r1_left`, `r1_both` or `panda`."""
+    """A shipped robot to start from: `r1` (the default without a `urdf`), `r1_left`, `r1_both`, `panda` or `so101`."""
     name: str
     """Datasets and checkpoints carry it; robots with other names do not share policies."""
     urdf: InputPath
-    """The robot's URDF. Heavy meshes are simplified."""
+    """The robot's URDF, xacro or MJCF file. Without `base`, every setting that is left out is inferred from it."""
+    xacro_args: dict[str, bool | int | float | str] = Field(default_factory=dict)
+    """Values for a xacro file's arguments, such as `{dof: 6}`."""
     posture: dict[str, float] = Field(default_factory=dict)
     """Where other joints are held; those left out are at zero."""
     speed: float = Field(2.5, gt=0)
     """The joints' speed limit, where the URDF's is higher."""
     stand: tuple[float, float]
     """The base's x and y from the centre of the work surface. The robot faces +x."""
+    heading: float = Field(0, ge=-math.tau, le=math.tau)
+    """How far the base is turned about the vertical, in radians, for a robot whose own +x is not its front."""
+    task_scale: float = Field(1, ge=0.2, le=1)
+    """The size of the shipped tasks and of the default work surface, for a small arm or gripper. 1 is full size."""
     second_arm: ArmSettings | None = None
     """Another arm of the same URDF, which moves at the same time as the first."""
     second_stand: tuple[float, float] | None = None
@@ -128,14 +135,7 @@ class RobotSettings(ArmSettings):
     @field_validator("urdf", mode="before")
     @classmethod
     def _find_in_package(cls, path: Any) -> Any:
-        """`python://package/file` names a file of an installed package."""
-        if not isinstance(path, str) or not path.startswith("python://"):
-            return path
-        package, _, file = path.removeprefix("python://").partition("/")
-        spec = find_spec(package) if package.isidentifier() else None
-        if spec is None or spec.origin is None:
-            raise InputError(f"{path}: the package {package!r} is not installed")
-        return Path(spec.origin).parent / file
+        return package_file(path)
 
     @model_validator(mode="after")
     def _at_most_two_arms(self) -> Self:
@@ -152,4 +152,17 @@ class RobotSettings(ArmSettings):
 
     def input_files(self) -> Iterator[Path]:
         yield from super().input_files()
-        yield from read_urdf(self.urdf).mesh_files()
+        urdf = read_description(self.urdf, self.xacro_args)
+        yield from urdf.includes
+        yield from urdf.mesh_files()
+
+
+def package_file(path: Any) -> Any:
+    """The file of an installed package that `python://package/file` names. Any other value is kept."""
+    if not isinstance(path, str) or not path.startswith("python://"):
+        return path
+    package, _, file = path.removeprefix("python://").partition("/")
+    spec = find_spec(package) if package.isidentifier() else None
+    if spec is None or spec.origin is None:
+        raise InputError(f"{path}: the package {package!r} is not installed")
+    return Path(spec.origin).parent / file

@@ -13,9 +13,11 @@ from hypersim.geometry.transforms import apply, from_rpy
 from hypersim.mesh.cache import cached_meshes
 from hypersim.mesh.sidecar_files import with_companions
 from hypersim.physics.solid import Convex
-from hypersim.robot.urdf import Shape
+from hypersim.robot.urdf import Shape, UrdfLink
 
 HULL_POINTS = 24
+SLICE_LENGTH, MOST_SLICES = 0.015, 6
+MOST_COLLISION_FACES = 100_000
 
 
 def meshes_of(shape: Shape, max_faces: int, cache: Path | None = None) -> tuple[Mesh, ...]:
@@ -50,22 +52,52 @@ def _load(path: Path, changed: tuple[int, ...], max_faces: int, cache: Path | No
     return load_meshes(path, max_faces)
 
 
-def convex_parts(shape: Shape, slices: int = 1) -> list[Convex]:
-    """In the link's frame. A file is cut across its length into `slices`, which follow a finger's concave outline."""
-    pose = from_rpy(shape.rpy, shape.xyz)
-    if shape.kind == "box":
-        return [Convex.of_box(shape.size, pose)]
+def collision_shapes(link: UrdfLink) -> tuple[Shape, ...]:
+    """A robot's link that has no collision shapes collides as it is drawn."""
+    return link.collisions or link.visuals
+
+
+def collision_points(link: UrdfLink) -> np.ndarray:
+    """(N, 3): the vertices of all that a link collides with, in its own frame."""
+    return np.concatenate([np.zeros((0, 3)), *(triangles_of(shape)[0] for shape in collision_shapes(link))])
+
+
+def triangles_of(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+    """A shape's (V, 3) vertices in the link's frame, and its (F, 3) faces."""
     if not shape.path:
-        return [small_hull(meshes_of(shape, 0)[0].vertices.astype(float))]
+        (mesh,) = meshes_of(shape, 0)
+        return mesh.vertices.astype(float), mesh.faces
+    vertices, faces = _load_triangles(shape.path, shape.path.stat().st_ctime_ns)
+    return apply(from_rpy(shape.rpy, shape.xyz), vertices * shape.size), faces
+
+
+@functools.lru_cache(maxsize=32)
+def _load_triangles(path: Path, changed: int) -> tuple[np.ndarray, np.ndarray]:
     from hypersim.mesh.files import load_triangles
 
-    vertices, faces = load_triangles(shape.path, 100_000)
-    return [small_hull(apply(pose, points)) for points in _sliced(vertices * shape.size, faces, slices)]
+    return load_triangles(path, MOST_COLLISION_FACES)
 
 
-def _sliced(vertices: np.ndarray, faces: np.ndarray, count: int) -> Iterator[np.ndarray]:
+def convex_parts(shape: Shape, cut_across: np.ndarray | None = None) -> list[Convex]:
+    """A shape as convex parts, in the link's frame.
+
+    Args:
+        shape: A collision shape.
+        cut_across: A direction in the link's frame. A file is cut across it into slices, which follow a finger's
+            concave outline.
+    """
+    if shape.kind == "box":
+        return [Convex.of_box(shape.size, from_rpy(shape.rpy, shape.xyz))]
+    vertices, faces = triangles_of(shape)
+    if not shape.path or cut_across is None:
+        return [small_hull(vertices)]
+    return [small_hull(points) for points in _sliced(vertices, faces, cut_across)]
+
+
+def _sliced(vertices: np.ndarray, faces: np.ndarray, direction: np.ndarray) -> Iterator[np.ndarray]:
     """The points of each slab: the vertices in it, and where edges cross its two sides."""
-    along = vertices[:, np.ptp(vertices, axis=0).argmax()]
+    along = vertices @ direction
+    count = min(max(round(np.ptp(along) / SLICE_LENGTH), 1), MOST_SLICES)
     start, end = faces.ravel(), np.roll(faces, 1, axis=1).ravel()
     cuts = np.linspace(along.min(), along.max(), count + 1)
     crossings = []

@@ -19,16 +19,13 @@ class Gripper:
     widths: np.ndarray
     """(K,): the gap between the pads in metres, increasing."""
     centres: np.ndarray
-    """(K, 3): the point midway between the pads, in the tool's frame."""
+    """(K, 3): how far the point midway between the pads has moved from where it is when they are closed."""
     pads: tuple[frozenset[int], frozenset[int]]
     """The links of the arm's chain that press from each side. A fixed jaw is the arm's last link."""
+    max_width: float
+    """The widest gap at which the fingers still face each other, in metres. A hinged jaw may open farther."""
     force: float
     """What each finger joint's motor gives at most, in N, or in N m for a hinge."""
-
-    @property
-    def max_width(self) -> float:
-        """The gap between the open fingers, in metres."""
-        return float(self.widths[-1])
 
     @cached_property
     def strokes(self) -> np.ndarray:

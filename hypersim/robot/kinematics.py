@@ -6,11 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
+from hypersim.geometry.transforms import apply, invert
 from hypersim.physics.solid import Link
 from hypersim.simd.cache import njit
 
 LEVER = 0.1
 """Inverse kinematics weighs a radian of the tool's turn like this many metres of its position."""
+SLACK_LEVER = 0.01
+"""The same, where the position matters more than the rotation."""
+EXACT = 0.001
 DAMPING = 1e-4
 
 
@@ -55,8 +59,35 @@ class Chain:
         Each step minimises |J dq - e|² + damping |dq|² within the limits.
         """
         joints = np.clip(np.array(seed[: len(self.speed)], float), self.lower, self.upper)
+        return joints, self._improve(joints, base_from_tool, LEVER, steps)
+
+    def reach_position(self, base_from_tool: np.ndarray, seed: np.ndarray) -> tuple[np.ndarray, float, float]:
+        """Inverse kinematics that gives up the tool's rotation before its position.
+
+        An arm with five joints, or with a wrist at its limit, leans its hand as little as it must.
+
+        Returns:
+            The joints, the distance in metres and the angle in radians that they leave between the tool and the pose.
+        """
+        joints, error = self.inverse_kinematics(base_from_tool, seed)
+        if error < EXACT:
+            return joints, error, 0.0
+        self._improve(joints, base_from_tool, SLACK_LEVER, 30)
+        tool = self.forward_kinematics(joints)
+        cosine = (np.vdot(tool[:3, :3], base_from_tool[:3, :3]) - 1) / 2
+        return joints, math.dist(tool[:3, 3], base_from_tool[:3, 3]), math.acos(min(max(cosine, -1), 1))
+
+    def hand_points(self, finger_positions: np.ndarray) -> dict[int, np.ndarray]:
+        """By index, for the arm's last link and each finger link: its parts' (N, 3) corners in the tool's frame."""
+        wrist = len(self.speed) - 1
+        poses = self.link_poses(np.r_[np.zeros(len(self.speed)), finger_positions])
+        tool_from_links = invert(poses[wrist] @ self.wrist_from_tool) @ poses
+        shaped = [index for index in range(wrist, len(self.links)) if self.links[index].solid.parts]
+        return {index: apply(tool_from_links[index], self.links[index].solid.points) for index in shaped}
+
+    def _improve(self, joints: np.ndarray, base_from_tool: np.ndarray, lever: float, steps: int) -> float:
         target = np.array(base_from_tool, float)
-        return joints, _inverse(self._tree, self.wrist_from_tool, self.lower, self.upper, target, joints, steps)
+        return _inverse(self._tree, self.wrist_from_tool, self.lower, self.upper, target, joints, lever, steps)
 
 
 @njit(cache=True)
@@ -94,7 +125,7 @@ def _forward(tree: tuple[np.ndarray, ...], positions: np.ndarray, poses: np.ndar
 
 
 @njit(cache=True)
-def _pose_error(pose: np.ndarray, target: np.ndarray, error: np.ndarray) -> float:
+def _pose_error(pose: np.ndarray, target: np.ndarray, lever: float, error: np.ndarray) -> float:
     """Fills in the displacement and the rotation vector from `pose` to `target`, and returns their length."""
     cosine, sine, distance = -0.5, 0.0, 0.0
     for i in range(3):
@@ -105,14 +136,16 @@ def _pose_error(pose: np.ndarray, target: np.ndarray, error: np.ndarray) -> floa
             cosine += pose[i, axis] * target[i, axis] / 2
         sine += error[3 + i] * error[3 + i]
         distance += error[i] * error[i]
-    turn = LEVER * math.atan2(math.sqrt(sine), cosine)
+    turn = lever * math.atan2(math.sqrt(sine), cosine)
     for i in range(3):
         error[3 + i] *= turn / (math.sqrt(sine) + 1e-12)
     return math.sqrt(distance + turn * turn)
 
 
 @njit(cache=True)
-def _jacobian_column(link: np.ndarray, axis: np.ndarray, slides: bool, tool: np.ndarray, column: np.ndarray) -> None:
+def _jacobian_column(
+    link: np.ndarray, axis: np.ndarray, slides: bool, tool: np.ndarray, lever: float, column: np.ndarray
+) -> None:
     for i in range(3):
         column[3 + i] = link[i, 0] * axis[0] + link[i, 1] * axis[1] + link[i, 2] * axis[2]
     for i in range(3):
@@ -120,7 +153,7 @@ def _jacobian_column(link: np.ndarray, axis: np.ndarray, slides: bool, tool: np.
         swing = column[3 + j] * (tool[k, 3] - link[k, 3]) - column[3 + k] * (tool[j, 3] - link[j, 3])
         column[i] = column[3 + i] if slides else swing
     for i in range(3):
-        column[3 + i] *= 0.0 if slides else LEVER
+        column[3 + i] *= 0.0 if slides else lever
 
 
 @njit(cache=True, fastmath=True)
@@ -150,6 +183,7 @@ def _inverse(
     upper: np.ndarray,
     target: np.ndarray,
     joints: np.ndarray,
+    lever: float,
     steps: int,
 ) -> float:
     count = len(joints)
@@ -158,10 +192,10 @@ def _inverse(
     for step in range(steps + 1):
         _forward(tree, joints, poses)
         _compose(poses[count - 1], wrist_from_tool, tool)
-        last, size = size, _pose_error(tool, target, error)
+        last, size = size, _pose_error(tool, target, lever, error)
         if size < 2e-5 or abs(last - size) < 1e-6 or step == steps:
             break
         for joint in range(count):
-            _jacobian_column(poses[joint], tree[2][joint], tree[3][joint], tool, columns[joint])
+            _jacobian_column(poses[joint], tree[2][joint], tree[3][joint], tool, lever, columns[joint])
         _bounded_step(columns, error, lower, upper, joints)
     return size

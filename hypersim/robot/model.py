@@ -9,16 +9,16 @@ import numpy as np
 from hypersim.errors import InputError
 from hypersim.geometry.camera import View
 from hypersim.geometry.mesh import Mesh
-from hypersim.geometry.transforms import rigid, to_vector
+from hypersim.geometry.transforms import from_yaw, to_vector
 from hypersim.physics.solid import Link, Solid
 from hypersim.render.scene import Drawable
 from hypersim.robot.build import RobotBuilder
 from hypersim.robot.config import RobotSettings
 from hypersim.robot.declaration import EmbodimentSpec, Observation
+from hypersim.robot.description import read_description
 from hypersim.robot.groups import ActionType, JointGroups
 from hypersim.robot.kinematics import Chain
 from hypersim.robot.parts import Arm, MountedCamera
-from hypersim.robot.urdf import read_urdf
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +82,8 @@ class RobotModel:
 
     def cell_from_base(self, surface_height: float) -> np.ndarray:
         """Where the robot stands."""
-        return rigid(position=(*self.settings.stand, surface_height if self.settings.mount == "surface" else 0))
+        height = surface_height if self.settings.mount == "surface" else 0
+        return from_yaw(self.settings.heading, (*self.settings.stand, height))
 
     def joint_positions(self, state: np.ndarray) -> np.ndarray:
         """The position of the joint of each of `links`."""
@@ -130,7 +131,7 @@ class RobotModel:
 
 def load_robot(settings: RobotSettings, cache: Path | None = None) -> RobotModel:
     """Builds the model, refusing a description that does not fit its URDF. `cache` keeps its simplified meshes."""
-    urdf = read_urdf(settings.urdf)
+    urdf = read_description(settings.urdf, settings.xacro_args)
     try:
         builder = RobotBuilder(settings, urdf, cache)
         return RobotModel(settings, builder.arms(), builder.body(), builder.meshes(), builder.cameras())

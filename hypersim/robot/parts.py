@@ -1,7 +1,6 @@
 """The parts that a robot's model is made of."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -41,9 +40,9 @@ class Arm:
     def name(self) -> str:
         return self.group.name
 
-    @cached_property
+    @property
     def home_pointing(self) -> np.ndarray:
-        """The tool's rotation at home, in the base's frame and in the cell's, whose axes are the same."""
+        """The tool's rotation at home, in the base's frame."""
         return self.chain.forward_kinematics(self.home)[:3, :3]
 
     def joint_positions(self, joints: np.ndarray, opening: float) -> np.ndarray:
@@ -53,3 +52,7 @@ class Arm:
     def link_poses(self, joints: np.ndarray, opening: float) -> np.ndarray:
         """(links, 4, 4): `base_from_link` for each link in `chain`."""
         return self.chain.link_poses(self.joint_positions(joints, opening))
+
+    def hand_points(self, opening: float) -> np.ndarray:
+        """(N, 3): the corners of the last link's and the fingers' convex parts, in the tool's frame."""
+        return np.concatenate(list(self.chain.hand_points(self.gripper.joint_positions(opening)).values()))

@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from hypersim.geometry.transforms import apply, from_yaw
 from hypersim.robot.config import ArmSettings, CameraSettings, RobotSettings
 from hypersim.robot.urdf import Urdf, UrdfJoint
 
@@ -23,15 +26,16 @@ def with_second_arm(
         gripper=first.gripper.model_copy(update={"joints": gripper_joints}),
         tool=first.tool.model_copy(update={"link": PREFIX + first.tool.link}),
     )
-    carried = _links_below(urdf, first.joints[0])
+    carried = urdf.links_below(first.joints[0])
     cameras = settings.cameras | {
         PREFIX + name: camera.model_copy(update={"link": PREFIX + camera.link})
         for name, camera in settings.cameras.items()
         if camera.link in carried
     }
     posture = settings.posture | {PREFIX + name: position for name, position in settings.posture.items()}
-    offset = (settings.second_stand[0] - settings.stand[0], settings.second_stand[1] - settings.stand[1], 0.0)
-    return _with_copy(urdf, offset), [first, second], cameras, posture
+    offset_in_cell = (*np.subtract(settings.second_stand, settings.stand), 0.0)
+    x, y, z = apply(from_yaw(-settings.heading), np.array(offset_in_cell)).tolist()
+    return _with_copy(urdf, (x, y, z)), [first, second], cameras, posture
 
 
 def _with_copy(urdf: Urdf, offset: tuple[float, float, float]) -> Urdf:
@@ -43,11 +47,3 @@ def _with_copy(urdf: Urdf, offset: tuple[float, float, float]) -> Urdf:
         for name, joint in urdf.joints.items()
     }
     return Urdf(urdf.root, urdf.links | links, urdf.joints | {f"{PREFIX}stand": stand} | joints)
-
-
-def _links_below(urdf: Urdf, top_joint: str) -> set[str]:
-    below: set[str] = set()
-    for name, joint in urdf.joints.items():
-        if name == top_joint or joint.parent in below:
-            below.add(joint.child)
-    return below

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -43,6 +44,15 @@ class UrdfLink:
 
 
 @dataclass(frozen=True)
+class Mimic:
+    """Says that a joint's position is `multiplier` times another joint's, plus `offset`."""
+
+    joint: str
+    multiplier: float
+    offset: float
+
+
+@dataclass(frozen=True)
 class UrdfJoint:
     """What joins a child link to its parent."""
 
@@ -56,6 +66,12 @@ class UrdfJoint:
     upper: float
     effort: float
     speed: float
+    mimic: Mimic | None = None
+
+    @property
+    def moves(self) -> bool:
+        """Whether it is a hinge or a slide."""
+        return self.kind in ("revolute", "continuous", "prismatic")
 
 
 @dataclass(frozen=True)
@@ -65,6 +81,26 @@ class Urdf:
     root: str
     links: dict[str, UrdfLink]
     joints: dict[str, UrdfJoint]
+    name: str = ""
+    includes: tuple[Path, ...] = ()
+    """The other description files that it was put together from."""
+
+    def links_below(self, top_joint: str) -> list[str]:
+        """The links that a joint carries."""
+        below: list[str] = []
+        for name, joint in self.joints.items():
+            if name == top_joint or joint.parent in below:
+                below.append(joint.child)
+        return below
+
+    def joints_above(self, link: str) -> list[str]:
+        """The joints from the root to a link."""
+        above: list[str] = []
+        for name, joint in reversed(self.joints.items()):
+            if joint.child == link:
+                above.insert(0, name)
+                link = joint.parent
+        return above
 
     def mesh_files(self) -> list[Path]:
         """With their materials and textures."""
@@ -73,21 +109,47 @@ class Urdf:
 
 
 def read_urdf(path: Path) -> Urdf:
-    """Reads and checks a URDF file."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
-        robot = ElementTree.parse(path).getroot()
-        if any("xacro" in element.tag for element in robot.iter()):
+    """Reads and checks a plain URDF file."""
+    with naming_file(path):
+        robot = read_xml(path)
+        if has_xacro(robot):
             raise ValueError("it holds xacro macros; expand them with `xacro` first")
-        colors = {material.get("name"): _color(material) for material in robot.iter("material") if _color(material)}
-        meshes = _mesh_paths([mesh.attrib["filename"] for mesh in robot.findall("link/*/geometry/mesh")], path)
-        links = {link.attrib["name"]: _link(link, meshes, colors) for link in robot.findall("link")}
-        return _tree(links, {joint.attrib["name"]: _joint(joint) for joint in robot.findall("joint")})
+        return parse_urdf(robot, path)
+
+
+@contextmanager
+def naming_file(path: Path) -> Iterator[None]:
+    """Turns what goes wrong in reading a description into an error that names its file."""
+    try:
+        yield
     except KeyError as error:
         raise InputError(f"{path}: an element lacks the attribute {error}") from error
     except (OSError, ElementTree.ParseError, ValueError) as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def read_xml(path: Path) -> Element:
+    """The top element of a description file."""
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it is larger than {MAX_BYTES // 10**6} MB")
+    return ElementTree.parse(path).getroot()
+
+
+def has_xacro(robot: Element) -> bool:
+    """Whether a description holds xacro's tags, or its expressions."""
+    for element in robot.iter():
+        if "xacro" in element.tag or any("${" in text or "$(" in text for text in element.attrib.values()):
+            return True
+    return False
+
+
+def parse_urdf(robot: Element, path: Path) -> Urdf:
+    """The links and joints of a `<robot>`. Its meshes are sought from the file at `path`."""
+    colors = {material.get("name"): _color(material) for material in robot.iter("material") if _color(material)}
+    meshes = _mesh_paths([mesh.attrib["filename"] for mesh in robot.findall("link/*/geometry/mesh")], path)
+    links = {link.attrib["name"]: _link(link, meshes, colors) for link in robot.findall("link")}
+    joints = {joint.attrib["name"]: _joint(joint) for joint in robot.findall("joint")}
+    return replace(_tree(links, joints), name=robot.get("name", ""))
 
 
 def _tree(links: dict[str, UrdfLink], joints: dict[str, UrdfJoint]) -> Urdf:
@@ -134,7 +196,14 @@ def _joint(joint: Element) -> UrdfJoint:
     lower, upper = _within_soft_limits(joint, lower, upper)
     parent, child = (_child(joint, tag).attrib["link"] for tag in ("parent", "child"))
     axis = _numbers(joint.find("axis"), "xyz", (1, 0, 0))
-    return UrdfJoint(kind, parent, child, *_origin(joint), axis, lower, upper, effort, speed)
+    return UrdfJoint(kind, parent, child, *_origin(joint), axis, lower, upper, effort, speed, _mimic(joint))
+
+
+def _mimic(joint: Element) -> Mimic | None:
+    mimic = joint.find("mimic")
+    if mimic is None:
+        return None
+    return Mimic(mimic.attrib["joint"], *_numbers(mimic, "multiplier", (1,)), *_numbers(mimic, "offset", (0,)))
 
 
 def _within_soft_limits(joint: Element, lower: float, upper: float) -> tuple[float, float]:

@@ -75,7 +75,7 @@ def _build(
 
 def _as_described(model: ObjectModel, name: str, entry: ObjectSettings) -> ObjectModel:
     """The model with the study's material and grasps, after checking the joints that the study names."""
-    joints = {joint.name: joint for joint in model.joints}
+    joints = {joint.name: joint.scaled(entry.scale) for joint in model.joints}
     for joint, (low, high) in (entry.joints or {}).items():
         if joint not in joints:
             raise InputError(f"objects.{name}.joints: {unknown_name('joint', joint, joints)}")
@@ -86,5 +86,6 @@ def _as_described(model: ObjectModel, name: str, entry: ObjectSettings) -> Objec
         from hypersim.scene.grasps import with_stated_grasps
 
         model = with_stated_grasps(model, name, entry.grasps)
+    model = model.scaled(entry.scale)
     solid = model.solid if entry.mass is None else model.solid.weighing(entry.mass)
     return replace(model, solid=solid if entry.friction is None else replace(solid, friction=entry.friction))

@@ -78,7 +78,8 @@ def _pedestal(cell: TaskSetup) -> tuple[Mesh, ...]:
     if not base_height:
         return ()
     height = base_height - PEDESTAL_GAP
-    column = shapes.box((PEDESTAL_WIDTH, PEDESTAL_WIDTH, height), PEDESTAL_COLOR)
+    width = PEDESTAL_WIDTH * cell.robot.settings.task_scale
+    column = shapes.box((width, width, height), PEDESTAL_COLOR)
     return (column.moved(rigid(position=(x, y, height / 2))),)
 
 

@@ -58,10 +58,11 @@ def sweep(robot: RobotModel, surface: SurfaceSettings) -> Box:
     cell_from_base = robot.cell_from_base(surface.height)
     x, y = (np.linspace(-side / 2, side / 2, 3) for side in surface.size)
     points = []
-    for position in itertools.product(x, y, surface.height + np.array([0.02, HEADROOM])):
+    for position in itertools.product(x, y, surface.height + np.array([0.02, HEADROOM * robot.settings.task_scale])):
         state = robot.home
         for arm in robot.arms:
-            base_from_tool = invert(cell_from_base) @ rigid(arm.home_pointing, position)
+            pointing = arm.chain.forward_kinematics(arm.home)[:3, :3]
+            base_from_tool = rigid(pointing, apply(invert(cell_from_base), np.array(position)))
             state[arm.group.joints], _ = arm.chain.inverse_kinematics(base_from_tool, arm.home)
         points.append(arm_points(robot, cell_from_base, state))
     box = Box.around(np.concatenate(points)).grown(0.02)

@@ -13,6 +13,8 @@ from hypersim.study.study import Study
 from hypersim.yaml_files import Location, read_document
 
 STUDY = "study.yaml"
+CACHE = Path(".hypersim/cache")
+"""In a project's folder."""
 PRESET_POLICIES = ("act", "pi0")
 """The names under which presets size policies."""
 
@@ -40,7 +42,8 @@ def make_study(values: dict[str, Any], root: Path = Path(), copies: Mapping[Loca
         # The study alone says which policies there are; a preset only sizes them.
         sizes = defaults.get("policies", {})
         defaults["policies"] = {name: sizes.get(_family(name, policies, copies or {})) for name in policies}
-    return Study.model_validate(_merged(defaults, values), context={"root": root, "must_exist": True})
+    cache = root / CACHE if (root / STUDY).is_file() else None
+    return Study.model_validate(_merged(defaults, values), context={"root": root, "must_exist": True, "cache": cache})
 
 
 def _family(name: str, policies: Mapping[str, Any], copies: Mapping[Location, Location]) -> str | None:

@@ -4,7 +4,7 @@ import functools
 import math
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from hypersim.data.config import DatasetSettings
 from hypersim.data.dataset_config import AnyDataset, FolderDataset, GeneratedDataset, OwnDataset
@@ -17,10 +17,12 @@ from hypersim.mesh.config import MeshSettings
 from hypersim.policy.config import ExternalPolicySettings
 from hypersim.render.config import RenderSettings
 from hypersim.robot.config import RobotSettings
+from hypersim.robot.inference.complete import complete_robot
 from hypersim.scene.config import LayoutSettings, LibrarySettings, SurfaceSettings
 from hypersim.settings import Settings
 from hypersim.shipped import shipped_names
 from hypersim.sim.config import TASKS, AdversarySettings, RandomisationSettings, TaskSettings
+from hypersim.sim.task_scale import scaled_task
 from hypersim.splat.config import FitSettings
 from hypersim.study.messages import SettingError
 from hypersim.study.preset import PAPER_DATASETS, PAPER_MIXTURES, Preset
@@ -47,6 +49,8 @@ class Study(Settings):
 
     preset: Preset = "cpu"
     """`cpu` suits a laptop, `gpu` is the paper's scale, and `smoke` runs the real code at a tiny size."""
+    robot: RobotSettings = Field({}, validate_default=True)
+    """The arm, its gripper and its cameras. `{urdf: FILE}` is enough for an ordinary arm."""
     tasks: dict[Name, TaskSettings] = Field({"bin_sort": None}, min_length=1, max_length=50, validate_default=True)
     """By name. `base` starts a task from a shipped one: `bin_sort`, `cup_place` or `stack`."""
     policies: dict[Name, PolicyEntry] = Field({"act": None}, min_length=1, max_length=50, validate_default=True)
@@ -69,10 +73,8 @@ class Study(Settings):
     """How Gaussians are fitted to each scan."""
     mesh: MeshSettings = MeshSettings()
     """How a mesh is fused from them."""
-    robot: RobotSettings = Field({}, validate_default=True)
-    """The arm, its gripper and its cameras."""
-    surface: SurfaceSettings = SurfaceSettings()
-    """The table that the tasks are done on."""
+    surface: SurfaceSettings = Field({}, validate_default=True)
+    """The table that the tasks are done on. Unless its `size` is given, it shrinks with the robot's `task_scale`."""
     library: LibrarySettings = LibrarySettings()
     """Your own objects."""
     layouts: LayoutSettings = LayoutSettings()
@@ -126,7 +128,7 @@ class Study(Settings):
     def robot_for(self, task: str) -> RobotSettings:
         """The robot that does a task: the study's own, unless that has too few arms and the task names another."""
         settings = self.tasks[task]
-        if settings.robot is None or settings.arm_count <= self.robot.arm_count:
+        if not _needs_other_robot(settings, self.robot):
             return self.robot
         return _shipped_robot(settings.robot, self.robot.image_size, self.robot.rate)
 
@@ -161,18 +163,27 @@ class Study(Settings):
         """A scan's entry, or the defaults if it has none."""
         return self.scans.get(scan_id, ScanEntry())
 
+    @field_validator("robot", mode="before")
+    @classmethod
+    def _infer_what_is_left_out(cls, robot: Any, info: ValidationInfo) -> Any:
+        return complete_robot(robot, info.context or {})
+
     @field_validator("tasks", mode="before")
     @classmethod
-    def _shipped_task_by_name(cls, tasks: Any) -> Any:
+    def _start_from_shipped_tasks(cls, tasks: Any, info: ValidationInfo) -> Any:
         if not isinstance(tasks, dict):
             return tasks
-        tasks, shipped = {name: {} if task is None else task for name, task in tasks.items()}, shipped_names(TASKS)
-        return {
-            name: {"base": name} | task
-            if name in shipped and isinstance(task, dict) and "subtasks" not in task
-            else task
-            for name, task in tasks.items()
-        }
+        return {name: _task_values(name, task, info.data.get("robot")) for name, task in tasks.items()}
+
+    @field_validator("surface", mode="before")
+    @classmethod
+    def _size_surface_to_robot(cls, surface: Any, info: ValidationInfo) -> Any:
+        robot = info.data.get("robot")
+        if not isinstance(surface, dict) or robot is None:
+            return surface
+        if any(_needs_other_robot(task, robot) for task in info.data.get("tasks", {}).values()):
+            return surface
+        return {"size": [round(side * robot.task_scale, 4) for side in SurfaceSettings().size]} | surface
 
     @field_validator("policies", "datasets", "scans", "demos", mode="before")
     @classmethod
@@ -253,6 +264,24 @@ class Study(Settings):
         return self
 
 
+def _task_values(name: str, task: Any, robot: RobotSettings | None) -> Any:
+    """A task that has a shipped one's name starts from it, and a shipped task is sized to the robot that does it."""
+    task = {} if task is None else task
+    if not isinstance(task, dict):
+        return task
+    if name in shipped_names(TASKS) and "subtasks" not in task:
+        task = {"base": name} | task
+    if robot is None or robot.task_scale == 1 or task.get("base") not in shipped_names(TASKS):
+        return task
+    if _needs_other_robot(TaskSettings.model_validate({"base": task["base"]}), robot):
+        return task
+    return scaled_task(task, robot.task_scale)
+
+
+def _needs_other_robot(task: TaskSettings, robot: RobotSettings) -> bool:
+    return task.robot is not None and task.arm_count > robot.arm_count
+
+
 @functools.cache
-def _shipped_robot(name: str, image_size: tuple[int, int], rate: int) -> RobotSettings:
+def _shipped_robot(name: str | None, image_size: tuple[int, int], rate: int) -> RobotSettings:
     return RobotSettings.model_validate({"base": name, "image_size": image_size, "rate": rate})
