@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import tempfile
 import time
 from pathlib import Path
@@ -58,3 +59,13 @@ def writable(folder):
     for path in folder.rglob("*"):
         path.chmod(path.stat().st_mode | 0o200)
     return folder
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0

@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import urllib.request
 from contextlib import contextmanager, suppress
@@ -19,18 +18,13 @@ from playwright.sync_api import expect, sync_playwright
 from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
 from resources.instance import open_instance
-from tests.factories import eventually, has_ended
+from tests.factories import eventually, free_port, has_ended
 from tests.hypersim_assets.factories import HYPERSIM, write_study
 from tests.pipeline.factories import type_trials
 
 pytestmark = [pytest.mark.integration, pytest.mark.isolated]
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @pytest.fixture(scope="module")
