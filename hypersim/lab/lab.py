@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -213,7 +214,8 @@ class Lab:
 
         if isinstance(policy, str):
             task = task or self._plan().node(policy).task
-            policy = self.policy(policy, scan)
+            with closing(self.policy(policy, scan)) as loaded:
+                return self.rollout(loaded, task, scan, seed)
         with self.env(task, scan) as env:
             return record(env, policy, seed)
 

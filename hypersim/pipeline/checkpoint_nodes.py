@@ -9,30 +9,36 @@ from hypersim.pipeline.node import Node, Parent, Stage
 from hypersim.pipeline.project import Project
 from hypersim.policy.config import PolicySettings
 from hypersim.store.manifest import Reference
+from hypersim.study.seeds import policy_of, seeds_by_training
 from hypersim.study.study import Study
 
 
 def checkpoint_nodes(project: Project, task: str) -> Iterator[Node]:
     """A node for each policy and mixture, and one for each policy from outside."""
     study = project.study
-    for policy in study.policies:
-        for mixture in study.all_mixtures:
-            yield _trained(project, task, policy, mixture)
-    for policy, entry in study.external_policies.items():
+    for policy, entry in study.policies.items():
+        for training, seed in seeds_by_training(policy, entry).items():
+            for mixture in study.all_mixtures:
+                yield _trained(project, task, training, seed, mixture)
+    for policy, external in study.external_policies.items():
         key = f"{task}/checkpoint/{policy}/{UNKNOWN_MIXTURE}"
         description = f"{policy}, trained elsewhere on data that is unknown."
-        settings = {"external": entry, "robot": study.robot_for(task), "instruction": study.tasks[task].instructions[0]}
+        settings = {
+            "external": external,
+            "robot": study.robot_for(task),
+            "instruction": study.tasks[task].instructions[0],
+        }
         yield Node(key, Stage.EXTERNAL_POLICY, description, settings)
     yield from _registered(project, task)
 
 
-def _trained(project: Project, task: str, policy: str, name: str) -> Node:
+def _trained(project: Project, task: str, policy: str, seed: int, name: str) -> Node:
     study = project.study
-    entry, mixture = study.policies[policy], study.all_mixtures[name]
+    entry, mixture = study.policies[policy_of(policy)], study.all_mixtures[name]
     key = f"{task}/checkpoint/{policy}/{name}"
     by_scan = any(_follows_scan(study, part) for part in mixture.parts.values())
     description = f"{policy}, trained on {name}."
-    settings = {"policy": PolicySettings.part_of(entry), "mixture": mixture, "seed": entry.seed}
+    settings = {"policy": PolicySettings.part_of(entry), "mixture": mixture, "seed": seed}
     if lacks := _lacks(project, task, mixture):
         return Node(key, Stage.CHECKPOINT, description, settings, by_scan=by_scan, lacks=lacks)
     training_task = study.training_task(mixture, task)

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from hypersim.errors import HyperSimError
 from hypersim.pipeline.node import Stage
 from hypersim.pipeline.plan import Status
+from hypersim.study.seeds import policy_of
 from hypersim.study.study import Study
 
 _EXTRAS = {
@@ -35,7 +36,7 @@ def _modules_needed(study: Study, status: Status) -> list[str]:
     if node.stage is Stage.GAUSSIANS and study.runtime.device.startswith("cuda"):
         modules.append("gsplat")
     if node.stage in _RUNS_A_POLICY and node.cell:
-        policy = study.policies.get(node.cell[0]) or study.external_policies.get(node.cell[0])
+        policy = study.policies.get(policy_of(node.cell[0])) or study.external_policies.get(node.cell[0])
         if policy and policy.lerobot:
             modules.append("lerobot")
     return modules

@@ -8,6 +8,7 @@ from hypersim.errors import unknown_name
 from hypersim.pipeline.graph import Graph
 from hypersim.pipeline.node import Node
 from hypersim.report.paper import LAYOUTS, TABLES
+from hypersim.study.seeds import policy_of
 from hypersim.study.study import Study
 
 TABLE_TAGS = {f"table_{number.lower()}": number for number in TABLES}
@@ -36,7 +37,7 @@ def tags(node: Node) -> dict[str, str]:
     found = {"stage": node.kind} | ({} if node.task == "scan" else {"task": node.task})
     if node.cell:
         policy, mixture = node.cell
-        found |= {"policy": policy, "mixture": mixture}
+        found |= {"policy": policy_of(policy), "mixture": mixture}
         found |= {tag: "" for tag, number in TABLE_TAGS.items() if mixture in TABLES[number]}
     return found
 
@@ -56,7 +57,10 @@ def named_selections(graph: Graph, study: Study) -> dict[str, tuple[str, list[st
 
 
 def select_keys(graph: Graph, study: Study, selection: Iterable[str], others: Sequence[str] = ()) -> list[str]:
-    """The keys that keys, patterns and the names of jobs stand for, among the graph's and then `others`."""
+    """The keys that keys, patterns and the names of jobs stand for, among the graph's and then `others`.
+
+    A policy's key also selects those of its further seeds.
+    """
     keys = [*graph, *others]
     named = {name: members for name, (_, members) in named_selections(graph, study).items()}
     chosen: set[str] = set()
@@ -67,7 +71,15 @@ def select_keys(graph: Graph, study: Study, selection: Iterable[str], others: Se
             chosen.update(matches)
         else:
             raise unknown_name("asset or job", text, [*keys, *named])
-    return [key for key in keys if key in chosen]
+    return [key for key in keys if key in chosen or (key in graph and _first_seed(graph[key]) in chosen)]
+
+
+def _first_seed(node: Node) -> str:
+    """The key that stands for the same asset of all of a policy's seeds."""
+    if node.cell is None:
+        return node.key
+    training, mixture = node.cell
+    return f"{node.task}/{node.kind}/{policy_of(training)}/{mixture}"
 
 
 def with_upstream(graph: Graph, keys: list[str]) -> list[str]:

@@ -1,16 +1,20 @@
 """The cells of the ablation, and the results that they hold."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from hypersim.data.mixture_config import UNKNOWN_MIXTURE, MixtureSettings
 from hypersim.errors import HyperSimError
-from hypersim.evaluation.records import Source, Trial
+from hypersim.evaluation.metrics import Measure, Rate, failures
+from hypersim.evaluation.records import Source, Trial, TrialFailure
 from hypersim.policy.card import CARD, ModelCard, read_card
 from hypersim.report.lineage import Lineage, Resolve, trace
+from hypersim.report.statistics import rate_over_seeds
 from hypersim.store.manifest import Artifact
 from hypersim.study.preset import PAPER_MIXTURES
+from hypersim.study.seeds import policy_of
 
 DATASET_NAMES = {"base_sim": "BaseSim", "ad_sim": "ADSim", "3dgs_ad_sim": "3DGS-ADSim"}
 _DEMOS_NAMES: dict[str | None, str] = {"physical": "Real", "stand-in": "StandIn"}
@@ -28,12 +32,34 @@ class ReportCell:
 
 @dataclass(frozen=True, eq=False)
 class EvalResult:
-    """One evaluation."""
+    """One row of the report: an evaluation, and those of the same policy's further training seeds."""
 
     policy: str
     mixture: str
     trials: list[Trial]
     lineage: Lineage
+    further_seeds: tuple["EvalResult", ...] = ()
+
+    @property
+    def seeds(self) -> list["EvalResult"]:
+        """Each training seed's evaluation, this one's first."""
+        return [self, *self.further_seeds]
+
+    @property
+    def runs(self) -> list[list[Trial]]:
+        """Each training seed's trials."""
+        return [each.trials for each in self.seeds]
+
+    def rate(self, measure: Measure, perturbed: bool = False) -> Rate | None:
+        """The rate over all seeds. None if it was not measured."""
+        return rate_over_seeds(self.runs, measure, perturbed)
+
+    def failures(self, perturbed: bool) -> Counter[TrialFailure | None]:
+        """All seeds' failed trials, by the stage that they did not get past."""
+        return sum((failures(run, perturbed) for run in self.runs), Counter())
+
+    def trial_count(self, perturbed: bool) -> int:
+        return sum(1 for run in self.runs for trial in run if trial.perturbed == perturbed)
 
     @property
     def source(self) -> Source:
@@ -108,7 +134,34 @@ def load_results(cells: Iterable[ReportCell], resolve: Resolve) -> list[EvalResu
                 )
             lineage = trace(artifact, resolve, verify=False)
             results.append(EvalResult(cell.policy, cell.mixture, read_trials(artifact.folder), lineage))
-    return results
+    return _with_seeds_joined(results)
+
+
+def _with_seeds_joined(results: Iterable[EvalResult]) -> list[EvalResult]:
+    """Joins the evaluations of a policy's seeds. One that differs from the first in more than its seed stays apart."""
+    rows: dict[tuple[str, str, Source, str | None], EvalResult] = {}
+    for result in results:
+        place = result.mixture, result.source, result.scan
+        policy = policy_of(result.policy)
+        first = rows.get((policy, *place))
+        if first is None:
+            rows[policy, *place] = replace(result, policy=policy)
+        elif _recipe(first) == _recipe(result):
+            rows[policy, *place] = replace(first, further_seeds=(*first.further_seeds, result))
+        else:
+            rows[result.policy, *place] = result
+    return list(rows.values())
+
+
+def _recipe(result: EvalResult) -> list[object]:
+    """What went into a result, apart from its training seed and its trial records."""
+    recipe: list[object] = []
+    for node in result.lineage.walk():
+        if node.kind in ("checkpoint", "sim_eval", "trials", "robot_eval"):
+            recipe.append({name: value for name, value in node.settings.items() if name != "seed"})
+        else:
+            recipe.append(node.reference)
+    return recipe
 
 
 def venues_of(results: Sequence[EvalResult]) -> list[Venue]:

@@ -2,14 +2,15 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hypersim.data.mixture_config import MixtureSettings
-from hypersim.evaluation.metrics import Measure, Paired, paired
+from hypersim.evaluation.metrics import Measure
 from hypersim.report.cells import EvalResult, Venue
 from hypersim.report.lineage import Lineage
 from hypersim.report.paper import LAYOUTS
+from hypersim.report.statistics import Difference, holm, paired_difference
 from hypersim.study.preset import PAPER_DATASETS, PAPER_MIXTURES
 
 COMPARED: tuple[tuple[Measure, bool], ...] = (("tar", False), ("sr1", False), ("sr3", False), ("sr1", True))
@@ -35,7 +36,7 @@ class ResultComparison:
     ablated: tuple[str, ...]
     confounds: list[str]
     """What else differs, or cannot be checked."""
-    tests: list[Paired | None]
+    tests: list[Difference | None]
     """In the order of `COMPARED`."""
 
     @property
@@ -51,7 +52,10 @@ class ResultComparison:
 
 
 def compare(venue: Venue) -> list[ResultComparison]:
-    """The paper's ablations, the user's own mixtures against those one factor away, and policy against policy."""
+    """The paper's ablations, the user's own mixtures against those one factor away, and policy against policy.
+
+    The p-values of each measure are corrected together, by Holm's method.
+    """
     facts = {result: _facts(result) for result in venue.results.values()}
     comparisons = []
     for first, second in itertools.permutations(facts, 2):
@@ -59,8 +63,13 @@ def compare(venue: Venue) -> list[ResultComparison]:
         if ablated := _ablated(first, second, different, list(facts)):
             confounds = [name for name in different if not _is_explained(name, ablated)]
             confounds += dict.fromkeys([*_unchecked(first), *_unchecked(second)])
-            tests = [paired(first.trials, second.trials, *compared) for compared in COMPARED]
+            tests = [paired_difference(first.runs, second.runs, *compared) for compared in COMPARED]
             comparisons.append(ResultComparison(first, second, ablated, confounds + _unshared(first, second), tests))
+    for column in range(len(COMPARED)):
+        family = {one: test for one in comparisons if (test := one.tests[column])}
+        corrected = holm([test.p_value for test in family.values()])
+        for (one, test), p_value in zip(family.items(), corrected, strict=True):
+            one.tests[column] = replace(test, holm_p_value=p_value, family_size=len(family))
     return comparisons
 
 

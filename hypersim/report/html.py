@@ -5,11 +5,11 @@ from pathlib import Path
 
 import jinja2
 
-from hypersim.evaluation.metrics import failures, rate
 from hypersim.evaluation.records import Source, TrialFailure, short_weights
 from hypersim.report import media
 from hypersim.report.cells import SOURCE_NAMES, EvalResult, ReportCell, Venue, load_results, venues_of
 from hypersim.report.comparisons import COMPARED, compare
+from hypersim.report.findings import agreement_csv, agreements, conclusion
 from hypersim.report.lineage import Resolve
 from hypersim.report.tables import PAPER_NOTE, comparisons_csv, paper_tables, percent, results_csv
 from hypersim.stage import Metrics
@@ -35,6 +35,9 @@ def build_report(
     files = {"results.csv": results_csv(results), "comparisons.csv": comparisons_csv(compared)}
     for table in (table for _, found in tables for table in found):
         files |= {f"{table.name}.csv": table.as_csv(), f"{table.name}.tex": table.as_latex()}
+    agreed = agreements(venues)
+    if agreed:
+        files["agreement.csv"] = agreement_csv(agreed)
     ancestors = [node for result in results for node in result.lineage.walk()]
     galleries = media.galleries(
         [*(node.artifact for node in ancestors if node.kind == "dataset" and node.artifact), *datasets]
@@ -43,7 +46,9 @@ def build_report(
     page = _template().render(
         task=task,
         notes=notes,
-        cells=cells,
+        conclusions=[text for venue in venues if (text := conclusion(venue, dict(compared).get(venue, ())))],
+        agreements=agreed,
+        trial_count=sum(len(run) for result in results for run in result.runs),
         results=results,
         by_cell=_by_cell(results),
         sources={result.source for result in results},
@@ -65,7 +70,7 @@ def build_report(
     (out / REPORT).write_text(page, "utf-8")
     return {
         "cells": len(cells),
-        "evaluations": len(results),
+        "evaluations": sum(len(result.seeds) for result in results),
         "comparisons": sum(len(found) for _, found in compared),
         "flagged": len(flags),
     }
@@ -87,6 +92,6 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": percent, "short_weights": short_weights}
-    environment.globals |= {"rate": rate, "failures": failures, "stages": [*TrialFailure, None]}
+    environment.globals |= {"stages": [*TrialFailure, None]}
     environment.globals |= {"COMPARED": COMPARED, "SOURCE_NAMES": SOURCE_NAMES, "PAPER_NOTE": PAPER_NOTE}
     return environment.get_template(REPORT)

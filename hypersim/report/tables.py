@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hypersim.evaluation.metrics import MEASURES, Measure, Rate, rate
+from hypersim.evaluation.metrics import MEASURES, Measure, Rate
 from hypersim.evaluation.records import condition_name
 from hypersim.evaluation.sheets import csv_text
 from hypersim.report import paper
 from hypersim.report.cells import EvalResult, ReportCell, Venue, data_label
 from hypersim.report.comparisons import COMPARED, ResultComparison
 from hypersim.study.preset import PAPER_MIXTURES
+from hypersim.study.seeds import policy_of
 
 POLICY_NAMES = {"act": "ACT", "pi0": "π0"}
 PAPER_NOTE = f"The paper's figures are its authors' own, on a physical Galaxea R1, with {paper.TRIALS} trials each."
@@ -44,6 +45,10 @@ class Table:
     def measures(self) -> tuple[Measure, ...]:
         return _measures(self.layout)
 
+    @property
+    def rows_that_ran(self) -> list[TableRow]:
+        return [row for row in self.rows if any(row.rates)]
+
     def as_csv(self) -> str:
         header = ["policy", "mixture", "training_data", "source", "condition"]
         header += [name for measure in self.measures for name in _rate_columns(measure)]
@@ -64,7 +69,7 @@ class Table:
         """Needs the booktabs package."""
         count = len(self.measures)
         heads = [{"tar": "TAR", "sr1": "SR$_1$", "sr3": "SR$_3$"}[measure] for measure in self.measures]
-        caption = f"{self.layout.title}. Ours: {self.venue.title}, with counts and 95% Wilson intervals. {PAPER_NOTE}"
+        caption = f"{self.layout.title}. Ours: {self.venue.title}, with counts and 95% intervals. {PAPER_NOTE}"
         rows = [
             [
                 *(_latex(row.label), _latex(row.policy)),
@@ -96,7 +101,7 @@ def paper_tables(cells: Sequence[ReportCell], venue: Venue, results: Sequence[Ev
     """Rows for each enabled policy. `results`, of all venues, say what the policies and demonstrations are."""
     sources = {result.card.demos_source for result in results if result.card and result.card.demos_source}
     demos_source = sources.pop() if len(sources) == 1 else None
-    policies = {cell.policy: _family(cell.policy, results) for cell in cells}
+    policies = {policy: _family(policy, results) for policy in dict.fromkeys(policy_of(cell.policy) for cell in cells)}
     tables = []
     for number, layout in paper.LAYOUTS.items():
         rows = []
@@ -105,8 +110,7 @@ def paper_tables(cells: Sequence[ReportCell], venue: Venue, results: Sequence[Ev
             for mixture in layout.mixtures:
                 result = venue.results.get((policy, mixture))
                 label = result.label if result else data_label(mixture, PAPER_MIXTURES[mixture], demos_source)
-                trials = result.trials if result else []
-                rates = [rate(trials, measure, layout.perturbed) for measure in _measures(layout)]
+                rates = [result.rate(measure, layout.perturbed) if result else None for measure in _measures(layout)]
                 published = paper.published(theirs, mixture, layout.perturbed) or ()
                 rows.append(
                     TableRow(policy, mixture, label, rates, POLICY_NAMES[theirs] if published else "", published)
@@ -121,24 +125,28 @@ def results_csv(results: Sequence[EvalResult]) -> str:
     rows = [
         [
             *(result.policy, result.mixture, result.label, result.source.value, result.scan),
-            *(f"sha256:{result.trials[0].weights}", condition_name(perturbed)),
-            *(cell for measure in MEASURES for cell in _rate_cells(rate(result.trials, measure, perturbed))),
+            *(" ".join(f"sha256:{run[0].weights}" for run in result.runs), condition_name(perturbed)),
+            *(cell for measure in MEASURES for cell in _rate_cells(result.rate(measure, perturbed))),
+            len(result.seeds),
         ]
         for result in results
         for perturbed in (False, True)
     ]
-    return csv_text([header + [name for measure in MEASURES for name in _rate_columns(measure)], *rows])
+    rate_columns = [name for measure in MEASURES for name in _rate_columns(measure)]
+    return csv_text([[*header, *rate_columns, "seeds"], *rows])
 
 
 def comparisons_csv(compared: Sequence[tuple[Venue, list[ResultComparison]]]) -> str:
     header = ["source", "scan", "first", "second", "ablated", "also_differs", "condition", "measure"]
     header += ["trials", "only_first", "only_second", "difference", "p_value", "within_noise"]
+    header += ["holm_p_value", "smallest_detectable"]
     rows = [
         [
             *(venue.source.value, venue.scan, *(f"{side.policy}/{side.mixture}" for side in (one.first, one.second))),
             *("; ".join(one.ablated), "; ".join(one.confounds), condition_name(perturbed), measure),
-            *(test.trials, test.only_first, test.only_second, round(test.difference, 4)),
+            *(test.layouts, test.only_first, test.only_second, round(test.value, 4)),
             *(float(f"{test.p_value:.3g}"), "yes" if test.within_noise else "no"),
+            *(float(f"{test.holm_p_value:.3g}"), round(test.smallest_detectable, 3)),
         ]
         for venue, comparisons in compared
         for one in comparisons

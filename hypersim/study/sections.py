@@ -49,7 +49,9 @@ class PolicyEntry(PolicySettings):
     """A policy, trained once on each mixture."""
 
     seed: int = Field(0, ge=0, lt=2**32)
-    """Seeds the first weights and the order of samples. For several seeds, list the policy under several names."""
+    """Seeds the first weights, the order of samples and their augmentation."""
+    seeds: int = Field(1, ge=1, le=20)
+    """How many times to train it, from `seed` upwards. The report shows the trainings as one row."""
 
 
 class StandInEntry(StandInSettings):

@@ -1,22 +1,19 @@
-from dataclasses import replace
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from hypersim.evaluation.metrics import Paired, Rate, failures, paired, rate, summarise
+from hypersim.evaluation.metrics import Rate, failures, rate, summarise
 from hypersim.evaluation.records import Score, Source, TrialFailure
 from tests.evaluation.factories import AT_ONCE, DROPPED, MISSED, ON_A_RETRY, checksum, make_trials
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(st.integers(0, 300), st.integers(0, 300))
-def test_intervals_and_p_values_agree_with_scipy(some, others):
+def test_intervals_agree_with_scipy(some, others):
     if some + others:
         reference = binomtest(some, some + others)
         assert Rate(some, some + others).interval == pytest.approx(tuple(reference.proportion_ci(method="wilson")))
-        assert Paired(1000, some, others).p_value == pytest.approx(reference.pvalue)
 
 
 def test_each_condition_has_its_own_rates():
@@ -36,21 +33,6 @@ def test_what_did_not_run_or_was_not_scored_has_no_rate():
 def test_sources_and_weights_are_never_pooled(other):
     with pytest.raises(ValueError, match="pooled"):
         rate(make_trials([AT_ONCE]) + make_trials([AT_ONCE], **other), "sr3")
-
-
-def test_five_wins_are_noise_and_six_are_not():
-    worse = make_trials([MISSED] * 20)
-    assert paired(worse, make_trials([AT_ONCE] * 5 + [MISSED] * 15), "sr3").within_noise
-    test = paired(worse, make_trials([AT_ONCE] * 6 + [MISSED] * 14), "sr3")
-    assert (test.within_noise, test.difference) == (False, 0.3)
-    assert paired(worse, worse, "sr3").p_value == 1
-
-
-def test_only_trials_on_the_same_set_up_are_paired():
-    first = [replace(trial, setup="s1") for trial in make_trials([MISSED] * 4)]
-    second = [replace(one, setup=s) for one, s in zip(make_trials([AT_ONCE] * 3), ("s1", "s2", None), strict=True)]
-    assert paired(first, second, "sr1") == Paired(trials=2, only_first=0, only_second=2)
-    assert paired(first, make_trials([AT_ONCE] * 4, source=Source.STAND_IN), "sr1") is None
 
 
 def test_failures_are_counted_by_stage():

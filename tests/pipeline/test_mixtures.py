@@ -3,6 +3,7 @@ import pytest
 
 from hypersim.errors import InputError
 from hypersim.pipeline.node import Stage
+from hypersim.pipeline.selection import select_keys
 from hypersim_assets.factory import build_definitions
 from tests.pipeline.factories import plan_of, pretend, register
 
@@ -58,3 +59,22 @@ def test_a_part_without_task_or_scan_follows_the_checkpoints(tmp_path):
 def test_a_waiting_mixture_is_not_exported(plan):
     with pytest.raises(InputError, match="needs the scan 'lab'"):
         plan.mixture("bin_sort", "all", None)
+
+
+def test_more_seeds_add_trainings_that_their_policys_key_selects_and_retrain_nothing(tmp_path):
+    key = "bin_sort/checkpoint/act/base_sim"
+    pretend(plan_of(tmp_path, policies={"act": {"seed": 4}}), key)
+    plan = plan_of(tmp_path, policies={"act": {"seed": 4, "seeds": 3}})
+    selected = [plan.find(each) for each in select_keys(plan.graph, plan.project.study, [key])]
+    assert [(status.node.cell[0], status.settings["seed"], status.state) for status in selected] == [
+        ("act", 4, "fresh"),
+        ("act-seed5", 5, "missing"),
+        ("act-seed6", 6, "missing"),
+    ]
+
+
+def test_a_task_with_another_robot_waits_and_the_others_do_not(tmp_path):
+    data = [{"dataset": "ad_sim", "task": "stack"}]
+    plan = plan_of(tmp_path, tasks=TASKS | {"lift_pot": None}, mixtures={"one": {"data": data}})
+    assert plan.find("bin_sort/checkpoint/act/one").state == "missing"
+    assert "another robot" in plan.find("lift_pot/checkpoint/act/one").reason

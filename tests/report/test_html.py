@@ -56,7 +56,51 @@ def test_every_table_of_the_paper_is_there_for_each_source(study):
     for number in ("i", "ii", "iii", "iv", "vi"):
         for source in Source:
             assert {f"table_{number}_{source}.csv", f"table_{number}_{source}.tex"} <= names
-            assert f'id="table_{number}_{source}"' in study[2]
+
+
+def test_the_page_leaves_out_the_rows_and_tables_that_never_ran(study):
+    assert 'id="table_ii_stand-in"' in study[2] and 'id="table_ii_simulation"' not in study[2]
+    assert ">not run<" not in study[2]
+
+
+def test_the_page_opens_with_its_conclusion_in_words(study):
+    header = study[2].partition("<header>")[2].partition("</header>")[0]
+    assert "On the stand-in robot, act on StandIn35 &amp; 3DGS-ADSim succeeded within three attempts in 85%" in header
+    assert "act on StandIn35 &amp; 3DGS-ADSim beat act on BaseSim by 70 points." in header
+    assert "Of 5 differences, 2 fell within noise." in header
+
+
+def test_three_seeds_are_one_row_whose_interval_covers_their_spread(tmp_path):
+    lab = Lab(tmp_path)
+    for seed, (policy, wins) in enumerate({"act": 6, "act-seed1": 12, "act-seed2": 18}.items()):
+        lab.evaluate("ad_sim", wins, policy=policy, seed=seed)
+        lab.evaluate("base_sim", 1, policy=policy, seed=seed)
+    page = report(lab, tmp_path)
+    row, _ = (row for row in rows(tmp_path, "results") if row["mixture"] == "ad_sim")
+    assert (row["policy"], row["seeds"], row["sr3"], row["sr3_trials"]) == ("act", "3", "0.6", "60")
+    assert float(row["sr3_low"]) < 0.3 < 0.8 < float(row["sr3_high"])
+    assert [row["policy"] for row in rows(tmp_path, "table_iii_stand-in")] == ["act"]
+    assert {row["also_differs"] for row in rows(tmp_path, "comparisons")} == {""}
+    assert page.count('<details class="trace">') == 6
+    assert "act/ad_sim (3 seeds)" in summary_table(lab.cells())
+
+
+def test_a_seed_that_was_trained_otherwise_is_not_pooled(tmp_path):
+    lab = Lab(tmp_path)
+    lab.evaluate("ad_sim", 6)
+    lab.evaluate("ad_sim", 18, policy="act-seed1", seed=1, steps=9)
+    report(lab, tmp_path)
+    assert {row["policy"] for row in rows(tmp_path, "results")} == {"act", "act-seed1"}
+
+
+def test_simulation_and_the_robot_are_held_against_each_other(tmp_path):
+    lab = Lab(tmp_path)
+    for mixture, simulated, real in (("base_sim", 4, 2), ("ad_sim", 10, 14), ("demos35", 16, 8)):
+        lab.evaluate(mixture, simulated, Source.SIMULATION)
+        lab.evaluate(mixture, real)
+    report(lab, tmp_path)
+    [row] = rows(tmp_path, "agreement")
+    assert (row["source"], row["cells"], row["pearson"], row["mmrv"]) == ("stand-in", "3", "0.5", "0.2")
 
 
 def test_ours_stand_beside_the_paper_s_and_what_has_not_run_says_so(study):
@@ -84,11 +128,12 @@ def test_sources_are_not_pooled(study):
 
 
 def test_only_physical_demonstrations_are_called_real(study, tmp_path):
-    assert not re.search(r"Real\d", re.sub(r'"data:[^"]*"', "", study[2]))
+    assert not re.search(r"Real\d", re.sub(r'"data:[^"]*"|<dl>.*</dl>', "", study[2], flags=re.DOTALL))
     lab = Lab(tmp_path, demos_source="physical")
     lab.evaluate("demos35", 9)
     page = report(lab, tmp_path / "out")
-    assert "Real35 &amp; ADSim" in page and "None of our trials was on a physical robot" in page
+    assert rows(tmp_path / "out", "table_ii_stand-in")[1]["training_data"] == "Real35 & ADSim"
+    assert "act on Real35" in page and "None of our trials was on a physical robot" in page
 
 
 def test_a_difference_within_noise_is_called_so(study):
