@@ -12,7 +12,7 @@ from hypersim.mesh.agreement import Surface
 from hypersim.mesh.config import MeshSettings
 from hypersim.mesh.fusion import Sight, fuse
 from hypersim.mesh.tidying import decimate, in_fixed_order, without_specks
-from hypersim.mesh.viewpoints import find_views
+from hypersim.mesh.viewpoints import find_views, without_sky
 from hypersim.scan.capture import Capture, Frame
 from hypersim.splat.fit.targets import shrunk, spread_out
 from hypersim.splat.gaussians import Gaussians
@@ -74,7 +74,9 @@ def _read_given_mesh(path: Path) -> o3d.t.geometry.TriangleMesh:
 def _sights(gaussians: Gaussians, capture: Capture, settings: MeshSettings) -> list[Sight]:
     frames = spread_out(capture.frames, settings.max_views)
     views = [View(shrunk(frame.view.camera, settings.image_size), frame.view.world_from_camera) for frame in frames]
-    views = views or find_views(gaussians, capture.up, settings)
+    if not frames:
+        gaussians = without_sky(gaussians)
+        views = find_views(gaussians, capture.up, settings)
     renders = track(render_surfaces(gaussians, views), "Rendering the splats", len(views))
     return [
         Sight.of(view, render, _near_measurements(frames[index], view) if frames else True)

@@ -17,7 +17,18 @@ _CLEARANCE = 0.3
 """Metres that someone with a camera needs around it."""
 _ENCLOSED = 0.4
 """The share of all directions that show something from inside a room."""
+_SKY_WIDTH, _SKY_DISTANCE = 20, 1.5
+"""A background splat is this many times the median width, and this many times as far out as nine in ten splats."""
 _FACES = np.concatenate([np.eye(3), -np.eye(3)])
+
+
+def without_sky(gaussians: Gaussians) -> Gaussians:
+    """The splats without the huge, distant ones with which a fit paints its background. Those are no surface."""
+    widths = np.exp(np.median(gaussians.log_scales, axis=1))
+    distances = np.linalg.norm(gaussians.means - np.median(gaussians.means, axis=0), axis=1)
+    is_huge = widths > _SKY_WIDTH * np.median(widths)
+    is_distant = distances > _SKY_DISTANCE * np.percentile(distances, 90)
+    return gaussians.select(~(is_huge & is_distant))
 
 
 def find_views(gaussians: Gaussians, up: np.ndarray | None, settings: MeshSettings) -> list[View]:

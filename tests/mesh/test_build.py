@@ -9,6 +9,7 @@ from hypersim.mesh import build
 from hypersim.mesh.build import COLLISION_FILE, MESH_FILE, build_mesh
 from hypersim.mesh.config import MeshSettings
 from hypersim.scan.capture import Capture
+from hypersim.splat.gaussians import Gaussians
 from tests.splat.factories import ROOM, box_of_discs, from_walls, scan_room, wall_color
 
 COARSE = MeshSettings(image_size=96, max_views=24, resolution=30, collision_faces=500)
@@ -52,6 +53,15 @@ def test_imported_splats_are_meshed_from_inside_a_room_and_from_around_an_object
     assert share_facing_the_origin(mesh) == pytest.approx(inwards, abs=0.1)
     assert metrics["splat_to_mesh_mm"] < 0.5 * metrics["voxel_mm"]
     assert metrics["mesh_to_sensor_mm"] is None
+
+
+def test_the_sky_of_imported_splats_is_not_meshed(tmp_path):
+    thing = box_of_discs(ROOM / 8)
+    sky = thing.select(np.arange(0, len(thing), 20))
+    sky = replace(sky, means=30 * sky.means, log_scales=sky.log_scales + np.float32(np.log(150)))
+    both = Gaussians(**{name: np.concatenate([rows, getattr(sky, name)]) for name, rows in vars(thing).items()})
+    build_mesh(both, Capture(()), COARSE, tmp_path)
+    assert (np.abs(read(tmp_path / MESH_FILE).vertices) < ROOM / 4).all()
 
 
 def test_voxels_grow_to_stay_within_the_memory_limit(tmp_path):

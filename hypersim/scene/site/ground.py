@@ -17,6 +17,8 @@ _FLOOR_AREA = 2.0
 _CAMERAS_OVER_TABLE, _CAMERAS_OVER_FLOOR = 0.7, 1.1
 """Cameras lower than the first were scanning a table, and cameras higher than the second were carried over a floor."""
 _LOWEST_TABLE, _HIGHEST_TABLE = 0.25, 1.4
+_DESK_HEIGHT, _DESK_AREA = 0.6, 0.4
+"""A level that is higher and larger than this is a desk on a floor, and not a shelf over a table."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,9 @@ def _is_floor(levels: dict[float, float], camera_heights: list[float]) -> bool:
     if not levels:
         return False
     area = levels[min(levels, key=abs)]
-    if any(z > _LOWEST_TABLE and other > area for z, other in levels.items()):
+    has_larger_above = any(z > _LOWEST_TABLE and other > area for z, other in levels.items())
+    has_desk_above = any(z > _DESK_HEIGHT and other > _DESK_AREA for z, other in levels.items())
+    if has_larger_above or has_desk_above:
         return True
     if not camera_heights:
         return area >= _FLOOR_AREA
