@@ -19,7 +19,9 @@ from hypersim.render.shading import (
     corner_weights,
     corners_of,
     has_contact_shadows,
+    has_sharp_shadows,
     reflected,
+    soft_share_at,
     textured,
 )
 from hypersim.simd.lanes import (
@@ -46,8 +48,10 @@ MOST_FORESHORTENING = 1.5
 """The face's plane may be this many times as far at one point as at another."""
 MOST_CONTACT_CHANGE = 0.2
 """The share of the ambient light may differ by this much between the points."""
-WIDEST_CONTACT = 0.07
-"""The points may span this many metres of the work surface. No contact shadow is small enough to fall between them."""
+WIDEST_SMOOTH = 0.07
+"""The points may span this many metres where blurred shadows fall."""
+WIDEST_CLEAR = 0.3
+"""They may span this many if none of them is in a soft shadow, which is too wide to fall between them."""
 WIDEST_SHADOW = 128
 """They may span this many texels of the shadow map, all of which are compared with the face."""
 LIT, SHADOWED, PARTLY_LIT = 1, 0, -1
@@ -82,16 +86,24 @@ def shade_points(
         return False
     weights = times(edges, 1 / nearness)
     every_lane = nearness > 0
+    world_x, world_y, _ = interpolate_vector(corners, POSITION, weights)
+    span = max(_spread(world_x), _spread(world_y))
     ambient = ambient_share_at(shading, corners, weights, every_lane)
-    if has_contact_shadows(shading, corners) and not _is_contact_smooth(corners, weights, ambient):
+    if has_contact_shadows(shading, corners) and (span > WIDEST_SMOOTH or _spread(ambient) > MOST_CONTACT_CHANGE):
         return False
     direct = maximum(interpolate(corners, FACING, weights), 0)
-    if len(shading.shadow_map) and bits(direct > 0):
-        shadow = _shadow_on(shading, corners, weights, every_lane)
+    if bits(direct > 0):
+        shadow = (
+            _shadow_on(shading, corners, weights, every_lane)
+            if has_sharp_shadows(shading, materials, material)
+            else LIT
+        )
         if shadow == PARTLY_LIT or bits(direct > 0) != ALL_LANES:
             return False
-        if shadow == SHADOWED:
-            direct = floats(0)
+        soft = soft_share_at(shading, corners, weights, every_lane) if shadow == LIT else floats(0)
+        if len(shading.soft_map) and span > (WIDEST_SMOOTH if _spread(soft) > 0 else WIDEST_CLEAR):
+            return False
+        direct *= soft
     light, mirrored = reflected(shading, corners, weights, materials.finishes[material], direct, ambient)
     light = add(light, mirrored)
     store(points, 0, light[0])
@@ -103,12 +115,6 @@ def shade_points(
 @inline
 def _spread(values: Lanes) -> float:
     return largest(values) + largest(0 - values)
-
-
-@inline
-def _is_contact_smooth(corners: Corners, weights: Vector, ambient: Lanes) -> bool:
-    x, y, _ = interpolate_vector(corners, POSITION, weights)
-    return _spread(ambient) < MOST_CONTACT_CHANGE and _spread(x) < WIDEST_CONTACT and _spread(y) < WIDEST_CONTACT
 
 
 @inline

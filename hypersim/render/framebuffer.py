@@ -11,7 +11,7 @@ from hypersim.render.coarse_shading import interpolated_light, shade_points
 from hypersim.render.coverage import PER_PIXEL, Coverage, blocks_showing, cover_tile, least_depth, share_of
 from hypersim.render.packing import Materials
 from hypersim.render.reads import any_changed, forget_reads, tiles_read
-from hypersim.render.shading import CONTACT_MAP, SHADOW_MAP, Shading, shade
+from hypersim.render.shading import CONTACT_MAP, SHADOW_MAP, SOFT_MAP, Shading, shade
 from hypersim.render.srgb import encode
 from hypersim.simd.lanes import (
     WIDTH,
@@ -44,7 +44,7 @@ class Framebuffer(NamedTuple):
     depths: np.ndarray
     """(H, W) float32: the depth of the nearest sample, or 0 where none is covered. It may be empty."""
     reads: np.ndarray
-    """(tiles down, tiles across, 2, 4) int32: the box of tiles that each tile has read of the two maps of shadows."""
+    """(tiles down, tiles across, 3, 4) int32: the box of tiles that each tile has read of each map of shadows."""
     background: np.ndarray
     """(3,) float32 sRGB."""
     points: np.ndarray
@@ -59,7 +59,7 @@ def blank_framebuffer(canvas: Canvas, background: Color, with_depths: bool) -> F
     return Framebuffer(
         aligned(down * TILE, across * TILE, dtype=np.int32),
         aligned(down * TILE if with_depths else 0, across * TILE),
-        np.zeros((down, across, 2, 4), np.int32),
+        np.zeros((down, across, 3, 4), np.int32),
         np.array(background, np.float32),
         aligned(3, WIDTH),
         aligned(WIDTH, 4, WIDTH),
@@ -73,10 +73,10 @@ def draw_tiles(
     coverage: Coverage,
     shading: Shading,
     materials: Materials,
-    changed: tuple[np.ndarray, np.ndarray],
+    changed: tuple[np.ndarray, np.ndarray, np.ndarray],
     near: float,
 ) -> None:
-    """Draws the tiles that are stale, or that read a `changed` tile of the shadow map or of the contact map."""
+    """Draws the tiles that are stale, or that read a `changed` tile of one of the maps of shadows."""
     for row in range(len(canvas.rows)):
         for column in range(len(canvas.columns)):
             reads = framebuffer.reads[row, column]
@@ -84,6 +84,7 @@ def draw_tiles(
                 canvas.stale[row, column]
                 or any_changed(changed[SHADOW_MAP], reads[SHADOW_MAP])
                 or any_changed(changed[CONTACT_MAP], reads[CONTACT_MAP])
+                or any_changed(changed[SOFT_MAP], reads[SOFT_MAP])
             ):
                 canvas.stale[row, column] = False
                 rivals, contested = cover_tile(coverage, canvas, row, column, np.float32(1 / near))
@@ -94,7 +95,7 @@ def draw_tiles(
                         framebuffer, canvas, coverage, shading, materials, face, blocks, (row, column), contested
                     )
                 _resolve_tile(framebuffer, canvas, coverage, row, column, contested)
-                for which_map in (SHADOW_MAP, CONTACT_MAP):
+                for which_map in range(len(reads)):
                     box = reads[which_map]
                     box[0], box[1], box[2], box[3] = tiles_read(shading.reads[which_map])
 

@@ -48,6 +48,8 @@ class Materials(NamedTuple):
     textures: np.ndarray
     """(M, 2) int32: where the texture starts in `texels`, or `NO_TEXTURE`, and log2 of its side."""
     texels: np.ndarray
+    is_soft: np.ndarray
+    """(M,): whether the mesh's drawable has a `soft_shadow`."""
 
 
 def sided(mesh: Mesh, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -146,7 +148,8 @@ class Packer:
                 textures.append((starts[id(stack)], (stack.shape[1] - 1).bit_length() - 1))
         linear = np.array(finishes, np.float32).reshape(-1, 4)
         linear[:, :ROUGHNESS] = to_linear(linear[:, :ROUGHNESS])
-        return Materials(linear, np.array(textures, np.int32).reshape(-1, 2), self._join(stacks))
+        is_soft = np.array([span.drawable.soft_shadow for span in spans for _ in span.meshes], bool)
+        return Materials(linear, np.array(textures, np.int32).reshape(-1, 2), self._join(stacks), is_soft)
 
     def _join(self, stacks: list[np.ndarray]) -> np.ndarray:
         """The stacks end to end. Those that the last scene began with, such as a scanned table's, are not copied."""

@@ -11,17 +11,15 @@ from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.transforms import invert
 from hypersim.render.attributes import attribute_matrix, light_vertices
 from hypersim.render.backdrop import Compositor, in_scan
-from hypersim.render.canvas import TILE, Canvas, blank_canvas, project
+from hypersim.render.canvas import Canvas, blank_canvas, project
 from hypersim.render.config import RenderSettings
-from hypersim.render.contact import blank_contact_map, blur_heights, contact_side, project_from_above
 from hypersim.render.coverage import Coverage, blank_coverage
 from hypersim.render.depth import among_splats, draw_depth, splat_limit
 from hypersim.render.framebuffer import Framebuffer, blank_framebuffer, draw_tiles
 from hypersim.render.packing import Packer
 from hypersim.render.scene import Backdrop, DepthImage, Drawable, Lighting
 from hypersim.render.shading import EYE, blank_shading
-from hypersim.render.shadows import draw_heights, map_from_world, map_side, shadow_edge
-from hypersim.simd.lanes import aligned
+from hypersim.render.shadow_maps import ShadowMaps
 from hypersim.splat.viewer import SplatViewer
 
 BLACK = (0.0, 0.0, 0.0)
@@ -63,21 +61,14 @@ class RasterRenderer:
         self._settings, self._backdrop = settings, backdrop
         self._viewer = SplatViewer(backdrop.gaussians, backdrop.device) if backdrop else None
         self._packer = Packer(settings.texture_size)
-        self._shadow_map = aligned(map_side(settings), map_side(settings), dtype=np.uint16)
-        self._light_lens = np.array([0, shadow_edge(settings)])
-        self._height_tile = aligned(TILE, TILE)
         self.set_scene([], Lighting())
 
     def set_scene(self, drawables: Sequence[Drawable], lighting: Lighting) -> None:
         """Starts a scene. Work on mesh and texture arrays is remembered, so they must not be changed in place."""
         self._lighting = lighting
         self._bodies, self._materials = self._packer.pack(drawables)
-        self._map_from_world = map_from_world(lighting, self._settings)
-        self._from_light = blank_canvas(self._bodies, *self._shadow_map.shape)
-        self._contact = blank_contact_map(0 if lighting.surface_height is None else contact_side(self._settings))
-        self._from_above = blank_canvas(self._bodies, *self._contact.heights.shape)
-        self._from_above.stale.fill(False)
-        self._shading = blank_shading(self._bodies, lighting, self._shadow_map, self._contact.blurred)
+        self._shadows = ShadowMaps(drawables, self._bodies, lighting, self._settings)
+        self._shading = blank_shading(self._bodies, lighting, *self._shadows.maps)
         self._attribute_matrix = attribute_matrix(lighting, self._settings)
         self._lit = np.zeros(self._bodies.levels.shape, bool)
         self._poses = np.full((len(drawables), 4, 4), np.nan)
@@ -96,10 +87,9 @@ class RasterRenderer:
         self._lit[moved] = False
         if [screen.view.camera for screen in self._screens] != [view.camera for view in views]:
             self._screens = [self._blank_screen(view) for view in views]
-        self._cast_shadows(moved)
+        self._shadows.update(poses, moved)
         images = [self._draw(screen, view, moved) for screen, view in zip(self._screens, views, strict=True)]
-        self._from_light.stale.fill(False)
-        self._contact.changed.fill(False)
+        self._shadows.forget_changes()
         return images
 
     def depth_images(self) -> list[DepthImage]:
@@ -129,16 +119,6 @@ class RasterRenderer:
         lens = np.array([self._settings.near, pixel_width(view.camera)])
         return _Screen(view, lens, canvas, blank_coverage(canvas), framebuffer, compositor)
 
-    def _cast_shadows(self, moved: np.ndarray) -> None:
-        if not self._settings.shadows:
-            return
-        project(self._from_light, self._bodies, self._map_from_world, self._poses, moved, self._light_lens)
-        draw_heights(self._from_light, self._shadow_map, self._height_tile)
-        if self._lighting.surface_height is not None:
-            project_from_above(self._from_above, self._bodies, self._poses, moved, float(self._lighting.surface_height))
-            draw_heights(self._from_above, self._contact.heights, self._height_tile)
-            blur_heights(self._contact, self._from_above.stale)
-
     def _draw(self, screen: _Screen, view: View, moved: np.ndarray) -> np.ndarray:
         pose = view.world_from_camera.tobytes()
         is_still = pose == screen.pose
@@ -149,7 +129,7 @@ class RasterRenderer:
         project(canvas, self._bodies, screen.screen_from_world, self._poses, moved, screen.lens)
         light_vertices(shading.attributes, self._bodies, self._poses, self._attribute_matrix, canvas.shown, self._lit)
         shading.constants[EYE : EYE + 3] = view.world_from_camera[:3, 3]
-        changed = self._from_light.stale, self._contact.changed
+        changed = self._shadows.changed
         draw_tiles(screen.framebuffer, canvas, screen.coverage, shading, self._materials, changed, self._settings.near)
         packed = screen.compositor.composite(view, is_still) if screen.compositor else screen.framebuffer.colors
         rgba = packed[..., None].view(np.uint8)[: view.camera.height, : view.camera.width]

@@ -8,12 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from hypersim.geometry.camera import View
 from hypersim.geometry.mesh import Mesh
 from hypersim.geometry.transforms import apply, invert
-from hypersim.render import contact
 from hypersim.render.backdrop import backdrop_tint, in_scan, panorama_of
 from hypersim.render.canvas import SAMPLES
 from hypersim.render.config import RenderSettings
@@ -23,9 +21,10 @@ from hypersim.render.mipmaps import levels
 from hypersim.render.packing import largest_texture, sided
 from hypersim.render.panorama import panorama_uv
 from hypersim.render.raster import pixel_width, screen_from_world
+from hypersim.render.reference_shadows import Caster, ReferenceShadows
 from hypersim.render.scene import NO_INSTANCE, Backdrop, DepthImage, Drawable, Lighting
 from hypersim.render.shading import GRAZING_REFLECTANCE, LEAST_ROUGHNESS, REFLECTANCE
-from hypersim.render.shadows import LIFT, map_from_world, map_side, shadow_edge
+from hypersim.render.shadows import map_from_world, shadow_edge
 from hypersim.render.srgb import to_linear, to_srgb
 from hypersim.splat.viewer import SplatViewer
 
@@ -56,14 +55,13 @@ class ReferenceRenderer:
     def set_scene(self, drawables: Sequence[Drawable], lighting: Lighting) -> None:
         """Starts a scene."""
         self._drawables, self._lighting = drawables, lighting
-        self._map_from_world = map_from_world(lighting, self._settings)
 
     def render(self, world_from_bodies: np.ndarray, views: Sequence[View]) -> list[np.ndarray]:
         """A new (H, W, 3) uint8 RGB image for each view, given the drawables' (N, 4, 4) poses."""
         self._poses, self._views = world_from_bodies, views
-        casters = self._triangles(self._map_from_world, shadow_edge(self._settings))
-        self._shadow_map = _height_map([self._on_map(caster.points) for caster in casters], map_side(self._settings))
-        self._contact_map = self._blurred_heights()
+        self._shadows = ReferenceShadows(
+            self._lighting, self._settings, self._casters(shadow_edge(self._settings)), self._casters(np.inf)
+        )
         return [self._picture(view) for view in views]
 
     def depth_images(self) -> list[DepthImage]:
@@ -140,41 +138,22 @@ class ReferenceRenderer:
         """The linear light that leaves points of a triangle towards the eye."""
         lighting = self._lighting
         points, normals = weights @ triangle.points, weights @ triangle.normals
-        lifted = points + LIFT * self._settings.shadow_texel * normals
-        unshadowed = _lit_share(self._shadow_map, self._on_map(lifted))
+        unshadowed = self._shadows.direct_share(points, normals, self._drawables[triangle.body].soft_shadow)
         direct = np.outer(np.maximum(normals @ lighting.unit_direction, 0) * unshadowed, lighting.color)
-        ambient = lighting.ambient * (1 + normals @ lighting.ambient_gradient) * self._ambient_share(points)[:, None]
+        ambient = (
+            lighting.ambient * (1 + normals @ lighting.ambient_gradient) * self._shadows.ambient_share(points)[:, None]
+        )
         highlight, sheen = _gloss(normals, _unit(eye - points), lighting.unit_direction, triangle.finest.roughness)
         return np.minimum(direct * (albedo + highlight[:, None]) + ambient * (albedo + sheen[:, None]), 1)
 
-    def _on_map(self, points: np.ndarray) -> np.ndarray:
-        """Texel across, texel down and height in the shadow map."""
-        return apply(self._map_from_world[[0, 1, 3]], points)
-
-    def _on_contact_map(self, points: np.ndarray) -> np.ndarray:
-        """Texel across, texel down, and metres above the work surface."""
-        middle = contact.contact_side(self._settings) / 2
-        origin = middle, middle, -(self._lighting.surface_height or 0)
-        return points * (1 / contact.TEXEL, -1 / contact.TEXEL, 1) + origin
-
-    def _blurred_heights(self) -> np.ndarray | None:
-        if self._lighting.surface_height is None or not self._settings.shadows:
-            return None
-        coarsest = self._triangles(self._map_from_world, np.inf)
-        casters = []
-        for body in {triangle.body for triangle in coarsest}:
-            corners = np.array([self._on_contact_map(each.points) for each in coarsest if each.body == body])
-            casters += list(corners * (1, 1, contact.fade(corners[..., 2].min())))
-        heights = np.minimum(_height_map(casters, contact.contact_side(self._settings)), contact.CEILING)
-        return ndimage.convolve1d(ndimage.convolve1d(heights, contact.BLUR, axis=0), contact.BLUR, axis=1)
-
-    def _ambient_share(self, points: np.ndarray) -> np.ndarray:
-        if self._contact_map is None:
-            return np.ones(len(points))
-        across, down, height = self._on_contact_map(points).T
-        around = ndimage.map_coordinates(self._contact_map, [down - 0.5, across - 0.5], order=1)
-        lost = np.clip(contact.STRENGTH * (around - np.maximum(height, 0)) / contact.CEILING, 0, contact.DARKEST)
-        return np.where(height > -contact.SUNK, 1 - lost, 1)
+    def _casters(self, pixel_width: float) -> list[Caster]:
+        triangles = self._triangles(map_from_world(self._lighting, self._settings), pixel_width)
+        return [
+            Caster(
+                np.reshape([each.points for each in triangles if each.body == body], (-1, 3, 3)), drawable.soft_shadow
+            )
+            for body, drawable in enumerate(self._drawables)
+        ]
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
@@ -190,21 +169,6 @@ def _gloss(normals: np.ndarray, to_eye: np.ndarray, light: np.ndarray, roughness
     ggx = alpha**2 / (np.pi * (cosine**2 * (alpha**2 - 1) + 1) ** 2)
     fresnel = REFLECTANCE + GRAZING_REFLECTANCE * (1 - np.clip(np.sum(normals * to_eye, axis=1), 0, 1)) ** 5
     return np.pi * ggx * REFLECTANCE / 4, fresnel * (1 - roughness)
-
-
-def _height_map(triangles: list[np.ndarray], side: int) -> np.ndarray:
-    """The greatest height over each texel, of the upward ones among triangles of (across, down, height)."""
-    heights = np.zeros((side, side))
-    for corners in triangles:
-        flat = np.c_[corners[:, :2], np.ones(3)]
-        if np.linalg.det(flat) < -1e-9:
-            left, top = np.clip(corners[:, :2].min(axis=0), 0, side).astype(int)
-            right, bottom = np.clip(corners[:, :2].max(axis=0) + 1, 0, side).astype(int)
-            y, x = np.mgrid[top:bottom, left:right]
-            weights = np.dstack([x + 0.5, y + 0.5, np.ones_like(x)]) @ np.linalg.inv(flat)
-            covering = np.where((weights >= 0).all(axis=2), weights @ corners[:, 2], 0)
-            heights[y, x] = np.maximum(heights[y, x], covering)
-    return heights
 
 
 def _nearest(triangles: list[np.ndarray], rays: np.ndarray, near: float) -> tuple[np.ndarray, np.ndarray]:
@@ -230,16 +194,3 @@ def _filtered(pyramid: list[np.ndarray], uv: np.ndarray, footprint: np.ndarray) 
             x, y = texel.astype(int).T % len(texels)
             colors[chosen == level] += (1 - np.abs(texel - position)).prod(axis=1, keepdims=True) * texels[y, x] / 255
     return colors
-
-
-def _lit_share(heights: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The share of the shadow map around each point that is not above it, under a quadratic B-spline."""
-    share = np.ones(len(points))
-    on_map = ((points[:, :2] >= 1) & (points[:, :2] < len(heights) - 2)).all(axis=1)
-    position, height = points[on_map, :2], points[on_map, 2]
-    for offset in np.ndindex(3, 3):
-        texel = np.floor(position).astype(int) + offset - 1
-        distance = np.abs(texel + 0.5 - position)
-        weight = np.where(distance < 0.5, 0.75 - distance**2, (1.5 - distance) ** 2 / 2).prod(axis=1)
-        share[on_map] -= weight * (heights[texel[:, 1], texel[:, 0]] > height)
-    return share

@@ -24,6 +24,8 @@ class Drawable:
     """Whether it often moves within a scene: a hint, which a renderer may ignore. Any body may be moved."""
     full_size_textures: bool = False
     """Whether its textures keep their size, however small `RenderSettings.texture_size` is."""
+    soft_shadow: bool = False
+    """Whether it hangs over the work surface, as a robot does: it casts a blurred shadow, and receives no sharp one."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class Lighting:
     backdrop_gain: Color = (1.0, 1.0, 1.0)
     """How much brighter the room is than when it was scanned, in linear light."""
     surface_height: float | None = None
-    """The z of the work surface, on which the things near it cast contact shadows. None draws no contact shadows."""
+    """The z of the work surface. None draws no contact or soft shadows."""
 
     @property
     def unit_direction(self) -> np.ndarray:

@@ -24,6 +24,7 @@ from hypersim.render.packing import MATERIAL, NO_TEXTURE, ROUGHNESS, Bodies, Mat
 from hypersim.render.reads import note_reads
 from hypersim.render.scene import Lighting
 from hypersim.render.shadows import lit_share
+from hypersim.render.soft_shadows import FADE_TO, shear, unshadowed_share
 from hypersim.render.srgb import decode
 from hypersim.simd.lanes import (
     WIDTH,
@@ -42,9 +43,9 @@ from hypersim.simd.lanes import (
 )
 from hypersim.simd.math import sqrt
 
-DIRECT, TOWARDS_LIGHT, EYE, SURFACE_HEIGHT = 0, 3, 6, 9
+DIRECT, TOWARDS_LIGHT, EYE, SURFACE_HEIGHT, SHEAR = 0, 3, 6, 9, 10
 """Where each of a frame's constants starts."""
-SHADOW_MAP, CONTACT_MAP = 0, 1
+SHADOW_MAP, CONTACT_MAP, SOFT_MAP = 0, 1, 2
 REFLECTANCE = 0.04
 """The share of the light that plastic or paint mirrors, seen head on."""
 GRAZING_REFLECTANCE = 0.25
@@ -64,16 +65,21 @@ class Shading(NamedTuple):
     shadow_map: np.ndarray
     """(side, side) uint16. It is empty without shadows."""
     contact_map: np.ndarray
-    """`ContactMap.blurred`. It is empty without contact shadows."""
+    """A `BlurredMap.blurred`. It is empty without contact shadows."""
+    soft_map: np.ndarray
+    """The same for soft shadows."""
     reads: np.ndarray
-    """(2, 4, 16) int32: a record of `render.reads` for each of the two maps."""
+    """(3, 4, 16) int32: a record of `render.reads` for each of the three maps."""
 
 
-def blank_shading(bodies: Bodies, lighting: Lighting, shadow_map: np.ndarray, contact_map: np.ndarray) -> Shading:
-    """The shading of a scene whose vertices are still to be lit."""
-    constants = np.array([*lighting.color, *lighting.unit_direction, 0, 0, 0, lighting.surface_height or 0], np.float32)
-    attributes = aligned(len(bodies.vertices), WIDTH)
-    return Shading(bodies.faces, attributes, constants, shadow_map, contact_map, aligned(2, 4, WIDTH, dtype=np.int32))
+def blank_shading(
+    bodies: Bodies, lighting: Lighting, shadow_map: np.ndarray, contact_map: np.ndarray, soft_map: np.ndarray
+) -> Shading:
+    """The shading of a scene whose vertices are still to be lit, and whose camera is still to be set."""
+    eye, surface = (0, 0, 0), lighting.surface_height or 0
+    constants = np.array([*lighting.color, *lighting.unit_direction, *eye, surface, *shear(lighting)], np.float32)
+    attributes, reads = aligned(len(bodies.vertices), WIDTH), aligned(3, 4, WIDTH, dtype=np.int32)
+    return Shading(bodies.faces, attributes, constants, shadow_map, contact_map, soft_map, reads)
 
 
 @inline
@@ -83,7 +89,12 @@ def shade(
     """Linear red, green and blue, up to 1, at pixel centres. Only the lanes of `shows` count as reading the maps."""
     corners, material = corners_of(shading, face), shading.faces[face, MATERIAL]
     weights, scale = corner_weights(triangle, x, y)
-    direct = _direct_share(shading, corners, weights, shows)
+    direct = maximum(interpolate(corners, FACING, weights), 0)
+    faces_light = shows & (direct > 0)
+    if bits(faces_light):
+        direct *= soft_share_at(shading, corners, weights, faces_light)
+        if has_sharp_shadows(shading, materials, material):
+            direct *= _sharp_share_at(shading, corners, weights, faces_light)
     ambient = ambient_share_at(shading, corners, weights, shows)
     diffuse, mirrored = reflected(shading, corners, weights, materials.finishes[material], direct, ambient)
     if materials.textures[material, 0] != NO_TEXTURE:
@@ -142,16 +153,33 @@ def corner_weights(triangle: np.ndarray, x: Lanes, y: Lanes) -> tuple[Vector, La
 
 
 @inline
-def _direct_share(shading: Shading, corners: Corners, weights: Vector, shows: Lanes) -> Lanes:
-    """The cosine to the main light, times the share of it that is not shadowed."""
-    facing = maximum(interpolate(corners, FACING, weights), 0)
-    faces_light = shows & (facing > 0)
-    if not len(shading.shadow_map) or not bits(faces_light):
-        return facing
+def _sharp_share_at(shading: Shading, corners: Corners, weights: Vector, shows: Lanes) -> Lanes:
     x, y, height = interpolate_vector(corners, ON_MAP, weights)
     share, column, row = lit_share(shading.shadow_map, x, y, height)
-    note_reads(shading.reads[SHADOW_MAP], column, row, faces_light)
-    return facing * share
+    note_reads(shading.reads[SHADOW_MAP], column, row, shows)
+    return share
+
+
+@inline
+def soft_share_at(shading: Shading, corners: Corners, weights: Vector, shows: Lanes) -> Lanes:
+    """The share of the main light that soft shadows leave."""
+    constants = shading.constants
+    lowest = min(corners[0][POSITION + 2], corners[1][POSITION + 2], corners[2][POSITION + 2])
+    if not len(shading.soft_map) or lowest > constants[SURFACE_HEIGHT] + FADE_TO:
+        return floats(1)
+    x, y, z = interpolate_vector(corners, POSITION, weights)
+    height = z - constants[SURFACE_HEIGHT]
+    x, y = x + height * constants[SHEAR], y + height * constants[SHEAR + 1]
+    share, column, row = unshadowed_share(shading.soft_map, x, y, height)
+    note_reads(shading.reads[SOFT_MAP], column, row, shows)
+    return share
+
+
+@inline
+def has_sharp_shadows(shading: Shading, materials: Materials, material: int) -> bool:
+    """Whether a mesh receives any."""
+    is_soft = len(shading.soft_map) > 0 and materials.is_soft[material]
+    return len(shading.shadow_map) > 0 and not is_soft
 
 
 @inline

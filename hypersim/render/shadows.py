@@ -1,4 +1,4 @@
-"""The shadow map of the main light: the height of the nearest surface towards the light, over each texel."""
+"""Sharp shadows of the main light, from a map of the height of the surface that is nearest to it."""
 
 import math
 

@@ -4,18 +4,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import shapely
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from hypersim.geometry.box import Box
 from hypersim.geometry.transforms import apply, invert, to_xyzw
+from hypersim.scene.scenery.tabletop import EDGE_THICKNESS, Tabletop
 from hypersim.splat.gaussians import Gaussians
 
-_SIGMAS = 2
+_SIGMAS = 2.5
+"""A Gaussian reaches this many standard deviations."""
 _BELOW, _ABOVE = 0.02, 0.05
 """Gaussians this near a patch's height belong to its surface."""
 _TILE, _SUNK = 0.015, 0.004
+"""The spacing of the Gaussians that mend a hole, and how far under the surface they lie, in metres."""
 _OPAQUE = 6.0
+_TOP_NOISE, _FLOATING = 0.008, 0.25
+"""In metres above a table top: Gaussians up to the first are the top, and up to the second float if it is open."""
+_OUTLINE_MARGIN = 0.01
+_SKY_ANGLE, _SKY_PERCENTILE = 0.05, 95
+"""Gaussians wider than this many radians, and farther than this share of the others, are no surface."""
 
 
 def carve(gaussians: Gaussians, scan_from_cell: np.ndarray, boxes: Sequence[Box]) -> Gaussians:
@@ -31,6 +40,26 @@ def carve(gaussians: Gaussians, scan_from_cell: np.ndarray, boxes: Sequence[Box]
             axes = scan_from_cell[:3, :3].T @ axes * np.exp(gaussians.log_scales[near])[:, None]
             kept[near] = (beyond[near] > _SIGMAS * np.linalg.norm(axes, axis=2)).any(axis=1)
     return gaussians.select(kept)
+
+
+def clear_tabletop(gaussians: Gaussians, scan_from_cell: np.ndarray, tabletop: Tabletop) -> Gaussians:
+    """Without those that a textured table top replaces, that would show through it, or that float over it."""
+    means, grid = apply(invert(scan_from_cell), gaussians.means), tabletop.grid.coarse()
+    rise = means[:, 2] - grid.corner[2]
+    reach = _SIGMAS * np.exp(gaussians.log_scales.max(axis=1))
+    is_over_top = shapely.contains_xy(shapely.Polygon(tabletop.outline).buffer(_OUTLINE_MARGIN), means[:, :2])
+    highest = np.where(grid.values_at(tabletop.is_open, means), _FLOATING, _TOP_NOISE)
+    is_replaced = is_over_top & (rise < highest) & (rise > -np.maximum(reach, EDGE_THICKNESS))
+    return gaussians.select(~is_replaced)
+
+
+def without_sky(gaussians: Gaussians, scan_from_cell: np.ndarray) -> Gaussians:
+    """Without the huge, distant ones that fill directions which were never seen. A panorama does that for less."""
+    distances = np.linalg.norm(gaussians.means - scan_from_cell[:3, 3], axis=1)
+    is_huge = np.exp(gaussians.log_scales.max(axis=1)) > _SKY_ANGLE * distances
+    if is_huge.all():
+        return gaussians
+    return gaussians.select(~is_huge | (distances < np.percentile(distances[~is_huge], _SKY_PERCENTILE)))
 
 
 def pave(gaussians: Gaussians, scan_from_cell: np.ndarray, patch: Box) -> Gaussians:

@@ -8,10 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from hypersim.geometry.box import Box
-from hypersim.render.scene import Backdrop
-from hypersim.scene.carve import carve, pave
+from hypersim.render.scene import Backdrop, Lighting
+from hypersim.scene.carve import carve, clear_tabletop, pave, without_sky
 from hypersim.scene.room import Room
+from hypersim.scene.scenery.stored import Scenery
+from hypersim.scene.scenery.tabletop import Tabletop
 from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians
+from hypersim.splat.gaussians import Gaussians
 
 _RECORD_FILE = "workcell.json"
 _VERTICES_FILE = "obstacle_vertices.npy"
@@ -89,9 +92,41 @@ def read_scan_from_cell(folder: Path) -> np.ndarray:
 
 
 def load_room(gaussians_folder: Path, workcell_folder: Path, device: str = "auto") -> Room:
-    """The scan with the foreground's volume carved out of its splats and its mesh."""
-    cell = Workcell.read(workcell_folder)
-    gaussians = carve(read_gaussians(gaussians_folder / GAUSSIANS_FILE), cell.scan_from_cell, cell.carved)
-    for patch in [cell.top, *cell.floor] if cell.top else cell.floor:
+    """The room of a `scan/gaussians` artifact and a workcell's folder, as `make_room` gives it."""
+    gaussians = read_gaussians(gaussians_folder / GAUSSIANS_FILE)
+    return make_room(gaussians, Workcell.read(workcell_folder), Scenery.read(workcell_folder), device)
+
+
+def make_room(gaussians: Gaussians, cell: Workcell, scenery: Scenery | None = None, device: str = "auto") -> Room:
+    """The scan with the workcell's space cleared.
+
+    Args:
+        gaussians: The scan's splats.
+        cell: Where the workcell stands.
+        scenery: Its table top, light and panorama. Without them, splats show a scanned table and the light is plain.
+        device: Where the splats are drawn.
+    """
+    gaussians = without_sky(gaussians, cell.scan_from_cell) if scenery else gaussians
+    tabletop = scenery.tabletop if scenery else None
+    lighting = scenery.lighting if scenery else Lighting()
+    panorama = scenery.panorama if scenery else None
+    return Room(
+        Backdrop(cleared_splats(cell, gaussians, tabletop), cell.scan_from_cell, device, panorama),
+        cell.vertices,
+        cell.faces,
+        has_table=cell.top is not None,
+        tabletop=tabletop.meshes(lighting) if tabletop else (),
+        lighting=lighting,
+    )
+
+
+def cleared_splats(cell: Workcell, gaussians: Gaussians, tabletop: Tabletop | None) -> Gaussians:
+    """The splats without those in the workcell's space or in a textured table top, and with bared surfaces mended."""
+    gaussians = carve(gaussians, cell.scan_from_cell, cell.carved)
+    if tabletop:
+        gaussians = clear_tabletop(gaussians, cell.scan_from_cell, tabletop)
+    elif cell.top:
+        gaussians = pave(gaussians, cell.scan_from_cell, cell.top)
+    for patch in cell.floor:
         gaussians = pave(gaussians, cell.scan_from_cell, patch)
-    return Room(Backdrop(gaussians, cell.scan_from_cell, device), cell.vertices, cell.faces, cell.top is not None)
+    return gaussians

@@ -43,7 +43,8 @@ def sample_appearance(cell: TaskSetup, bodies: Mapping[str, SceneObject], rng: n
 
     The same numbers are drawn with a room as without, so that datasets differ only in the room and its light.
     """
-    settings, drawables = cell.randomisation, cell.robot.drawables()
+    settings = cell.randomisation
+    drawables = [replace(link, soft_shadow=True) for link in cell.robot.drawables()]
     for name, body in bodies.items():
         if name == TABLE:
             drawables.append(_table(cell, body, rng))

@@ -60,7 +60,8 @@ def workcell(links=3, sides=12, floor=True):
         box((0.015, 0.01, 0.1), (0.3, 0.3, 0.3)).moved(rigid(position=(0, y, -0.05))) for y in (-0.03, 0.03)
     )
     drawables = [Drawable(f"still {index}", meshes, moves=False) for index, meshes in enumerate(still)]
-    drawables += [Drawable("fingers", fingers), *(Drawable(f"link {index}", link) for index in range(links))]
+    drawables += [Drawable("fingers", fingers)]
+    drawables += [Drawable(f"link {index}", link, soft_shadow=True) for index in range(links)]
 
     def at(time, width=96, height=72):
         hand = from_rpy(

@@ -42,24 +42,28 @@ def mesh(work: StageContext, out: Path) -> Metrics:
 
 
 def workcell(context: StageContext, out: Path) -> Metrics:
-    """Places the workcell in the scan, and draws what its cameras see there."""
+    """Places the workcell in the scan, takes its table top and light from the scan, and draws its cameras' views."""
     from hypersim.scan.stored import open_capture
     from hypersim.scene.placement import place_workcell
     from hypersim.scene.placer import WorkcellPlacer
+    from hypersim.scene.scenery.build import write_scenery
     from hypersim.scene.workcell import load_room, read_scan_from_cell
     from hypersim.sim.still_scene import StillScene, example_layout
     from hypersim.sim.task_setup import envelope
     from hypersim.sim.workcell_preview import save_camera_frames, save_photograph_comparison
+    from hypersim.splat.frames import fitted_frames
 
     setup, capture = context.cell(), open_capture(context.input("capture"))
     needed = envelope(setup.robot, setup.surface)
     placer = WorkcellPlacer(context.input("mesh"), capture, needed, setup.surface, _placement(context))
     metrics = place_workcell(placer, out)
+    metrics |= write_scenery(capture, context.input("gaussians"), context.input("mesh"), setup.surface, out)
 
     room = load_room(context.input("gaussians"), out, "cpu")
     scene = StillScene(replace(setup, room=room), example_layout(setup))
     save_camera_frames(scene, out)
-    save_photograph_comparison(scene, capture.frames, read_scan_from_cell(out), setup.surface, out)
+    frames = fitted_frames(capture, context.input("gaussians"))
+    save_photograph_comparison(scene, frames, read_scan_from_cell(out), setup.surface, out)
     return metrics
 
 
