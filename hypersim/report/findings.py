@@ -12,7 +12,6 @@ from hypersim.report.comparisons import COMPARED, ResultComparison
 from hypersim.report.statistics import mean_maximum_rank_violation, pearson
 from hypersim.report.tables import percent
 
-MOST_DIFFERENCES_NAMED = 3
 _PLACES = {
     Source.PHYSICAL: "On the physical robot",
     Source.STAND_IN: "On the stand-in robot",
@@ -85,21 +84,21 @@ def _differences(comparisons: Sequence[ResultComparison]) -> list[str]:
     if not tests:
         return []
     significant = [one for one, test in tests.items() if not test.within_noise]
-    significant.sort(key=lambda one: -abs(tests[one].value))
-    sentences = []
-    for one in significant[:MOST_DIFFERENCES_NAMED]:
+    if len(tests) == 1:
+        sentences = [f"The one paired comparison is {'significant' if significant else 'within noise'}."]
+    else:
+        verb = "is" if len(significant) <= 1 else "are"
+        sentences = [f"Of {len(tests)} paired comparisons, {len(significant) or 'none'} {verb} significant."]
+    if significant:
+        one = max(significant, key=lambda each: abs(tests[each].value))
         worse, better = (one.first, one.second) if tests[one].value > 0 else (one.second, one.first)
-        caveat = ", although more than that differs between them" if one.confounds else ""
-        sentences.append(
-            f"Here {_name(better)} beat {_name(worse)} by {percent(abs(tests[one].value))} points{caveat}."
-        )
-    if noisy := len(tests) - len(significant):
-        counted = "The only difference is" if len(tests) == 1 else f"Of {len(tests)} differences, {noisy} fell"
-        sentences.append(f"{counted} within noise.")
+        gap = f"{percent(abs(tests[one].value))} points, from {_name(worse)} to {_name(better)}"
+        caveat = ", although more than the ablated factor differs between them" if one.confounds else ""
+        sentences.append(f"The largest gain is {gap}{caveat}.")
     detectable = median(test.smallest_detectable for test in tests.values())
     if detectable > 1:
         return [*sentences, "These trials are too few to detect any difference reliably."]
-    return [*sentences, f"These trials could detect a difference of about {percent(detectable)} points."]
+    return [*sentences, f"These trials could miss a true difference of under {percent(detectable)} points."]
 
 
 def _static_sr3(venue: Venue) -> dict[tuple[str, str], Rate]:
@@ -107,4 +106,4 @@ def _static_sr3(venue: Venue) -> dict[tuple[str, str], Rate]:
 
 
 def _name(result: EvalResult) -> str:
-    return f"{result.policy} on {result.label}"
+    return f"{result.policy} trained on {result.label}"

@@ -65,9 +65,9 @@ def test_the_page_leaves_out_the_rows_and_tables_that_never_ran(study):
 
 def test_the_page_opens_with_its_conclusion_in_words(study):
     header = study[2].partition("<header>")[2].partition("</header>")[0]
-    assert "On the stand-in robot, act on StandIn35 &amp; 3DGS-ADSim succeeded within three attempts in 85%" in header
-    assert "act on StandIn35 &amp; 3DGS-ADSim beat act on BaseSim by 70 points." in header
-    assert "Of 5 differences, 2 fell within noise." in header
+    assert "stand-in robot, act trained on StandIn35 &amp; 3DGS-ADSim succeeded within three attempts in 85%" in header
+    assert "70 points, from act trained on BaseSim to act trained on StandIn35 &amp; 3DGS-ADSim." in header
+    assert "Of 5 paired comparisons, 3 are significant." in header
 
 
 def test_three_seeds_are_one_row_whose_interval_covers_their_spread(tmp_path):
@@ -133,7 +133,7 @@ def test_only_physical_demonstrations_are_called_real(study, tmp_path):
     lab.evaluate("demos35", 9)
     page = report(lab, tmp_path / "out")
     assert rows(tmp_path / "out", "table_ii_stand-in")[1]["training_data"] == "Real35 & ADSim"
-    assert "act on Real35" in page and "None of our trials was on a physical robot" in page
+    assert "act trained on Real35" in page and "None of our trials was on a physical robot" in page
 
 
 def test_a_difference_within_noise_is_called_so(study):
