@@ -1,6 +1,5 @@
 """Turns whatever a scanner wrote into a self-contained capture."""
 
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,11 +12,13 @@ from hypersim.scan.consistency import check_consistency
 from hypersim.scan.frames import FrameLoader, LoadedFrame
 from hypersim.scan.raw import RawScan, UnusableFrame, local_origin
 from hypersim.scan.readers import open_scan
+from hypersim.scan.splat_files.ply import write_ply
 from hypersim.scan.stored import CaptureWriter, open_capture
 from hypersim.scan.thumbnail import SIZE
 from hypersim.stage import Metrics, scratch
 
 MESH_FILE = "mesh.ply"
+SPLATS_FILE = "splats.ply"
 _PREVIEW_FRAMES = 4
 _PREVIEW_HEIGHT = 480
 
@@ -40,9 +41,10 @@ def ingest(source: Path, settings: ScanSettings, out: Path) -> Metrics:
         up = scan.up if settings.up is None else np.array(settings.up)
         extra: dict[str, object] = {} if up is None else {"up": (up / np.linalg.norm(up)).tolist()}
         if scan.splats:
-            name = f"splats{scan.splats.suffix.lower()}"
-            shutil.copyfile(scan.splats, out / name)
-            CaptureWriter(out).finish(splats_path=name, splats_scale=scan.convention.scale, **extra)
+            scale = scan.convention.scale
+            origin = local_origin(scan.splats.means * scale)
+            write_ply(out / SPLATS_FILE, scan.splats._replace(means=scan.splats.means - origin / scale))
+            CaptureWriter(out, origin).finish(splats_path=SPLATS_FILE, splats_scale=scale, **extra)
             return {"frames": 0, **scan.notes}
         writer = CaptureWriter(out, _origin(scan))
         metrics = _read_frames(scan, settings, lambda frame: writer.add(*frame))

@@ -13,6 +13,7 @@ from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera
 from hypersim.geometry.transforms import invert, rigid
 from hypersim.scan.config import Axes, DepthAlong, Direction, ScanSettings
+from hypersim.scan.splat_files.decoded import DecodedSplats
 
 if TYPE_CHECKING:
     from hypersim.scan.room_mesh import RoomMesh
@@ -122,7 +123,8 @@ class RawScan:
     """A mesh in metres in the scan's frame. Like a cloud, it gives every frame its depth."""
     drawn_from_mesh: bool = False
     """Whether the capture is the mesh alone, so that the frames are renderings of it and not photographs."""
-    splats: Path | None = None
+    splats: DecodedSplats | None = None
+    """The Gaussians of a capture that has no frames, in the units of its file."""
     notes: dict[str, float | int | str] = field(default_factory=dict)
     """The reader's own metrics."""
 

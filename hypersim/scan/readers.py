@@ -63,7 +63,9 @@ def open_scan(source: Path, settings: ScanSettings, scratch: Path | None = None)
 def recognise(source: Path) -> Format:
     """The format of a file, or of a folder that is not an archive."""
     if source.is_file():
-        name = "transforms" if source.suffix.lower() == ".json" else format_of_file(source)
+        name = format_of_file(source)
+        if source.suffix.lower() == ".json":
+            name = "splats" if source.name == "meta.json" else "transforms"
         if name is None:
             raise InputError(f"{source} is not a capture. A capture in one file is one of: {', '.join(SUFFIXES)}, .zip")
         return name

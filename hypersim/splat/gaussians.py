@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-SH_CONSTANT = 0.28209479177387814
-"""The spherical harmonic of degree 0."""
+from hypersim.scan.splat_files.decoded import SH_CONSTANT
+
+__all__ = ["SH_CONSTANT", "Gaussians", "Layer"]
 
 Layer = tuple[np.ndarray, np.ndarray]
 """Drawn splats: premultiplied colour (H, W, 3) and transmittance (H, W), float32."""

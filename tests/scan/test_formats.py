@@ -161,14 +161,14 @@ def test_a_damaged_colmap_model_is_named(tmp_path):
         ingested(folder, scale=1)
 
 
-def test_imported_splats_need_a_scale_and_are_copied(tmp_path):
+def test_imported_splats_need_a_scale(tmp_path):
     path = tmp_path / "Room.SPLAT"
-    path.write_bytes(bytes(range(64)))
+    path.write_bytes(2 * (np.ones(6, "<f4").tobytes() + bytes([9, 9, 9, 255, 255, 128, 128, 128])))
     with pytest.raises(InputError, match=r"no metric scale.*`scale: 1`"):
         ingested(path)
     capture, metrics = ingested(path, scale=0.5)
     assert (capture.frames, capture.splats_scale, metrics["gaussians"]) == ((), 0.5, 2)
-    assert capture.splats_path.name == "splats.splat" and capture.splats_path.read_bytes() == path.read_bytes()
+    assert capture.splats_path.name == "splats.ply"
 
 
 def test_the_last_iteration_of_a_training_folder_is_taken(real_data, tmp_path):

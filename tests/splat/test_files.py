@@ -66,7 +66,9 @@ POINTS = b"ply\nformat ascii 1.0\nelement vertex 1\nproperty float x\nend_header
         ("a.splat", bytes(33), "cut short"),
         ("a.splat", b"version https://git-lfs example\n", "not a .splat"),
         ("a.splat", b"", "no usable"),
-        ("a.spz", bytes(32), "must be a .ply"),
+        ("a.spz", bytes(32), "not an SPZ"),
+        ("a.sog", bytes(32), "not SOG"),
+        ("a.ksplat", bytes(32), "must be a .ply"),
         ("absent.ply", None, "No such file"),
     ],
 )

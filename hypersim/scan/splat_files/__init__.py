@@ -1,0 +1,1 @@
+"""Decoders of the files in which other tools keep Gaussian splats. `reading.read_splats` chooses among them."""
