@@ -72,8 +72,8 @@ def test_the_last_episode_of_a_killed_v21_session_is_lost(robot, tmp_path, damag
 
 
 @settings(derandomize=True, max_examples=25, deadline=None)
-@given(st.lists(st.integers(1, 300), min_size=1, max_size=4), st.floats(0, 1))
-def test_a_parquet_file_cut_anywhere_gives_exactly_its_whole_row_groups(tmp_path_factory, lengths, share):
+@given(st.lists(st.integers(1, 300), min_size=1, max_size=4), st.floats(0, 1), st.sampled_from(["1.0", "2.0"]))
+def test_a_parquet_file_cut_anywhere_gives_exactly_its_whole_row_groups(tmp_path_factory, lengths, share, pages):
     random = np.random.default_rng(0)
     groups = [
         pa.table(
@@ -93,7 +93,9 @@ def test_a_parquet_file_cut_anywhere_gives_exactly_its_whole_row_groups(tmp_path
         for rows in lengths
     ]
     file, ends = io.BytesIO(), []
-    with pq.ParquetWriter(file, groups[0].schema, data_page_size=300, write_batch_size=32) as writer:
+    with pq.ParquetWriter(
+        file, groups[0].schema, data_page_size=300, write_batch_size=32, data_page_version=pages
+    ) as writer:
         for group in groups:
             writer.write_table(group)
             ends.append(file.tell())

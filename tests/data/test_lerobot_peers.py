@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from hypersim.data.export import export_dataset_v21, export_v21
-from hypersim.data.lerobot import LeRobotFolder
 from hypersim.data.mixture_config import MixtureSettings
 from hypersim.data.reader import Dataset
+from hypersim.data.recordings.interrupted_lerobot import RecoveredFolder
 from tests.data.factories import declaration, episode, named, write
 from tests.data.peers import run_in_peer
 
@@ -64,8 +64,10 @@ def test_lerobot_train_takes_steps(tmp_path):
     assert (tmp_path / "trained/checkpoints/last/pretrained_model/model.safetensors").exists()
 
 
-def test_we_read_what_lerobot_recorded(tmp_path):
+@pytest.mark.parametrize("ending", ["dataset.finalize()", "os._exit(0)"])
+def test_we_read_what_lerobot_recorded_even_if_it_was_killed(tmp_path, ending):
     script = """
+import os
 import numpy as np
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 features = {
@@ -80,10 +82,10 @@ for episode in range(3):
         state = np.array([episode, frame], np.float32)
         dataset.add_frame({"observation.state": state, "video": image, "still": image, "task": "Sort."})
     dataset.save_episode()
-dataset.finalize()
 """
-    run_in_peer("lerobot", tmp_path, "-c", script)
-    folder = LeRobotFolder(tmp_path / "theirs")
+    run_in_peer("lerobot", tmp_path, "-c", script + ending)
+    folder = RecoveredFolder(tmp_path / "theirs")
+    assert folder.losses() == ({} if "finalize" in ending else {"recovered_episodes": 3, "lost_episodes": 0})
     assert [(e.index, e.length, e.instruction) for e in folder.episodes] == [(i, 5, "Sort.") for i in range(3)]
     for stored in folder.episodes:
         assert folder.columns(stored)["observation.state"].tolist() == [[stored.index, frame] for frame in range(5)]

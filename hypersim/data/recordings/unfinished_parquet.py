@@ -19,7 +19,9 @@ import pyarrow.parquet as pq
 from hypersim.data.recordings.thrift import I64, LIST, STRUCT, Struct, Value, read_struct, write_struct
 
 MAGIC = b"PAR1"
-_PAGE_TYPE, _PAGE_PLAIN_SIZE, _PAGE_COMPRESSED_SIZE, _DATA_PAGE_HEADER, _DICTIONARY_PAGE_HEADER = 1, 2, 3, 5, 7
+_PAGE_TYPE, _PAGE_PLAIN_SIZE, _PAGE_COMPRESSED_SIZE = 1, 2, 3
+_PAGE_DETAILS = {0: 5, 2: 7, 3: 8}
+"""By a page's type (data, dictionary, or data of version 2), the field that holds the rest of its header."""
 _PAGE_VALUES = 1
 _DICTIONARY_PAGE = 2
 _VALUE_BYTES = {1: 4, 2: 8, 4: 4, 5: 8}
@@ -56,7 +58,7 @@ def has_footer(path: Path) -> bool:
 def rebuild_footer(path: Path, schema: pa.Schema) -> pq.FileMetaData:
     """The metadata with which `ParquetFile` reads the whole row groups of an unfinished file.
 
-    The file must have been written with `schema`, of numbers, structs and fixed-size lists, and pyarrow's defaults.
+    The file must have been written with `schema`, of numbers, structs and fixed-size lists, dictionaries and Snappy.
     Raises `ValueError` if its numbers are of another size.
     """
     footer = _empty_footer(schema)
@@ -75,7 +77,7 @@ def rebuild_footer(path: Path, schema: pa.Schema) -> pq.FileMetaData:
 def _empty_footer(schema: pa.Schema) -> Struct:
     """The footer that pyarrow writes for one row group with no rows."""
     file = io.BytesIO()
-    pq.write_table(schema.empty_table(), file)
+    pq.write_table(schema.empty_table(), file, compression="snappy")
     data = file.getvalue()
     length = int.from_bytes(data[-8:-4], "little")
     return read_struct(io.BytesIO(data[-8 - length :]))
@@ -105,9 +107,7 @@ def _whole_pages(file: BinaryIO) -> Iterator[_Page]:
         try:
             end = file.tell() + max(header[_PAGE_COMPRESSED_SIZE].content, 0)
             is_dictionary = header[_PAGE_TYPE].content == _DICTIONARY_PAGE
-            count = (
-                header[_DICTIONARY_PAGE_HEADER if is_dictionary else _DATA_PAGE_HEADER].content[_PAGE_VALUES].content
-            )
+            count = header[_PAGE_DETAILS[header[_PAGE_TYPE].content]].content[_PAGE_VALUES].content
             entry_bytes = header[_PAGE_PLAIN_SIZE].content / count if is_dictionary and count else None
         except (KeyError, TypeError, AttributeError):  # What follows is no page, such as the start of the footer.
             return

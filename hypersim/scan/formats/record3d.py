@@ -35,7 +35,7 @@ class _Metadata(BaseModel):
     def camera(self, number: int) -> Camera:
         first = self.matrix[0], self.matrix[4], self.matrix[6], self.matrix[7]
         fx, fy, cx, cy = self.intrinsics[number] if number < len(self.intrinsics) else first
-        if not min(fx, fy, cx, cy) > 0:
+        if not all(0 < value < math.inf for value in (fx, fy, cx, cy)):
             raise UnusableFrame("unreadable", f"frame {number}: its intrinsics are not positive")
         return opencv_camera((self.width, self.height), fx, fy, cx, cy)
 

@@ -12,7 +12,7 @@ from hypersim.scan.files import existing, inside, read_confident_depth
 from hypersim.scan.keyframes import keyframes
 from hypersim.scan.lens import opencv_camera, stated_camera
 from hypersim.scan.raw import ARKIT_UP, Convention, DroppedFrames, RawFrame, RawScan, UnusableFrame, quaternion_pose
-from hypersim.scan.tables import read_heading, read_rows
+from hypersim.scan.tables import Table
 from hypersim.scan.video import VideoFrames
 
 POSITION = ("x", "y", "z")
@@ -41,7 +41,7 @@ def read(source: Path, settings: ScanSettings) -> RawScan:
             return stated_camera(settings.intrinsics, video.size)
         fx, fy, cx, cy = [row[key] for key in INTRINSICS] if "fx" in row else shared_intrinsics()
         width, height = video.size
-        if not (min(fx, fy) > 0 and abs(cx / width - 0.5) < 0.1 and abs(cy / height - 0.5) < 0.1):
+        if not (0 < fx < np.inf and 0 < fy < np.inf and abs(cx / width - 0.5) < 0.1 and abs(cy / height - 0.5) < 0.1):
             raise UnusableFrame("wrong_size", f"{name}: its intrinsics are not for a video of {width} × {height}")
         return opencv_camera(video.size, fx, fy, cx, cy)
 
@@ -64,21 +64,22 @@ def read(source: Path, settings: ScanSettings) -> RawScan:
 
 def _read_odometry(path: Path) -> list[_Row]:
     """Each row by the names in the heading. The app's first versions wrote only the pose, with no heading."""
+    table = Table.read(path)
     required = (*POSITION, *QUATERNION)
-    heading = read_heading(path, QUATERNION) or list(required)
-    if missing := [name for name in required if name not in heading]:
-        raise InputError(f"{path} has no column {missing[0]!r}; its heading is: {', '.join(heading)}")
-    wanted = (*required, "frame", *INTRINSICS) if set(INTRINSICS) <= set(heading) else (*required, "frame")
-    columns = tuple(heading[: 1 + max(heading.index(name) for name in wanted if name in heading)])
-    values, remainders = read_rows(path, columns)
-    if columns == required and remainders[0] and not read_heading(path, QUATERNION):
-        raise InputError(f"{path} lacks its heading, `timestamp, frame, {', '.join(required)}`")
-    return [{"frame": index} | dict(zip(columns, row, strict=True)) for index, row in enumerate(values.tolist())]
+    heading = next((fields for fields in table.headings if set(required) & set(fields)), [])
+    if not heading and all(len(fields) == len(required) for fields in table.rows.values()):
+        heading = list(required)
+    if table.rows and (missing := [name for name in required if name not in heading]):
+        raise InputError(f"{path} has no values under {missing[0]!r}. The app's heading is `timestamp, frame, x, ...`")
+    optional = ("frame", *INTRINSICS) if set(INTRINSICS) <= set(heading) else ("frame",)
+    names = (*required, *(name for name in optional if name in heading))
+    values = table.numbers(names, [heading.index(name) for name in names if name in heading])
+    return [{"frame": index} | dict(zip(names, row, strict=True)) for index, row in enumerate(values.tolist())]
 
 
 def _read_camera_matrix(path: Path) -> tuple[float, ...]:
     """Returns fx, fy, cx and cy."""
-    matrix, _ = read_rows(path, ("fx", "0", "cx"))
+    matrix = Table.read(path).numbers(("column 1", "column 2", "column 3"))
     if len(matrix) != 3:
         raise InputError(f"{path} must hold the three rows of an intrinsic matrix, and holds {len(matrix)}")
     return matrix[0, 0], matrix[1, 1], matrix[0, 2], matrix[1, 2]

@@ -8,10 +8,10 @@ import numpy as np
 
 from hypersim.errors import InputError
 from hypersim.scan.config import IntrinsicsSettings, ScanSettings
-from hypersim.scan.files import existing, image_size, inside, read_color, read_depth
+from hypersim.scan.files import existing, image_size, inside, read_color, read_depth, read_index
 from hypersim.scan.lens import stated_camera
 from hypersim.scan.raw import Convention, DroppedFrames, RawFrame, RawScan, UnusableFrame
-from hypersim.scan.tables import read_text, read_timed_rows
+from hypersim.scan.tables import Table
 from hypersim.scan.trajectory import Trajectory, nearest_times
 
 FREIBURG = {
@@ -23,12 +23,12 @@ FREIBURG = {
 MAX_SKEW = 0.02
 """The most seconds between a colour image and its depth."""
 POSE_COLUMNS = ("timestamp", "tx", "ty", "tz", "qx", "qy", "qz", "qw")
-_HEADING_CHARACTERS = 500
+_HEADING_BYTES = 500
 
 
 def read(source: Path, settings: ScanSettings) -> RawScan:
     """`source` is the folder."""
-    heading = read_text(inside(source, "rgb.txt"))[:_HEADING_CHARACTERS]
+    heading = read_index(inside(source, "rgb.txt"))[:_HEADING_BYTES].decode(errors="replace")
     sensor = re.search(r"freiburg([123])", (source.name + heading).lower())
     intrinsics = settings.intrinsics or (FREIBURG[sensor[1]] if sensor else None)
     if intrinsics is None:
@@ -60,17 +60,21 @@ def read(source: Path, settings: ScanSettings) -> RawScan:
 
 def _read_image_list(path: Path) -> tuple[np.ndarray, list[str]]:
     """The images' times in order, and their names."""
-    rows, names = read_timed_rows(path, ("timestamp", "filename"), numbers=1)
-    times, first = np.unique(rows[:, 0], return_index=True)
+    table = Table.read(path)
+    times, first = np.unique(table.timed_numbers(("timestamp",))[:, 0], return_index=True)
+    names = [" ".join(fields[1:]).strip() for fields in table.rows.values()]
+    if not all(names):
+        raise InputError(f"{path}, line {list(table.rows)[names.index('')]}: no file's name follows its timestamp")
     return times, [names[index] for index in first]
 
 
 def _read_trajectory(path: Path) -> Trajectory:
-    if re.search(r"q_?w.*q_?x", read_text(path)[:_HEADING_CHARACTERS], re.IGNORECASE):
+    table = Table.read(path)
+    if any(re.search(r"q_?w.*q_?x", " ".join(heading)) for heading in table.headings):
         raise InputError(f"{path}: its heading puts qw first. The columns must be `{' '.join(POSE_COLUMNS)}`")
-    rows, remainders = read_timed_rows(path, POSE_COLUMNS)
-    if any(remainders):
-        raise InputError(f"{path} has more columns than `{' '.join(POSE_COLUMNS)}`, or decimal commas")
+    rows = table.timed_numbers(POSE_COLUMNS)
+    if any(len(fields) > len(POSE_COLUMNS) for fields in table.rows.values()):
+        raise InputError(f"{path} has more columns than `{' '.join(POSE_COLUMNS)}`")
     trajectory = Trajectory.from_rows(rows)
     if trajectory is None or len(trajectory.times) < 2:
         raise InputError(f"{path} needs two or more lines of `{' '.join(POSE_COLUMNS)}` with unit quaternions")
