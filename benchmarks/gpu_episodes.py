@@ -61,8 +61,8 @@ def main(root: Path) -> None:
     from hypersim.pipeline.project import Project
 
     project = Project(root)
-    work = StageContext(project, Plan(project).find("bin_sort/dataset/3dgs_ad_sim", None))
-    compare(work.cell(), work.layouts("train"))
+    context = StageContext(project, Plan(project).find("bin_sort/dataset/3dgs_ad_sim", None))
+    compare(context.cell(), context.layouts("train"))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+SAMPLED_FRAMES = 8
+SAMPLED_COLUMNS = 24
+
 
 @dataclass(frozen=True, eq=False)
 class Moments:
@@ -17,15 +20,15 @@ class Moments:
 
     @classmethod
     def of_column(cls, values: np.ndarray) -> "Moments":
-        """Of (T,) or (T, D) numbers."""
+        """The statistics of a (T,) or (T, D) column."""
         rows = values.reshape(len(values), -1).astype(np.float64)
         return cls(rows.min(0), rows.max(0), rows.mean(0), rows.std(0), len(rows))
 
     @classmethod
     def of_images(cls, images: np.ndarray) -> "Moments":
-        """Of (T, H, W, 3) uint8 images: (3, 1, 1) values from 0 to 1, from a sample of the pixels as in LeRobot."""
-        step = max(1, images.shape[2] // 24)
-        sample = images[:: max(1, len(images) // 8), ::step, ::step]
+        """The (3, 1, 1) statistics, from 0 to 1, of a sample of the pixels of (T, H, W, 3) uint8 images."""
+        step = max(1, images.shape[2] // SAMPLED_COLUMNS)
+        sample = images[:: max(1, len(images) // SAMPLED_FRAMES), ::step, ::step]
         pixels = np.ascontiguousarray(sample.reshape(-1, 3).T) / 255
         low, high, mean, std = (f(pixels, axis=1).reshape(3, 1, 1) for f in (np.min, np.max, np.mean, np.std))
         return cls(low, high, mean, std, len(images))
@@ -39,5 +42,5 @@ class Moments:
         return Moments(low, high, self.mean + share * shift, np.sqrt(variance), count)
 
     def as_lists(self) -> dict[str, list]:
-        """As LeRobot writes them."""
+        """The statistics as LeRobot writes them in JSON."""
         return {name: getattr(self, name).tolist() for name in ("min", "max", "mean", "std")} | {"count": [self.count]}

@@ -47,22 +47,23 @@ def write_dataset(
     video: VideoSettings = VideoSettings(),  # noqa: B008 (frozen)
 ) -> Metrics:
     """Writes episodes as they arrive, holding one file's worth at a time, and a contact sheet of a few."""
-    for leavings in ("data", "videos", "meta"):
-        shutil.rmtree(out / leavings, ignore_errors=True)
-    ledger = MetadataWriter(Description(declaration=declaration, source=source))
-    for number, entries in enumerate(_by_file(map(ledger.enter, episodes), video.file_seconds * declaration.rate)):
+    for unfinished in ("data", "videos", "meta"):
+        shutil.rmtree(out / unfinished, ignore_errors=True)
+    metadata = MetadataWriter(Description(declaration=declaration, source=source))
+    for number, entries in enumerate(_by_file(map(metadata.enter, episodes), video.file_seconds * declaration.rate)):
         _write_files(out, number, entries, declaration.rate)
     sizes = {"data_files_size_in_mb": 100, "video_files_size_in_mb": _MAX_VIDEO_BYTES >> 20}
-    ledger.write_info(out, "v3.0", {**sizes, "data_path": _DATA, "video_path": _VIDEO})
-    tasks = pa.table({"task_index": list(ledger.tasks.values()), "task": list(ledger.tasks)})
+    metadata.write_info(out, "v3.0", {**sizes, "data_path": _DATA, "video_path": _VIDEO})
+    tasks = pa.table({"task_index": list(metadata.tasks.values()), "task": list(metadata.tasks)})
     write_rows(out / "meta/tasks.parquet", tasks.replace_schema_metadata({"pandas": json.dumps(_TASKS_FOR_PANDAS)}))
-    _write_statistics(out, ledger)
+    _write_statistics(out, metadata)
     save_png(out / PREVIEW, _preview(Dataset(out)))
-    images = ledger.frames * len(declaration.cameras)
-    return {"episodes": ledger.episodes, "frames": ledger.frames, "images": images, "source": source}
+    images = metadata.frames * len(declaration.cameras)
+    return {"episodes": metadata.episodes, "frames": metadata.frames, "images": images, "source": source}
 
 
 def _by_file(entries: Iterable[EpisodeEntry], max_frames: float) -> Iterator[list[EpisodeEntry]]:
+    """Groups the episodes into those that share a file."""
     held: list[EpisodeEntry] = []
     frames = size = 0
     for entry in entries:
@@ -95,10 +96,10 @@ def _episode_row(entry: EpisodeEntry, offset: int, place: dict[str, int], rate: 
     return row | {f"{group}/{name}": value for group, values in groups.items() for name, value in values.items()}
 
 
-def _write_statistics(out: Path, ledger: MetadataWriter) -> None:
-    """With the quantiles that some of LeRobot's policies normalise by, from evenly spaced frames of a large set."""
-    statistics = {name: moments.as_lists() for name, moments in ledger.statistics.items()}
-    step = 1 + ledger.frames // _QUANTILE_FRAMES
+def _write_statistics(out: Path, metadata: MetadataWriter) -> None:
+    """Writes `meta/stats.json`. The quantiles of a large dataset are taken from evenly spaced frames."""
+    statistics = {name: moments.as_lists() for name, moments in metadata.statistics.items()}
+    step = 1 + metadata.frames // _QUANTILE_FRAMES
     files = sorted(out.glob("data/*/*.parquet"))
     for name in (COLUMNS["state"], COLUMNS["action"]):
         values = np.concatenate([to_numpy(pq.ParquetFile(file).read([name])[0])[::step].copy() for file in files])

@@ -197,7 +197,7 @@ class Lab:
 
     def rollout(
         self,
-        policy: "str | Callable[[Any], np.ndarray]",
+        policy: "str | Path | Callable[[Any], np.ndarray]",
         task: str | None = None,
         scan: str | None = None,
         seed: int = 0,
@@ -205,16 +205,17 @@ class Lab:
         """Runs a policy for one episode in the scanned room, and returns what its cameras saw.
 
         Args:
-            policy: A checkpoint's key, or any function from the observations of `env` to its actions.
+            policy: A checkpoint's key or folder, or any function from the observations of `env` to its actions.
             task: The task to attempt. By default it is the checkpoint's, or the study's only one.
             scan: The room.
             seed: Decides the layout, the lighting and the goal.
         """
         from hypersim.lab.recording import record
 
-        if isinstance(policy, str):
-            task = task or self._plan().node(policy).task
-            with closing(self.policy(policy, scan)) as loaded:
+        if isinstance(policy, str | Path):
+            node = self._plan().graph.get(str(policy))
+            task = task or (node.task if node else None)
+            with closing(self.policy(policy, scan, task=task)) as loaded:
                 return self.rollout(loaded, task, scan, seed)
         with self.env(task, scan) as env:
             return record(env, policy, seed)

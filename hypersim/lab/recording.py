@@ -1,6 +1,7 @@
 """One episode of a policy in an environment, to watch or to analyse."""
 
 import base64
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -69,5 +70,5 @@ def record(env: gymnasium.Env, policy: Callable[[Any], np.ndarray], seed: int) -
 
 
 def _enlarged(image: np.ndarray) -> np.ndarray:
-    zoom = -(-WATCHABLE_HEIGHT // len(image))
+    zoom = math.ceil(WATCHABLE_HEIGHT / len(image))
     return image.repeat(zoom, axis=0).repeat(zoom, axis=1)

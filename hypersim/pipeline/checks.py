@@ -13,6 +13,7 @@ from hypersim.pipeline.plan import Plan, Status
 from hypersim.pipeline.versions import version_of
 from hypersim.stage import INLINE, Compute, Metrics
 from hypersim.store.files import write_atomically
+from hypersim.study.preset import PAPER_DATASETS
 
 if TYPE_CHECKING:
     from hypersim.data.checks import Verdict
@@ -30,7 +31,7 @@ class CheckOutcome(BaseModel):
 
 @dataclass(frozen=True)
 class Subject:
-    work: StageContext
+    context: StageContext
     other: Path
     """The dataset that the check compares with, if it names one."""
     picture: Path
@@ -38,10 +39,10 @@ class Subject:
 
     @property
     def folder(self) -> Path:
-        return self.work.status.fresh().folder
+        return self.context.status.fresh().folder
 
     def metrics(self, *names: str) -> Metrics:
-        found = self.work.status.fresh().manifest.metrics
+        found = self.context.status.fresh().manifest.metrics
         return {name: found.get(name) for name in names}
 
 
@@ -95,8 +96,8 @@ def _camera_coverage(subject: Subject) -> CheckOutcome:
 def _replays(subject: Subject) -> "Verdict":
     from hypersim.data.checks import replays
 
-    work = subject.work
-    return replays(work.cell(), work.layouts("train"), subject.folder, compute=work.compute)
+    context = subject.context
+    return replays(context.cell(), context.layouts("train"), subject.folder, compute=context.compute)
 
 
 def _same_actions(subject: Subject) -> "Verdict":
@@ -123,10 +124,11 @@ def _actions_in_range(subject: Subject) -> "Verdict":
 def _robot_overlay(subject: Subject) -> "Verdict":
     from hypersim.data.overlay import overlay_robot
 
-    return overlay_robot(subject.work.robot(), subject.folder, subject.picture)
+    return overlay_robot(subject.context.robot(), subject.folder, subject.picture)
 
 
 _REPLAYS = Check("replays", "Stored actions succeed again in a fresh simulation.", _replays)
+_ROBOT_OVERLAY = Check("robot_overlay", "The rendered robot lies on the recorded one.", _robot_overlay)
 _CHECKS = {
     "capture": [Check("consistent_frames", "Most frames are usable, and they agree.", _consistent_frames)],
     "gaussians": [Check("withheld_frames", f"PSNR is at least {MIN_PSNR:g} dB.", _withheld_frames, needs="psnr")],
@@ -143,15 +145,19 @@ _CHECKS = {
     ],
     "demos": [
         Check("actions_in_range", "They command what the simulation does.", _actions_in_range, "ad_sim"),
-        Check("robot_overlay", "The rendered robot lies on the recorded one.", _robot_overlay),
+        _ROBOT_OVERLAY,
     ],
 }
 
 
 def checks_of(node: Node) -> list[Check]:
-    if node.cell or node.stage in (Stage.REPORT, Stage.OBJECT):
-        return []
-    return _CHECKS.get(node.key.rpartition("/")[2], [])
+    """The checks of an asset. A dataset that the study adds has those of its kind that need no other dataset."""
+    name = node.key.rpartition("/")[2]
+    if node.kind != "dataset":
+        return _CHECKS.get(node.kind, [])
+    if name in PAPER_DATASETS:
+        return _CHECKS[name]
+    return [_ROBOT_OVERLAY if node.stage is Stage.FOLDER_DATASET else _REPLAYS]
 
 
 def run_check(plan: Plan, status: Status, check: Check, compute: Compute = INLINE) -> tuple[CheckOutcome, Path] | None:

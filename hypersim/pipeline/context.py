@@ -22,7 +22,7 @@ Log = Callable[[int, dict[str, float]], None]
 
 @dataclass(frozen=True)
 class StageContext:
-    """One asset to build. A stage reads the study only through `work[section]`, which is what its version hashes."""
+    """One asset to build. A stage reads the study only as `context[section]`, which is what its version hashes."""
 
     project: Project
     status: Status

@@ -43,7 +43,9 @@ class Project:
     @cached_property
     def scans(self) -> list[str]:
         """The partitions. The example is one while the project has no scan, or while the stand-in lives in it."""
-        return [*self.own_scans, *[EXAMPLE_SCAN] * (self.stand_in or not self.own_scans)]
+        if self.stand_in or not self.own_scans:
+            return [*self.own_scans, EXAMPLE_SCAN]
+        return self.own_scans
 
     @cached_property
     def stand_in(self) -> bool:

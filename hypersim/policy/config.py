@@ -15,7 +15,7 @@ class AugmentationSettings(Settings):
     """Random changes to each training image."""
 
     shift: int = Field(2, ge=0, le=64)
-    """Pixels cropped from each side; in training the crop moves by up to as many."""
+    """How many pixels are cropped from each side. In training the crop moves by up to as many."""
     brightness: float = Field(0.2, ge=0, lt=1)
     """The largest relative change of exposure."""
     tint: float = Field(0.06, ge=0, lt=1)
@@ -36,31 +36,31 @@ class ActSettings(Settings):
     pretrained_file: InputPath | None = None
     """A safetensors file to use instead, with timm's or torchvision's names."""
     channels: int = Field(32, ge=4, le=256)
-    """Of the compact backbone's first convolution."""
+    """The channels of the compact backbone's first convolution."""
     width: int = Field(128, ge=8, le=2048, multiple_of=4)
-    """Of a token."""
+    """The width of a token."""
     heads: int = Field(2, ge=1, le=32)
-    """Attention heads."""
+    """The number of attention heads."""
     feedforward: int = Field(256, ge=8, le=16384)
     """The hidden width of each layer's perceptron."""
     encoder_layers: int = Field(1, ge=1, le=24)
-    """Layers over the observation's tokens."""
+    """The number of layers over the observation's tokens."""
     decoder_layers: int = Field(1, ge=1, le=24)
-    """Layers over the chunk's tokens."""
+    """The number of layers over the chunk's tokens."""
     style_layers: int = Field(1, ge=1, le=24)
-    """Layers of the CVAE's encoder, which only training runs."""
+    """The number of layers in the CVAE's encoder, which only training runs."""
     latent: int = Field(8, ge=1, le=256)
-    """Dimensions of the CVAE's style variable."""
+    """The number of dimensions of the CVAE's style variable."""
     dropout: float = Field(0, ge=0, lt=1)
-    """In the transformer's layers."""
+    """The dropout rate in the transformer's layers."""
     kl_weight: float = Field(10, ge=0)
-    """Of the CVAE's divergence from its prior."""
+    """The weight of the CVAE's divergence from its prior."""
     waypoint_weight: float = Field(0.5, ge=0)
-    """Of an auxiliary loss: where the tool will grasp or release, on the frames that a simulator labelled."""
+    """The weight of an auxiliary loss on simulated frames, for predicting where the tool will grasp or release."""
     learning_rate: float = Field(2e-3, gt=0, le=1)
-    """AdamW's peak rate."""
+    """AdamW's peak learning rate."""
     weight_decay: float = Field(0.01, ge=0, le=1)
-    """AdamW's, on matrices."""
+    """AdamW's weight decay, which applies to matrices only."""
     augmentation: AugmentationSettings = AugmentationSettings()
     """Random changes to each training image."""
 
@@ -98,15 +98,15 @@ class PolicySettings(Settings):
     action: Literal["joint", "tool"] = "tool"
     """Whether it commands joint targets or tool poses."""
     chunk: int = Field(8, ge=1, le=200)
-    """Actions predicted at once."""
+    """How many actions are predicted at once."""
     replan: int = Field(2, ge=1, le=200)
-    """Frames between predictions."""
+    """How many frames pass between predictions."""
     ensemble_decay: float | None = Field(0.5, ge=-1, le=10)
     """Overlapping predictions are averaged with weight exp(-decay × age in frames); null keeps only the newest."""
     steps: int = Field(3500, ge=1, le=100_000_000)
-    """Optimiser steps."""
+    """How many optimiser steps to train for."""
     batch_size: int = Field(64, ge=1, le=8192)
-    """Samples a step."""
+    """How many samples each step uses."""
     warmup: float = Field(0.05, ge=0, lt=1)
     """The share of the steps over which the learning rate rises; it then falls along a cosine."""
     averaging: float = Field(0.02, ge=0, lt=1)

@@ -3,6 +3,7 @@
 The layers have timm's and torchvision's names, so their weights load without either library.
 """
 
+import math
 from pathlib import Path
 
 import torch
@@ -10,9 +11,12 @@ from torch import Tensor, nn
 
 from hypersim.policy.weights import load_weights
 
+STRIDE = 32
+"""How many pixels lie between two cells of the last feature map."""
+
 
 class _FrozenNorm(nn.BatchNorm2d):
-    """Batch statistics would let a sample's features depend on the batch's mix of domains."""
+    """Batch normalisation by stored statistics. A batch's own would let a sample depend on the mix of domains."""
 
     def forward(self, input: Tensor) -> Tensor:
         return nn.functional.batch_norm(input, self.running_mean, self.running_var, self.weight, self.bias)
@@ -32,7 +36,7 @@ class _Block(nn.Module):
 
 
 class ResNet18(nn.Module):
-    """Without its classifier: (B, 3, H, W) to (B, 512, H / 32, W / 32)."""
+    """ResNet-18 without its classifier. It maps (B, 3, H, W) images to (B, 512, H / 32, W / 32) features."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -57,7 +61,7 @@ class ResNetBackbone(nn.Module):
     def __init__(self, trunk: ResNet18, height: int, width: int, token_width: int) -> None:
         super().__init__()
         self.trunk = trunk
-        self.tokens = -(-height // 32) * -(-width // 32)
+        self.tokens = math.ceil(height / STRIDE) * math.ceil(width / STRIDE)
         self.project = nn.Linear(512, token_width)
 
     def forward(self, images: Tensor) -> Tensor:

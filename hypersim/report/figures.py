@@ -12,9 +12,9 @@ from hypersim.data.reader import Dataset
 from hypersim.stage import Metrics
 
 MAX_EPISODES = 2000
-"""More would only blacken the scatter plot."""
+"""More episodes than this would only blacken the scatter plot."""
 CELLS = (6, 6, 8)
-"""Along x, y and yaw, for the share of poses that a dataset covers."""
+"""The grid along x, y and yaw on which the share of poses that a dataset covers is counted."""
 COLORS = ("#8a6d3b", "#2563a8", "#2f855a", "#9b3d8f")
 
 
@@ -23,8 +23,10 @@ def approached_poses(folder: Path) -> np.ndarray:
     dataset, poses = Dataset(folder), [np.empty((0, 3))]
     for index in range(min(len(dataset), MAX_EPISODES)):
         if labels := dataset.episode(index, images=False).labels:
-            new = (labels.perturbed | (np.arange(len(labels.subtask)) == 0)) & (labels.subtask == 0)
-            poses.append(labels.target[new][:, [0, 1, 3]])
+            is_new_pose = labels.perturbed.copy()
+            is_new_pose[0] = True
+            x, y, _, yaw = labels.target[is_new_pose & (labels.subtask == 0)].T
+            poses.append(np.column_stack([x, y, yaw]))
     return np.concatenate(poses)
 
 

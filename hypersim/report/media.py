@@ -17,9 +17,9 @@ from hypersim.store.manifest import Artifact
 
 FRAMES = 8
 CLIP_BYTES = 40 * 2**20
-"""For all the clips in a page."""
+"""The most that all the clips in a page may weigh."""
 MOST_CLIPS = 64
-"""Browsers refuse to play many more."""
+"""Browsers refuse to play many more clips than this in one page."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,8 @@ def clips(results: Sequence[EvalResult]) -> dict[EvalResult, list[tuple[Trial, s
             trial = next((trial for trial in result.trials if trial.perturbed == perturbed), None)
             path = trial and clip_path(result.lineage.artifact.folder, trial)
             if trial and path and path.is_file() and path.stat().st_size <= room and count < MOST_CLIPS:
-                room, count = room - path.stat().st_size, count + 1
+                room -= path.stat().st_size
+                count += 1
                 found.setdefault(result, []).append((trial, data_uri("video/mp4", path.read_bytes())))
     return found
 

@@ -17,14 +17,14 @@ LOOPBACK = "127.0.0.1"
 
 
 def check_name(name: str) -> str:
-    """Tasks, policies and mixtures name folders and assets."""
+    """Refuses a name of a task, policy, dataset or mixture that could not be part of a folder or an asset key."""
     if len(name) > 48 or not re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*", name):
         raise InputError(f"{name!r} cannot be a name: use up to 48 lower-case letters, digits and single underscores")
     return name
 
 
 def check_scan_id(name: str) -> str:
-    """A scan's id names folders and a partition."""
+    """Refuses a scan's id that could not name a folder or a Dagster partition."""
     if not re.fullmatch(r"[^\W_]([\w.-]{0,58}\w)?", name) or ".." in name:
         raise InputError(
             f"{name!r} cannot be a scan's id: use up to 60 letters and digits, with '_', '-' or '.' between them"
@@ -60,7 +60,7 @@ class StandInEntry(StandInSettings):
     enabled: bool | Literal["auto"] = "auto"
     """`auto` uses it only while the project has no scan, robot or recordings of its own."""
     demonstrations: int = Field(40, ge=1, le=100_000)
-    """How many it records. Those that a mixture does not train on validate it."""
+    """How many demonstrations the stand-in records. Those that a mixture does not train on validate it."""
 
 
 class HeadlineSettings(Settings):
@@ -94,9 +94,9 @@ class RuntimeSettings(Settings):
     dagster_server: WebAddress | None = None
     """The address of your own Dagster web server, to which MLflow's runs then link."""
     dagster_port: Port = 3000
-    """Of `hypersim ui`."""
+    """The port on which `hypersim ui` serves Dagster."""
     mlflow_port: Port = 5000
-    """Of `hypersim ui`."""
+    """The port on which `hypersim ui` serves MLflow."""
     inbox_quiet_seconds: float = Field(30, ge=0, le=86_400)
     """A capture in the inbox counts as copied once none of its files has changed for this long."""
 

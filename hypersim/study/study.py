@@ -35,6 +35,7 @@ from hypersim.study.sections import (
     ScanId,
     StandInEntry,
 )
+from hypersim.study.seeds import seeds_by_training
 from hypersim.yaml_files import Location
 
 Alpha = Annotated[float, Field(ge=0.0001, le=0.9999)]
@@ -202,6 +203,11 @@ class Study(Settings):
             raise SettingError(("mixtures", name), "one of the paper's mixtures has this name; give yours another")
         for name in sorted(self.external_policies.keys() & self.policies.keys()):
             raise SettingError(("external_policies", name), "one of `policies` has this name; give this one another")
+        for policy, entry in self.policies.items():
+            # Dagster names a step after its asset, with underscores for hyphens.
+            for training in seeds_by_training(policy, entry).keys() - {policy}:
+                if (twin := training.replace("-", "_")) in (*self.policies, *self.external_policies):
+                    raise SettingError(("policies", policy, "seeds"), f"this trains {training}, so rename {twin}")
         named = PAPER_MIXTURES | self.mixtures
         co_trained = [name for name, mixture in named.items() if mixture.sim and mixture.demos]
         for name in sorted(self.alpha_sweeps.keys() - co_trained):

@@ -2,6 +2,7 @@ import dagster as dg
 import pytest
 
 from hypersim.errors import InputError
+from hypersim.pipeline.checks import checks_of
 from hypersim.pipeline.node import Stage
 from hypersim.pipeline.selection import select_keys
 from hypersim_assets.factory import build_definitions
@@ -78,3 +79,10 @@ def test_a_task_with_another_robot_waits_and_the_others_do_not(tmp_path):
     plan = plan_of(tmp_path, tasks=TASKS | {"lift_pot": None}, mixtures={"one": {"data": data}})
     assert plan.find("bin_sort/checkpoint/act/one").state == "missing"
     assert "another robot" in plan.find("lift_pot/checkpoint/act/one").reason
+
+
+def test_a_studys_own_dataset_gets_the_checks_of_its_kind_whatever_its_name(tmp_path):
+    (tmp_path / "lerobot").mkdir()
+    graph = plan_of(tmp_path, datasets={"mesh": None, "workcell": {"folder": "lerobot"}}).graph
+    names = [[check.name for check in checks_of(graph[f"bin_sort/dataset/{name}"])] for name in ("mesh", "workcell")]
+    assert names == [["replays"], ["robot_overlay"]]

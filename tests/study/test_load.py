@@ -46,6 +46,7 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 
         ("mixtures:\n  m: {data: [{dataset: ad_sim, scan: lab}]}", "ad_sim has no scanned background"),
         ("mixtures:\n  m: {data: [{dataset: ad_sim}], demos: 5}", "give either `data`"),
         ("mixtures:\n  m: {data: [{dataset: ad_sim}, {dataset: ad_sim}]}", "ad_sim is listed twice"),
+        ("policies:\n  act: {seeds: 2}\n  act_seed1:", "line 2: policies.act.seeds: this trains act-seed1, so rename act_seed1"),
         ("policies:\n  mine: {model: absent:Net}", "absent.py"),
         ("external_policies:\n  pi: {server: 'ws://127.0.0.1:1'}", "add `revision: NAME`"),
         ("external_policies:\n  pi: {action: tool}", "exactly one of"),

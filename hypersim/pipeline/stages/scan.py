@@ -9,36 +9,36 @@ from hypersim.stage import Metrics, scratch
 from hypersim.study.sections import EXAMPLE_SCAN
 
 
-def capture(work: StageContext, out: Path) -> Metrics:
+def capture(context: StageContext, out: Path) -> Metrics:
     from hypersim.scan.ingest import ingest
 
-    if work.status.scan == EXAMPLE_SCAN:
+    if context.status.scan == EXAMPLE_SCAN:
         from hypersim.standin.scanner import scan_example_room
 
         source = scratch(out) / EXAMPLE_SCAN
         source.mkdir(exist_ok=True)
-        scan_example_room(work["example"], source)
+        scan_example_room(context["example"], source)
     else:
-        source = work.project.captures.path(str(work.status.scan))
-    return ingest(source, work["scan"], out)
+        source = context.project.captures.path(str(context.status.scan))
+    return ingest(source, context["scan"], out)
 
 
-def gaussians(work: StageContext, out: Path) -> Metrics:
+def gaussians(context: StageContext, out: Path) -> Metrics:
     from hypersim.scan.stored import open_capture
     from hypersim.splat.fit.stage import fit_gaussians
 
-    return fit_gaussians(open_capture(work.input("capture")), work["gaussians"], out, work.device)
+    return fit_gaussians(open_capture(context.input("capture")), context["gaussians"], out, context.device)
 
 
-def mesh(work: StageContext, out: Path) -> Metrics:
+def mesh(context: StageContext, out: Path) -> Metrics:
     from hypersim.mesh.build import build_mesh
     from hypersim.scan.stored import open_capture
     from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians
     from hypersim.splat.frames import fitted_frames
 
-    fitted, scanned = work.input("gaussians"), open_capture(work.input("capture"))
+    fitted, scanned = context.input("gaussians"), open_capture(context.input("capture"))
     corrected = replace(scanned, frames=tuple(fitted_frames(scanned, fitted)))
-    return build_mesh(read_gaussians(fitted / GAUSSIANS_FILE), corrected, work["mesh"], out)
+    return build_mesh(read_gaussians(fitted / GAUSSIANS_FILE), corrected, context["mesh"], out)
 
 
 def workcell(context: StageContext, out: Path) -> Metrics:

@@ -19,19 +19,19 @@ if TYPE_CHECKING:
     from hypersim.standin.robot import StandInRobot
 
 
-def sim_eval(work: StageContext, out: Path) -> Metrics:
+def sim_eval(context: StageContext, out: Path) -> Metrics:
     from hypersim.evaluation.simulated import evaluate_in_simulation
 
-    cell, layouts, (policy, compute) = work.cell(), work.layouts("eval"), _policy(work)
-    return evaluate_in_simulation(cell, layouts, policy, work["evaluation"], out, compute)
+    cell, layouts, (policy, compute) = context.cell(), context.layouts("eval"), _policy(context)
+    return evaluate_in_simulation(cell, layouts, policy, context["evaluation"], out, compute)
 
 
-def stand_in_trials(work: StageContext, out: Path) -> Metrics:
+def stand_in_trials(context: StageContext, out: Path) -> Metrics:
     from hypersim.deploy.unattended import run_unattended
 
-    cell, layouts, (policy, compute) = work.cell(), work.layouts("eval"), _policy(work)
-    robot = stand_in_maker(cell, work.input("workcell"), work["stand_in"])
-    return run_unattended(robot, cell, layouts, policy, work["evaluation"], work["safety"], out, compute)
+    cell, layouts, (policy, compute) = context.cell(), context.layouts("eval"), _policy(context)
+    robot = stand_in_maker(cell, context.input("workcell"), context["stand_in"])
+    return run_unattended(robot, cell, layouts, policy, context["evaluation"], context["safety"], out, compute)
 
 
 def stand_in_maker(cell: "TaskSetup", workcell: Path, settings: StandInSettings) -> "functools.partial[StandInRobot]":
@@ -42,27 +42,27 @@ def stand_in_maker(cell: "TaskSetup", workcell: Path, settings: StandInSettings)
     return functools.partial(StandInRobot, cell, read_scan_from_cell(workcell), settings)
 
 
-def physical_trials(work: StageContext, out: Path) -> Metrics:
+def physical_trials(context: StageContext, out: Path) -> Metrics:
     from hypersim.evaluation.robot_eval import import_trials
 
-    records, weights = work.project.trials(work.status.node.task), read_card(work.input("checkpoint")).checksum
-    return import_trials(records, weights, work["physical_trials"], out, work.status.sources["trials"])
+    records, weights = context.project.trials(context.status.node.task), read_card(context.input("checkpoint")).checksum
+    return import_trials(records, weights, context["physical_trials"], out, context.status.sources["trials"])
 
 
-def robot_eval(work: StageContext, out: Path) -> Metrics:
+def robot_eval(context: StageContext, out: Path) -> Metrics:
     from hypersim.evaluation.robot_eval import evaluate_trials
 
-    return evaluate_trials(work.input("trials"), out)
+    return evaluate_trials(context.input("trials"), out)
 
 
-def report(work: StageContext, out: Path) -> Metrics:
+def report(context: StageContext, out: Path) -> Metrics:
     from hypersim.report.html import build_report
 
-    used = work.status.parents.values()
+    used = context.status.parents.values()
     datasets = [parent.fresh() for parent in used if parent.node.kind == "dataset"]
-    cells = report_cells(work["cells"], [parent.fresh() for parent in used if parent.node.cell])
-    notes = [*work["notes"], *work.status.uncounted]
-    return build_report(work.status.node.task, cells, work.project.store.resolve, out, notes, datasets)
+    cells = report_cells(context["cells"], [parent.fresh() for parent in used if parent.node.cell])
+    notes = [*context["notes"], *context.status.uncounted]
+    return build_report(context.status.node.task, cells, context.project.store.resolve, out, notes, datasets)
 
 
 def report_cells(keys: Iterable[str], evaluations: list[Artifact]) -> list["ReportCell"]:
@@ -76,18 +76,18 @@ def report_cells(keys: Iterable[str], evaluations: list[Artifact]) -> list["Repo
     return [ReportCell(cell[0], cell[1], own(cell)) for cell in cells]
 
 
-def _policy(work: StageContext) -> tuple["PolicyRef", Compute]:
+def _policy(context: StageContext) -> tuple["PolicyRef", Compute]:
     """The checkpoint's policy, and where its trials run."""
     from hypersim.deploy.client import served_entry
     from hypersim.deploy.wire import KEY_VARIABLE
     from hypersim.evaluation.policy_ref import PolicyRef
 
-    checkpoint = work.input("checkpoint")
+    checkpoint = context.input("checkpoint")
     card = read_card(checkpoint)
     # A server may remember its last request, so its trials run one after another.
     if card.needs_server:
-        url = work.project.study.server_for(*work.status.node.cell or ("", ""))
-        return served_entry(str(url), checkpoint, work["remote"], os.environ.get(KEY_VARIABLE)), INLINE
+        url = context.project.study.server_for(*context.status.node.cell or ("", ""))
+        return served_entry(str(url), checkpoint, context["remote"], os.environ.get(KEY_VARIABLE)), INLINE
     if card.runs_in_workers:
-        return PolicyRef.of(checkpoint), work.compute
-    return PolicyRef.of(checkpoint, work.device), INLINE
+        return PolicyRef.of(checkpoint), context.compute
+    return PolicyRef.of(checkpoint, context.device), INLINE
