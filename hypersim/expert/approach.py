@@ -56,7 +56,7 @@ class ArmController:
 
     def perform(self, action: Action) -> None:
         """Commands a frame of an interaction."""
-        joints, _ = self._arm.inverse_kinematics(action.pose)
+        joints, *_ = self._arm.reach_position(action.pose)
         self._velocity = np.zeros(6)
         self._command(within_speed_limits(self._arm, joints, 1 / self._rate), action.opening)
 

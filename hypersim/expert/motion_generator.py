@@ -114,7 +114,7 @@ class MotionGenerator:
     def _moving(self, velocity: np.ndarray) -> np.ndarray:
         """The joint targets that give the tool about this velocity, within the joints' speed limits."""
         self.velocity = servo.eased(velocity, self.velocity, self._seconds)
-        joints, _ = self._arm.inverse_kinematics(servo.advanced(self._arm.tool_pose, self.velocity * self._seconds))
+        joints, *_ = self._arm.reach_position(servo.advanced(self._arm.tool_pose, self.velocity * self._seconds))
         return within_speed_limits(self._arm, joints, self._seconds)
 
     def _state(self, joints: np.ndarray) -> np.ndarray:

@@ -26,6 +26,8 @@ GOOD_ENOUGH = 0.15
 MOST_TRIED = 300
 LIMIT_MARGIN, LIMIT_COST = 0.15, 2.0
 """Each radian by which a joint is nearer its limit than the margin has this cost."""
+LEAN_COST = 3.0
+"""For each radian by which the hand leans from the pose that a skill asked for."""
 LOOSE_COST = 0.4
 """Of touching a loose object. Touching a fixed one costs 1."""
 SAME_TURN, REPEAT_COST = 0.3, 1.5
@@ -112,7 +114,9 @@ class WaypointSearch:
             least = chosen.cost if chosen else np.inf
             if bounds[index] >= least - GOOD_ENOUGH:
                 break
-            pose, opening = candidates.poses[index], float(openings[index])
+            pose, lean = self._leaned(candidates.poses[index], candidates.lean)
+            costs[index] += LEAN_COST * lean
+            opening = float(openings[index])
             path = np.empty((0, 4, 4)) if candidates.paths is None else candidates.paths[index]
             if rated := self._rate(pose, opening, path, least - costs[index]):
                 joints, extra_cost = rated
@@ -120,6 +124,18 @@ class WaypointSearch:
                     pose, opening, joints, costs[index] + extra_cost, candidates.tolerance, path, candidates.by_joints
                 )
         return chosen
+
+    def _leaned(self, pose: np.ndarray, most: float) -> tuple[np.ndarray, float]:
+        """The pose and zero or, if the arm has to lean its hand to come there, the leaning pose and its angle."""
+        if not most:
+            return pose, 0.0
+        joints, distance, angle = self._arm.reach_position(shifted(pose, ROOMY * UP))
+        if distance > NEAR_ENOUGH or not 0 < angle <= most:
+            return pose, 0.0
+        held = self._skill.held
+        # A leaning load dips on one side.
+        dip = 0.0 if held is None else angle * held.radius / 2
+        return shifted(self._arm.forward_kinematics(joints), (dip - ROOMY) * UP), angle
 
     def _rate(self, pose: np.ndarray, opening: float, path: np.ndarray, most: float) -> tuple[np.ndarray, float] | None:
         """The joints at a pose and what its crowding costs, or None if it cannot be used or would cost `most`."""

@@ -10,6 +10,8 @@ from hypersim.robot.parts import Arm
 
 STROKE_SECONDS = 0.35
 """How long the fingers take from open to closed."""
+PAD_PATCH = 0.003
+"""The lever, in metres, with which a soft pad's friction resists an object's twisting between the fingers."""
 GENTLE, SQUEEZE_PACE = 0.2, 3
 """Fingers travel with this share of their force, and squeeze with all of it once they have stalled.
 
@@ -28,6 +30,8 @@ class ArticulatedArm:
         self._joints = list(range(len(arm.chain.links)))
         self._fingers = self._joints[len(arm.efforts) :]
         self._asked_opening = 1.0
+        for pad in frozenset.union(*arm.gripper.pads):
+            world.call("changeDynamics", self.body, pad, spinningFriction=PAD_PATCH)
         strokes, closed = arm.gripper.strokes, arm.gripper.travel[:, 0]
         for index, finger in enumerate(self._fingers[1:], 1):
             pair = (self.body, self._fingers[0], self.body, finger)

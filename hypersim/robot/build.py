@@ -1,6 +1,7 @@
 """Turns a URDF and a robot's description into arms, a body and cameras."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +31,8 @@ FINGER_INERTIA = 3e-4
 JAW_REACH = 0.02
 """A link that comes within this many metres of the tool's origin, along the fingers, is part of a jaw."""
 LEAST_MASS = 0.05
+MOST_FINGER_MASS = 0.1
+"""Some files give a finger a placeholder of a kilogram, which its motor could not hold."""
 LINK_FRICTION = 0.5
 DEFAULT_EFFORT = 100.0
 SAME_PLACE = 0.001
@@ -125,6 +128,8 @@ class RobotBuilder:
             rotor = FINGER_INERTIA if is_finger and joint.kind != "prismatic" else ROTOR_INERTIA
             masses = np.array(self._masses[first + index])
             solid, centre = _link_solid(self._parts[first + index], masses, friction, rotor)
+            if is_finger:
+                solid = replace(solid, mass=min(solid.mass, MOST_FINGER_MASS))
             origin = pose @ from_rpy(joint.rpy, joint.xyz)
             limits = (joint.lower, joint.upper)
             links.append(Link(parent, origin, axis_of(joint), joint.kind == "prismatic", limits, solid, centre))

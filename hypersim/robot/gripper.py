@@ -27,6 +27,16 @@ class Gripper:
     force: float
     """What each finger joint's motor gives at most, in N, or in N m for a hinge."""
 
+    @property
+    def has_fixed_jaw(self) -> bool:
+        """Whether only one side moves."""
+        return bool(abs(self.centres[-1, 1]) > self.widths[-1] / 4)
+
+    @cached_property
+    def widest_opening(self) -> float:
+        """The opening that leaves `max_width` between the pads."""
+        return float(self.opening_for(self.max_width))
+
     @cached_property
     def strokes(self) -> np.ndarray:
         """(F,): how far each finger joint moves from closed to open."""

@@ -40,11 +40,6 @@ class Arm:
     def name(self) -> str:
         return self.group.name
 
-    @property
-    def home_pointing(self) -> np.ndarray:
-        """The tool's rotation at home, in the base's frame."""
-        return self.chain.forward_kinematics(self.home)[:3, :3]
-
     def joint_positions(self, joints: np.ndarray, opening: float) -> np.ndarray:
         """The position of the joint of each link in `chain`: the arm's, then the fingers'."""
         return np.concatenate([joints, self.gripper.joint_positions(opening)])

@@ -86,6 +86,7 @@ def _as_described(model: ObjectModel, name: str, entry: ObjectSettings) -> Objec
         from hypersim.scene.grasps import with_stated_grasps
 
         model = with_stated_grasps(model, name, entry.grasps)
+    mass = entry.mass or model.solid.mass * entry.scale
     model = model.scaled(entry.scale)
-    solid = model.solid if entry.mass is None else model.solid.weighing(entry.mass)
+    solid = model.solid.weighing(mass)
     return replace(model, solid=solid if entry.friction is None else replace(solid, friction=entry.friction))

@@ -63,7 +63,7 @@ class ObjectSettings(Settings):
     size: tuple[Length, Length, Length] | None = None
     """The outer size along x, y and z in metres; the model's own if left out."""
     scale: float = Field(1, ge=0.05, le=20)
-    """Multiplies that size, as a small robot's `task_scale` does for the shipped tasks."""
+    """Multiplies that size, and the model's own mass by the same factor. A small robot's `task_scale` sets it."""
     color: tuple[Channel, Channel, Channel] | None = None
     """Red, green and blue, from 0 to 1; the model's own if left out."""
     mass: float | None = Field(None, ge=0.001, le=100)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from hypersim.geometry.transforms import apply, invert
 from hypersim.robot.parts import Arm
 from hypersim.scene.scene_object import ObjectState
 from hypersim.skills.skill import ROOMY
@@ -52,21 +51,15 @@ class GripperOutline:
 @functools.lru_cache(maxsize=4)
 def outline_of(arm: Arm) -> GripperOutline:
     """The outline of an arm's last link and fingers."""
-    wrist = len(arm.home) - 1
-    tool_from_base = invert(arm.chain.forward_kinematics(arm.home))
-    links = arm.chain.links[wrist:]
-
-    def corners(opening: float) -> np.ndarray:
-        poses = tool_from_base @ arm.link_poses(arm.home, opening)[wrist:]
-        return np.concatenate(
-            [apply(pose, link.solid.points) for pose, link in zip(poses, links, strict=True) if link.solid.parts]
-        )
-
+    links = arm.chain.links[len(arm.home) - 1 :]
     parts = [part.points for link in links for part in link.solid.parts]
     firsts = np.cumsum([0, *map(len, parts[:-1])])
     faces = np.concatenate([first + ConvexHull(part).simplices for first, part in zip(firsts, parts, strict=True)])
     edges = np.unique(np.sort(np.stack([faces, np.roll(faces, 1, axis=1)], axis=2).reshape(-1, 2)), axis=0)
-    return GripperOutline(corners(0), corners(1), edges.T)
+    closed, widest = arm.hand_points(0), arm.gripper.widest_opening
+    # A hinged jaw moves on an arc. Its corners are taken to follow the chord over the openings at which it grasps.
+    opened = closed + (arm.hand_points(widest) - closed) / widest
+    return GripperOutline(closed, opened, edges.T)
 
 
 def angles(directions: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -21,6 +21,8 @@ NEARLY = 0.1
 """Fingers this near their commanded opening are out of the way."""
 RETREAT, RETREAT_SPEED = 0.06, 0.12
 RELEASE_SECONDS = 3.0
+JAW_ROOM = 0.005
+"""How far a fixed jaw keeps from an object, as the hand comes and goes."""
 SLACK = 0.03
 """How much wider the fingers open to let go of something, in metres."""
 
@@ -77,11 +79,16 @@ def release(
     scene: Scene, body: SceneObject, pose: np.ndarray, opening: float, until: Callable[[], bool] | None = None
 ) -> Iterator[Action]:
     """Opens the fingers at a pose, then backs away along them: until `until` holds, or else for the whole retreat."""
+    gripper = scene.arm.gripper
+    freed = gripper.opening_for(gripper.width(scene.arm.opening) + 2 * JAW_ROOM)
+    # A fixed jaw does not open, so the hand moves it aside.
+    aside = (gripper.grasp_centre(scene.arm.opening) - gripper.grasp_centre(freed))[1] * pose[:3, 1]
+    pose = shifted(pose, aside)
     backed_off = shifted(pose, -RETREAT * pose[:3, 0])
     command = pose
     for _ in scene.frames(RELEASE_SECONDS):
         if until() if until else pose_errors(scene.tool_pose, backed_off)[0] < RETREAT / 3:
             return
-        if not scene.arm.holds(body) and scene.arm.opening > opening - NEARLY:
+        if not scene.arm.holds(body) and scene.arm.opening > max(opening - NEARLY, min(freed, opening - SHUT)):
             command = step_towards(scene.tool_pose, backed_off, RETREAT_SPEED / scene.rate, TURN_SPEED / scene.rate)
         yield Action(command, opening)

@@ -14,7 +14,7 @@ from hypersim.scene.grasps import Grasps, sample_grasps, sample_part_grasps, sta
 from hypersim.scene.scene_object import ObjectState
 from hypersim.skills.failures import ExpertFailure, Fault
 from hypersim.skills.gripper_outline import TIP_GAP, angles, outline_of
-from hypersim.skills.motions import close_on, move_to
+from hypersim.skills.motions import JAW_ROOM, close_on, move_to
 from hypersim.skills.scene import Scene
 from hypersim.skills.skill import ROOMY, UP, Action, Candidates, Skill
 
@@ -23,8 +23,12 @@ LEAN, LEAN_FROM, LEAN_FULLY = 0.3, 0.11, 0.03
 LEVEL = 0.5
 """The fingers close along a line whose slope has at most this sine."""
 SQUARE = 0.85
+MOST_LEAN = 0.4
+"""How far from a grasp's rotation the hand of an arm with five joints, or at the end of its reach, may be."""
 SPARE_WIDTH = 0.003
 FULL_SLACK = 0.05
+JAW_SLACK = 0.022
+"""A single moving jaw opens at most this much wider than the object, since more gives the fixed one no room."""
 TWIST_ROOM = 0.015
 """How much wider the fingers open for each radian by which they are not square to the object."""
 PITCH_COST, ROLL_COST, TWIST_COST, NARROW_COST, TURN_COST = 1.5, 2.0, 2.0, 12.0, 0.6
@@ -177,18 +181,21 @@ class Pick(Skill):
         x = _approach(container, state) + pitch[:, None] * np.cross(y, UP) + roll[:, None] * y
         poses = from_vector(np.c_[apply(state.pose, grasps.centres)[which], x, y])
         widths = grasps.widths[which]
-        grasp_centres = gripper.grasp_centre(gripper.opening_for(widths))
-        poses[:, :3, 3] -= np.einsum("nij,nj->ni", poses[:, :3, :3], grasp_centres)
         gaps = np.minimum(widths / np.cos(twist) + TWIST_ROOM * np.abs(twist) + slack, gripper.max_width)
+        if gripper.has_fixed_jaw:
+            gaps = np.minimum(gaps, widths + JAW_SLACK)
+        # A fixed jaw needs a little room on its side too. The moving one then pushes the object against it.
+        grasp_centres = gripper.grasp_centre(gripper.opening_for(np.minimum(gaps, widths + 2 * JAW_ROOM)))
+        poses[:, :3, 3] -= np.einsum("nij,nj->ni", poses[:, :3, :3], grasp_centres)
         outline = outline_of(scene.arm.model)
-        fingertip_depth = outline.tip * -poses[:, 2, 0] + gaps / 2 * np.abs(poses[:, 2, 1])
+        fingertip_depth = (outline.tip + grasp_centres[:, 0]) * -poses[:, 2, 0] + gaps / 2 * np.abs(poses[:, 2, 1])
         poses[:, 2, 3] = np.maximum(poses[:, 2, 3], state.bottom + fingertip_depth + TIP_GAP)
 
         costs = grasps.costs[which] + PITCH_COST * np.abs(pitch) + ROLL_COST * np.abs(roll) + TWIST_COST * np.abs(twist)
         costs += NARROW_COST * (FULL_SLACK - slack) + TURN_COST * angles(y, scene.tool_pose[:3, 1])
         openings = gripper.opening_for(gaps)
         wall_gaps = outline.wall_gaps(container, poses, openings) if container else ROOMY
-        return Candidates(poses, openings, costs, wall_gaps=wall_gaps)
+        return Candidates(poses, openings, costs, wall_gaps=wall_gaps, lean=MOST_LEAN)
 
 
 def _approach(container: ObjectState | None, state: ObjectState) -> np.ndarray:

@@ -13,7 +13,7 @@ from hypersim.skills import predicates
 from hypersim.skills.failures import ExpertFailure, Fault
 from hypersim.skills.motions import release, releasing_opening
 from hypersim.skills.scene import RESTING_GAP, Scene
-from hypersim.skills.skill import ABOVE_TARGET, OPEN, UP, Action, Candidates, CarryingSkill, Subtask, in_words
+from hypersim.skills.skill import ABOVE_TARGET, UP, Action, Candidates, CarryingSkill, Subtask, in_words
 
 YAWS = np.radians(np.arange(-150, 181, 30))
 TURN_COST = 0.6
@@ -26,6 +26,8 @@ GRID, SPOTS = 9, 10
 """Free spots are sought on a grid with this many lines each way, and this many of them are tried."""
 FINGER_ROOM, PACKED_ROOM = 0.035, 0.012
 """The room around an object that is wanted where there is plenty, and where a container must be packed."""
+SETTING_LEAN, DROPPING_LEAN = 0.25, 0.7
+"""How far the hand may lean, where it must, as it sets an object down and as it drops one."""
 YAW_TOLERANCE = math.radians(10)
 
 
@@ -97,7 +99,7 @@ class Place(CarryingSkill):
         top = faces[2 if self.settings.upright else faces[:, 2].argmax()]
         levelled = Rotation.align_vectors([UP], [top])[0].as_matrix() @ scene.tool_pose[:3, :3]
         poses = self.poses_over(scene, spot, height, levelled, yaws)
-        return Candidates(poses, releasing_opening(scene), TURN_COST * np.abs(yaws), tolerance)
+        return Candidates(poses, releasing_opening(scene), TURN_COST * np.abs(yaws), tolerance, lean=SETTING_LEAN)
 
     def poses_over(
         self, scene: Scene, spot: np.ndarray, height: float, tool_rotation: np.ndarray, yaws: np.ndarray
@@ -137,17 +139,18 @@ class PlaceIn(Place):
             return
         container = self.target.state
         height = max(container.region.height + HOVER, container.top - UNDER_THE_RIM)
-        pointing = scene.arm.model.home_pointing
+        pointing = scene.arm.home_pose[:3, :3]
         costs = TURN_COST * np.abs(YAWS)
         spots = self.free_spots(scene)
         if not spots:
             spots = [self.middle()]
             if container.edge_distances(spots[0]).min() > self.held.radius + LOOSELY:
-                yield Candidates(self.poses_over(scene, spots[0], height, pointing, YAWS), OPEN, costs, LOOSELY)
+                poses = self.poses_over(scene, spots[0], height, pointing, YAWS)
+                yield Candidates(poses, scene.arm.gripper.widest_opening, costs, LOOSELY, lean=DROPPING_LEAN)
         for spot in spots:
             yield self.set_down(scene, spot, height, tolerance=CAREFULLY)
         over_the_rim = self.poses_over(scene, spots[0], container.top + HOVER, pointing, YAWS)
-        yield Candidates(over_the_rim, releasing_opening(scene), costs + 1, CAREFULLY)
+        yield Candidates(over_the_rim, releasing_opening(scene), costs + 1, CAREFULLY, lean=DROPPING_LEAN)
 
     def is_placed(self, scene: Scene) -> bool:
         return predicates.is_inside(scene, self.held, self.target)

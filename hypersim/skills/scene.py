@@ -15,17 +15,14 @@ from hypersim.scene.scene_object import ObjectState, SceneObject
 
 RESTING_GAP = 0.006
 """An object this near above a surface stands on it."""
-PAD_PATCH = 0.003
-"""The lever, in metres, with which a soft pad's friction resists an object's twisting between the fingers."""
 IN_REACH = 0.001
+SLIGHT_LEAN = 0.15
 
 
 class SceneArm:
     """One arm and its gripper in a running simulation."""
 
     def __init__(self, index: int, physics: ArticulatedArm, cell_from_base: np.ndarray) -> None:
-        for pad in frozenset.union(*physics.model.gripper.pads):
-            physics.world.call("changeDynamics", physics.body, pad, spinningFriction=PAD_PATCH)
         self.index = index
         self.physics = physics
         self.model = physics.model
@@ -55,9 +52,15 @@ class SceneArm:
         start = self.joints if seed is None else seed
         return self.model.chain.inverse_kinematics(self._base_from_cell @ cell_from_tool, start)
 
+    def reach_position(self, cell_from_tool: np.ndarray) -> tuple[np.ndarray, float, float]:
+        """The joints that bring the tool to a pose's position, leaning if they must; the distance and angle left."""
+        return self.model.chain.reach_position(self._base_from_cell @ cell_from_tool, self.joints)
+
     def reaches(self, position: np.ndarray) -> bool:
-        """Whether the tool, pointing as it does at home, can come to a position."""
-        return self.inverse_kinematics(rigid(self.model.home_pointing, position), self.model.home)[1] < IN_REACH
+        """Whether the tool, pointing as it does at home, can come to a position. A five-joint arm may lean a little."""
+        pose = self._base_from_cell @ rigid(self.home_pose[:3, :3], position)
+        _, distance, angle = self.model.chain.reach_position(pose, self.model.home)
+        return distance < IN_REACH and angle <= (SLIGHT_LEAN if len(self.model.home) < 6 else 0)
 
     def touches(self, body: SceneObject) -> bool:
         return bool(self._links_on(body))

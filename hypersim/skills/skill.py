@@ -47,6 +47,8 @@ class Candidates:
     """How near the tool must come, in metres."""
     paths: np.ndarray | None = None
     """(N, K, 4, 4): tool poses that the interaction passes through, which must also be within reach and clear."""
+    lean: float = 0.0
+    """How far, in radians, the hand may lean from a pose that the arm's joints cannot give it."""
     by_joints: bool = False
     """Whether the arm goes there along a line in joint space, with its load upright. A straight motion of the tool
     can wind the wrist up on the way, and leave no room for a long turn."""

@@ -82,7 +82,7 @@ class Study(Settings):
     """How many layouts each split holds. Unless given, `train` grows with the episodes and `eval` with the trials."""
     randomisation: RandomisationSettings = RandomisationSettings()
     """What varies between episodes, equally in all generated datasets."""
-    adversary: AdversarySettings = AdversarySettings()
+    adversary: AdversarySettings = Field({}, validate_default=True)
     """How the target is moved in `ad_sim`, `3dgs_ad_sim` and perturbed trials."""
     render: RenderSettings = RenderSettings()
     """Picture quality."""
@@ -185,6 +185,15 @@ class Study(Settings):
         if any(_needs_other_robot(task, robot) for task in info.data.get("tasks", {}).values()):
             return surface
         return {"size": [round(side * robot.task_scale, 4) for side in SurfaceSettings().size]} | surface
+
+    @field_validator("adversary", mode="before")
+    @classmethod
+    def _size_moves_to_robot(cls, adversary: Any, info: ValidationInfo) -> Any:
+        robot, full_size = info.data.get("robot"), AdversarySettings()
+        if not isinstance(adversary, dict) or robot is None:
+            return adversary
+        shift = [round(distance * robot.task_scale, 4) for distance in full_size.shift]
+        return {"shift": shift, "clearance": round(full_size.clearance * robot.task_scale, 4)} | adversary
 
     @field_validator("policies", "datasets", "scans", "demos", mode="before")
     @classmethod
