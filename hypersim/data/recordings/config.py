@@ -1,8 +1,9 @@
 """The study's settings for reading a robot's recordings."""
 
-from typing import Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
+from pydantic import BaseModel, Discriminator, Field, NonNegativeInt, PositiveFloat, Tag, model_validator
 
 from hypersim.data.config import VideoSettings
 from hypersim.errors import InputError
@@ -45,6 +46,44 @@ class RecordedCamera(Settings):
         return self
 
 
+def _shape(value: Any) -> str:
+    """Picks a setting's form by what was typed, so that an error speaks of that form alone.
+
+    The tags have brackets, which keep them out of error messages.
+    """
+    if isinstance(value, Mapping | BaseModel):
+        return "[map]"
+    return "[list]" if isinstance(value, list | tuple) else "[value]"
+
+
+def _map_or_other(value: Any) -> str:
+    return "[map]" if isinstance(value, Mapping) else "[other]"
+
+
+def _list_or_other(value: Any) -> str:
+    return "[list]" if isinstance(value, list | tuple) else "[other]"
+
+
+_One = Annotated[ColumnSelection, Tag("[other]")]
+_Several = Annotated[tuple[ColumnSelection, ...], Tag("[list]")]
+Grippers = Annotated[_One | _Several, Discriminator(_list_or_other)]
+GripperCommands = Annotated[
+    Annotated[ColumnSelection, Tag("[map]")] | _Several | Annotated[Literal["next_state"], Tag("[value]")],
+    Discriminator(_shape),
+]
+GripperRanges = Annotated[
+    Annotated[GripperRange, Tag("[other]")] | Annotated[dict[str, GripperRange], Tag("[map]")],
+    Discriminator(_map_or_other),
+]
+Calibrations = Annotated[
+    Annotated[InputPath, Tag("[other]")] | Annotated[dict[str, InputPath], Tag("[map]")], Discriminator(_map_or_other)
+]
+Goals = Annotated[
+    Annotated[NonNegativeInt, Tag("[other]")] | Annotated[dict[EpisodePattern, NonNegativeInt], Tag("[map]")],
+    Discriminator(_map_or_other),
+]
+
+
 class JointConversion(Settings):
     """One joint's position in the robot's model is `sign * scale * recorded + offset`."""
 
@@ -67,29 +106,29 @@ class DemoSettings(Settings):
     """By the task's camera names; one that is left out is looked for as `observation.images.NAME`."""
     joints: tuple[ColumnSelection, ...] = Field((ColumnSelection(source="observation.state"),), min_length=1)
     """The measured joints of all the arms; several entries are joined in order."""
-    gripper: ColumnSelection | tuple[ColumnSelection, ...] = ColumnSelection(source="observation.state")
+    gripper: Grippers = ColumnSelection(source="observation.state")
     """The measured opening: one number for each arm, named `gripper` (or `left_gripper` and so on) unless picked."""
     joint_commands: tuple[ColumnSelection, ...] | Literal["next_state"] | None = None
     """The absolute joint targets. By default the `action` column, or the next state if there is none."""
-    gripper_command: ColumnSelection | tuple[ColumnSelection, ...] | Literal["next_state"] | None = None
+    gripper_command: GripperCommands | None = None
     """Likewise. From the next state, the command is fully open or fully closed, so that a grasp squeezes."""
     angle_unit: Literal["rad", "deg", "range_m100_100"] | None = None
     """Of the hinges and their commands: by default `rad`, or with `calibration` whichever the numbers show.
     `range_m100_100` is LeRobot's -100 to 100 of each motor's calibrated range."""
-    calibration: InputPath | dict[str, InputPath] | None = None
+    calibration: Calibrations | None = None
     """The follower arm's file from `lerobot-calibrate`; or one for each arm, under `left` and `right`."""
     joint_conversion: dict[str, JointConversion] = Field(default_factory=dict)
     """A scale, sign and offset for joints that need their own, by the robot's names."""
-    gripper_range: GripperRange | dict[str, GripperRange] | None = None
+    gripper_range: GripperRanges | None = None
     """The measured value when closed, then when open; or that for each arm, under `left` and `right`.
     By default it is 0 to 1, or with `calibration` 0 to 100."""
-    gripper_command_range: GripperRange | dict[str, GripperRange] | None = None
+    gripper_command_range: GripperRanges | None = None
     """The same for the command, if it differs."""
     clock: Literal["auto", "arrival"] = "auto"
     """`auto` times a bag's messages by their headers' stamps where those are sound, and `arrival` never does."""
     exclude: tuple[EpisodePattern, ...] = ()
     """Failed episodes: a bag's name, an episode's number or a range such as `3-9`, or `DATASET/3` among several."""
-    goal: NonNegativeInt | dict[EpisodePattern, NonNegativeInt] | None = None
+    goal: Goals | None = None
     """Which of the task's goals the episodes show; or a goal for each folder, recorded prompt or range of episodes.
     A task with several goals needs it, unless the episodes have a `goal` column or the task's own instructions."""
     trim_idle: bool = True

@@ -68,16 +68,19 @@ def write_overlay_video(
 
 
 def overlay_frames(episode: RawEpisode, robot: "RobotModel", settings: DemoSettings) -> Iterator[np.ndarray]:
-    """(HEIGHT, W, 3) RGB images at the task's rate: the undistorted cameras side by side, under the robot's model."""
+    """(HEIGHT, W, 3) RGB images at the task's rate: the undistorted cameras side by side, under the robot's arms.
+
+    The body is left out, since the table and other things that hide it in the video are not in the model.
+    """
     mapped = map_episode(episode, robot, settings)
     cameras = {name: _shown_camera(video.lens) for name, video in mapped.videos.items()}
     recorded = {name: video.at(mapped.motion.times, cameras[name]) for name, video in mapped.videos.items()}
     renderer = RasterRenderer(RenderSettings())
-    renderer.set_scene(robot.drawables(), Lighting(background=_KEY))
+    renderer.set_scene(robot.drawables()[1:], Lighting(background=_KEY))
     for state in track(mapped.motion.state, "Drawing the robot over the video"):
         link_poses = robot.link_poses(state)
         views = [View(cameras[name], view.world_from_camera) for name, view in robot.views(link_poses).items()]
-        renders = renderer.render(link_poses, views)
+        renders = renderer.render(link_poses[1:], views)
         yield np.hstack([_blend(next(recorded[name]), render) for name, render in zip(cameras, renders, strict=True)])
 
 
