@@ -10,13 +10,13 @@ import numpy as np
 from hypersim.data.config import VideoSettings
 from hypersim.data.schema import Columns, image_key, pixel_format, to_columns
 from hypersim.data.statistics import Moments
+from hypersim.data.video import COLOR_TAGS
 from hypersim.sim.episode import Episode
 
 # BT.601 with limited range, which is what every decoder assumes of a small video, tagged or not.
 _YUV_FROM_RGB = np.array(
     [[65.481, 128.553, 24.966, 16 * 255], [-37.797, -74.203, 112, 128 * 255], [112, -93.786, -18.214, 128 * 255]]
 ) / np.float64(255)
-_TAGS = {"colorspace": "smpte170m", "color_range": "tv"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ def _encode_clip(images: np.ndarray, rate: int, settings: VideoSettings) -> byte
     options = {"preset": "ultrafast", "crf": str(settings.crf), "g": str(settings.keyframe_interval), "threads": "1"}
     file = io.BytesIO()
     with av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", rate, options | _TAGS, width=width, height=height, pix_fmt=layout)
+        stream = container.add_stream("libx264", rate, options | COLOR_TAGS, width=width, height=height, pix_fmt=layout)
         for position, image in enumerate(images):
             frame = to_frame(image)
             frame.pts = position

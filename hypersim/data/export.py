@@ -1,5 +1,10 @@
-"""Exporting to LeRobot v2.1, which openpi trains from: a file an episode. Video is cut, not encoded again."""
+"""Exporting to LeRobot v2.1, which openpi trains from: a file an episode, and openpi's own files beside them.
 
+openpi takes a chunk of actions from anywhere in an episode, and has no mask for those that follow a perturbation, which
+nothing in the observation foretells. So each perturbation starts a new episode here.
+"""
+
+import itertools
 import json
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,10 +17,12 @@ from hypersim.data.encode import EncodedEpisode
 from hypersim.data.metadata_writer import MetadataWriter
 from hypersim.data.mixture import Domain, open_mixture
 from hypersim.data.mixture_config import MixtureSettings
+from hypersim.data.openpi import write_openpi_files
 from hypersim.data.parquet import write_columns
 from hypersim.data.reader import Dataset
-from hypersim.data.schema import FILES_A_CHUNK, Description, image_key, to_columns
+from hypersim.data.schema import COLUMNS, FILES_A_CHUNK, Columns, Description, image_key, to_columns
 from hypersim.data.statistics import Moments
+from hypersim.data.video import excerpt
 from hypersim.errors import InputError
 from hypersim.stage import Metrics, track
 
@@ -28,7 +35,7 @@ MAX_EPISODES = 1_000_000
 def export_dataset_v21(folder: Path, out: Path) -> Metrics:
     """Every episode of a dataset, with all its columns. `out` must be new or empty."""
     dataset = Dataset(folder)
-    episodes = (_cut(dataset, index) for index in range(len(dataset)))
+    episodes = (_between_perturbations(dataset, index) for index in range(len(dataset)))
     return _write(out, Description(declaration=dataset.declaration, source=dataset.source), episodes, len(dataset))
 
 
@@ -40,10 +47,10 @@ def export_v21(datasets: Mapping[str, Path], mixture: MixtureSettings, out: Path
     domains = open_mixture(datasets, mixture)
     copies = _copies(domains)
 
-    def episodes() -> Iterator[EncodedEpisode]:
+    def episodes() -> Iterator[list[EncodedEpisode]]:
         for domain, counts in zip(domains, copies, strict=True):
             for index, count in zip(domain.train, counts, strict=True):
-                yield from [_cut(domain.dataset, index, from_sim=domain.simulated)] * count
+                yield from [_between_perturbations(domain.dataset, index, from_sim=domain.simulated)] * count
 
     first = domains[0].dataset
     description = Description(declaration=first.declaration, source=first.source)
@@ -76,20 +83,28 @@ def _realised_shares(domains: list[Domain], copies: list[np.ndarray]) -> np.ndar
     return np.array(frames) / sum(frames)
 
 
-def _cut(dataset: Dataset, index: int, from_sim: bool | None = None) -> EncodedEpisode:
+def _between_perturbations(dataset: Dataset, index: int, from_sim: bool | None = None) -> list[EncodedEpisode]:
+    """An episode in parts, of which each but the first starts at a perturbation."""
     episode = dataset.episode(index)
     if from_sim is None:
         columns = to_columns(episode)
     else:
         columns = to_columns(replace(episode, labels=None)) | {"from_sim": np.full(len(episode), int(from_sim))}
-    statistics = {name: Moments.of_column(values) for name, values in columns.items()}
-    statistics |= {image_key(camera): Moments.of_images(frames) for camera, frames in episode.images.items()}
+    perturbations = np.flatnonzero(episode.labels.perturbed).tolist() if episode.labels else []
     clips = {image_key(camera): dataset.clip(index, camera) for camera in episode.images}
-    return EncodedEpisode(columns, clips, statistics, episode.instruction)
+    parts = []
+    for start, stop in itertools.pairwise(sorted({0, *perturbations, len(episode)})):
+        part = {name: values[start:stop] for name, values in columns.items()}
+        statistics = {name: Moments.of_column(values) for name, values in part.items()}
+        for camera, frames in episode.images.items():
+            statistics[image_key(camera)] = Moments.of_images(frames[start:stop])
+        excerpts = {key: excerpt(clip, dataset.declaration.rate, start, stop) for key, clip in clips.items()}
+        parts.append(EncodedEpisode(part, excerpts, statistics, episode.instruction))
+    return parts
 
 
-def _write(out: Path, description: Description, episodes: Iterable[EncodedEpisode], total: int) -> Metrics:
-    """`out` appears only once it is whole."""
+def _write(out: Path, description: Description, episodes: Iterable[list[EncodedEpisode]], total: int) -> Metrics:
+    """Writes the parts of `total` episodes. `out` appears only once it is whole."""
     out = out.resolve()
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is not empty; export to a new folder")
@@ -98,7 +113,7 @@ def _write(out: Path, description: Description, episodes: Iterable[EncodedEpisod
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as temporary:
             draft = Path(temporary) / "dataset"
-            _write_files(draft, metadata, track(episodes, "Exporting", total))
+            _write_files(draft, metadata, itertools.chain.from_iterable(track(episodes, "Exporting", total)))
             draft.replace(out)
     except OSError as error:
         raise InputError(f"cannot export to {out}: {error.strerror}") from error
@@ -107,7 +122,9 @@ def _write(out: Path, description: Description, episodes: Iterable[EncodedEpisod
 
 def _write_files(out: Path, metadata: MetadataWriter, episodes: Iterable[EncodedEpisode]) -> None:
     (out / "meta").mkdir(parents=True)
+    motions: list[Columns] = []
     for entry in map(metadata.enter, episodes):
+        motions.append({name: entry.columns[name] for name in (COLUMNS["state"], COLUMNS["action"])})
         place = {"episode_chunk": entry.index // FILES_A_CHUNK, "episode_index": entry.index}
         write_columns(out / _DATA.format(**place), [entry.columns])
         for key, clip in entry.episode.clips.items():
@@ -124,6 +141,7 @@ def _write_files(out: Path, metadata: MetadataWriter, episodes: Iterable[Encoded
         "total_chunks": -(-metadata.episodes // FILES_A_CHUNK),
     }
     metadata.write_info(out, "v2.1", {**counts, "data_path": _DATA, "video_path": _VIDEO})
+    write_openpi_files(out / "openpi", metadata.description.declaration, motions)
 
 
 def _append(path: Path, row: dict) -> None:

@@ -1,4 +1,4 @@
-"""Decoding video files, and joining and cutting encoded clips without decoding them."""
+"""Decoding video files, and joining and cutting encoded clips without changing their pixels."""
 
 import io
 import itertools
@@ -10,10 +10,13 @@ from typing import Any, BinaryIO
 import av
 import numpy as np
 from av.container import InputContainer
+from av.video.frame import PictureType
 from av.video.reformatter import VideoReformatter
 
 from hypersim.errors import InputError
 
+COLOR_TAGS = {"colorspace": "smpte170m", "color_range": "tv"}
+"""BT.601 with limited range, as all our videos are encoded."""
 # From version 17 PyAV converts colours on every core, which doubles the cost of small frames. LeRobot pins version 15.
 _ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.split(".")[0]) >= 17 else {}
 
@@ -61,6 +64,32 @@ def cut(path: Path, rate: int, start: float, count: int) -> bytes:
         _seek(source, rate, start)
         _mux(itertools.islice(source.demux(video=0), count), rate, clip)
     return clip.getvalue()
+
+
+def excerpt(clip: bytes, rate: int, start: int, stop: int) -> bytes:
+    """The frames from `start` up to `stop` of a clip without B-frames, with the very same pixels.
+
+    Its packets are copied if `start` is a keyframe. Otherwise its decoded planes are encoded again, without loss.
+    """
+    file = io.BytesIO()
+    with av.open(io.BytesIO(clip), "r", format="mp4") as source:
+        packets = [packet for packet in source.demux(video=0) if packet.size]
+        if packets[start].is_keyframe:
+            _mux(packets[start:stop], rate, file)
+            return file.getvalue()
+    with av.open(io.BytesIO(clip), "r", format="mp4") as source, av.open(file, "w", format="mp4") as output:
+        codec = source.streams.video[0].codec_context
+        codec.thread_count = 1
+        options = {"preset": "ultrafast", "qp": "0", "g": str(rate), "threads": "1", **COLOR_TAGS}
+        stream = output.add_stream("libx264", rate, options, width=codec.width, height=codec.height)
+        stream.pix_fmt = codec.pix_fmt or stream.pix_fmt
+        for position, frame in enumerate(itertools.islice(source.decode(video=0), start, stop)):
+            frame.time_base = Fraction(1, rate)
+            frame.pts = position
+            frame.pict_type = PictureType.NONE
+            output.mux(stream.encode(frame))
+        output.mux(stream.encode())
+    return file.getvalue()
 
 
 def _seek(container: InputContainer, rate: float, start: float) -> None:

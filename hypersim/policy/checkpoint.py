@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -69,13 +70,27 @@ def load_policy(folder: Path | str, device: str = "cpu") -> Policy:
 def pack_policy(folder: Path, device: str = "cpu") -> Callable[[], Policy]:
     """`load_policy` as a function that can be pickled.
 
-    It holds the weights that HyperSim trained, for a worker that cannot see `folder`. An external policy needs it.
+    Pickled, it holds the weights that HyperSim trained, for a worker that cannot see `folder`; an external policy needs
+    that folder. In this process it holds none, so a large checkpoint is in memory only once, as the network.
     """
     card = read_card(folder)
     if card.external:
         return functools.partial(load_policy, folder, device)
-    config, weights = _verified(folder, card)
-    return functools.partial(_chunked_policy, config, weights.read_bytes(), device)
+    return _PolicyLoader(*_verified(folder, card), device)
+
+
+@dataclass(frozen=True)
+class _PolicyLoader:
+    config: ModelConfig
+    weights: Path | bytes
+    device: str
+
+    def __call__(self) -> Policy:
+        return _chunked_policy(self.config, self.weights, self.device)
+
+    def __reduce__(self) -> tuple[type, tuple[ModelConfig, bytes, str]]:
+        weights = self.weights if isinstance(self.weights, bytes) else self.weights.read_bytes()
+        return _PolicyLoader, (self.config, weights, self.device)
 
 
 def _verified(folder: Path, card: ModelCard) -> tuple[ModelConfig, Path]:

@@ -1,9 +1,12 @@
 """Safetensors files. Weights that do not load in full are an error, never a partly random network."""
 
+import functools
 import itertools
+from collections.abc import Callable
 from pathlib import Path
 
-from safetensors import SafetensorError
+import torch
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load, load_file, save_file
 from torch import Tensor, nn
 
@@ -11,7 +14,7 @@ from hypersim.errors import InputError
 
 
 def read_weights(source: Path | bytes) -> dict[str, Tensor]:
-    """The tensors of a file, or of its bytes."""
+    """The tensors of a file, or of its bytes. A file is mapped, so its tensors take no memory until they are read."""
     try:
         return load(source) if isinstance(source, bytes) else load_file(source)
     except (OSError, SafetensorError) as error:
@@ -25,17 +28,39 @@ def save_weights(network: nn.Module, file: Path) -> None:
 
 
 def load_weights(network: nn.Module, source: Path | bytes, unused: tuple[str, ...] = ()) -> None:
-    """Fills all of `network`. Only tensors whose names start with one of `unused` may be left over."""
-    fill(network, {name: t for name, t in read_weights(source).items() if not name.startswith(unused)}, _named(source))
+    """Fills all of `network`. Only tensors whose names start with one of `unused` may be left over.
+
+    A file is read one tensor at a time, so loading needs the network's memory and that of its largest tensor.
+    """
+    given = {name: tensor for name, tensor in read_weights(source).items() if not name.startswith(unused)}
+    fill(network, given, _named(source), None if isinstance(source, bytes) else functools.partial(_read_one, source))
 
 
-def fill(network: nn.Module, given: dict[str, Tensor], subject: str) -> None:
-    """Copies `given` into `network`, if the two match tensor for tensor."""
-    try:
-        missing, unknown = map(set, network.load_state_dict(given, strict=False))
-    except RuntimeError as error:
-        raise InputError(f"{subject} does not fit the network: {str(error).splitlines()[1].strip()}") from error
-    absent = {names[0] for names in _aliases(network.state_dict(keep_vars=True)) if missing.issuperset(names)}
+def fill(
+    network: nn.Module, given: dict[str, Tensor], subject: str, read: Callable[[str], Tensor] | None = None
+) -> None:
+    """Copies `given` into `network`, if the two match tensor for tensor. `read` may supply the values by name."""
+    targets = network.state_dict(keep_vars=True)
+    _require_match(targets, given, subject)
+    with torch.no_grad():
+        for name, tensor in given.items():
+            targets[name].copy_(read(name) if read else tensor)
+
+
+def _read_one(file: Path, name: str) -> Tensor:
+    """A tensor in a mapping of its own, whose pages are given back as soon as it is dropped."""
+    with safe_open(file, "pt") as tensors:
+        return tensors.get_tensor(name)
+
+
+def _require_match(targets: dict[str, Tensor], given: dict[str, Tensor], subject: str) -> None:
+    for name in sorted(targets.keys() & given.keys()):
+        if given[name].shape != targets[name].shape:
+            shapes = f"{tuple(given[name].shape)}, not {tuple(targets[name].shape)}"
+            raise InputError(f"{subject} does not fit the network: size mismatch for {name}, which is {shapes}")
+    missing = targets.keys() - given.keys()
+    unknown = given.keys() - targets.keys()
+    absent = {names[0] for names in _aliases(targets) if missing.issuperset(names)}
     problems = (("missing", absent), ("unknown", unknown))
     if found := [f"{len(names)} tensors are {kind}, such as {min(names)}" for kind, names in problems if names]:
         raise InputError(f"{subject} does not fit the network: {'; '.join(found)}")
