@@ -159,6 +159,11 @@ def _add_outputs(commands: Any) -> None:
     robot.add_argument("--stand-in", action="store_true", help="rehearse on the stand-in; no record counts as physical")
     _scan(robot)
 
+    bridge = _command(commands, "bridge", "deploy:bridge", "Write the one file that connects a robot under ROS 1 or 2.")
+    bridge.add_argument(
+        "out", type=Path, metavar="FILE", nargs="?", default="hypersim_bridge.py", help="(default: hypersim_bridge.py)"
+    )
+
 
 def _command(commands: Any, name: str, target: str, summary: str) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary)

@@ -1,8 +1,7 @@
-"""An operator's session of trials: every policy on the same set-ups, in an order that the operator cannot know."""
+"""An operator's campaign of trials: every policy on the same set-ups, resumed where the records end."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -12,34 +11,22 @@ from hypersim.deploy.adapters.connect import connect
 from hypersim.deploy.client import served_entry
 from hypersim.deploy.config import DeploySettings
 from hypersim.deploy.dry_run import dry_run as try_without_motion
-from hypersim.deploy.operator import Operator, Quit, Rehearsal, Void
 from hypersim.deploy.robot import Robot
 from hypersim.deploy.safety import SafeArm
-from hypersim.deploy.setups import picture_path, rules, write_booklet
-from hypersim.deploy.terminal import Console, KeyWatch, Terminal
+from hypersim.deploy.schedule import blind_order
+from hypersim.deploy.session import Progress, Session
+from hypersim.deploy.setups import SETUPS, rules, write_booklet
+from hypersim.deploy.surroundings import UNGUARDED, Surroundings
+from hypersim.deploy.terminal import Console, Terminal
 from hypersim.deploy.unattended import SimulatedRobot
 from hypersim.errors import HyperSimError, InputError
 from hypersim.evaluation.batch import tickets
-from hypersim.evaluation.clips import Clip
 from hypersim.evaluation.config import EvaluationSettings
-from hypersim.evaluation.inbox import read_inbox, recorded
 from hypersim.evaluation.policy_ref import PolicyRef
-from hypersim.evaluation.protocol import LoadedPolicy, TrialSpec, run_trial
-from hypersim.evaluation.records import Source, Trial, condition_name, setup_of, short_weights
-from hypersim.evaluation.sheets import write_sheet
+from hypersim.evaluation.protocol import LoadedPolicy
+from hypersim.evaluation.records import Source
 from hypersim.scene.layout import Layout
 from hypersim.sim.task_setup import TaskSetup
-from hypersim.store.files import flush
-
-SETUPS = "setups"
-
-
-@dataclass(frozen=True)
-class Progress:
-    """How a session ended."""
-
-    recorded: int
-    left: int
 
 
 def run_campaign(
@@ -54,127 +41,82 @@ def run_campaign(
     key: str | None = None,
     robot: Robot | None = None,
     console: Console | None = None,
+    scan: np.ndarray | None = None,
 ) -> Progress:
     """Runs the trials that `folder` has no record of yet, and records each as it ends.
 
-    A label in `servers` is run by that server, and checked against its checkpoint if it has one. Without `robot`, the
-    study's `deploy.connection` is used.
+    Args:
+        cell: The robot at its task.
+        layouts: The evaluation layouts.
+        checkpoints: The policies, by label.
+        servers: The address of each label that a server runs. It is checked against its checkpoint, if it has one.
+        folder: The task's folder of trial records.
+        evaluation: How many trials there are, and how long.
+        deploy: How to reach the robot, and its limits.
+        dry_run: Whether to stop short of the first command.
+        key: The key of the policy servers and of the ROS bridge.
+        robot: Takes the place of `deploy.connection`.
+        console: Takes the place of the terminal.
+        scan: (N, 3, 3) triangles of the whole scan in the cell frame, if the robot's pose in it is registered.
     """
-    entries = _entries(checkpoints, servers, deploy, key)
-    for entry in entries.values():
-        entry.require(cell.robot.declaration())
-    protocol = tickets(layouts, evaluation.physical_trials, cell.task)
-    entrants = {label: LoadedPolicy(entry.load(), entry.weights) for label, entry in entries.items()}
+    is_simulated = isinstance(robot, SimulatedRobot)
+    surroundings = Surroundings.simulated(cell) if is_simulated else Surroundings.physical(cell, deploy, scan)
+    is_guarded = is_simulated or surroundings.is_guarded
+    if not (is_guarded or dry_run):
+        raise InputError(UNGUARDED)
+    trials = tickets(layouts, evaluation.physical_trials, cell.task)
+    first_layout = trials[0].layout
     if not dry_run:
         console = console or Terminal()
     with ExitStack() as stack:
         stack.enter_context(_exclusive(folder))
-        for entrant in entrants.values():
-            stack.callback(getattr(entrant.policy, "close", lambda: None))
-        robot = stack.enter_context(closing(robot or connect(deploy, cell.robot)))
-        if isinstance(robot, SimulatedRobot):
-            robot.reset(protocol[0].layout)
+        policies = _load_policies(cell, checkpoints, servers, deploy, key)
+        for loaded in policies.values():
+            stack.callback(getattr(loaded.policy, "close", lambda: None))
+        robot = robot or connect(deploy, cell.robot, key)
         slowdown = 1 if isinstance(robot, SimulatedRobot) else deploy.slowdown
+        if dry_run or console is None:
+            stack.callback(robot.close)
+            session = None
+        else:
+            session = stack.enter_context(closing(Session(robot, cell, deploy, surroundings, slowdown, console)))
+        if isinstance(robot, SimulatedRobot):
+            robot.reset(first_layout)
         seconds = evaluation.attempt_seconds * len(cell.task.subtasks) * slowdown
-        booklet = write_booklet(cell, [one.layout for one in protocol if not one.perturbed], seconds, folder / SETUPS)
+        booklet = write_booklet(cell, [one.layout for one in trials if not one.perturbed], seconds, folder / SETUPS)
         say = console.say if console else print
         say("\n".join(["", *rules(cell, seconds), f"Pictures of the set-ups: {booklet.resolve().as_uri()}"]))
-        if dry_run or console is None:
-            try_without_motion(robot, cell, protocol[0].layout, entrants, deploy.safety, folder / SETUPS, say)
-            return Progress(0, len(protocol) * len(entrants))
-        if slowdown > 1:
-            say(f"The arm moves at 1/{slowdown} speed. Keep a hand on the robot's own emergency stop.")
-        arm = SafeArm(robot, cell, deploy.safety, KeyWatch(console, cell.robot.settings.rate), slowdown)
-        stack.callback(arm.stop, "the session ended")
-        arm.observe(images=True)
-        operator: Operator
-        if isinstance(robot, SimulatedRobot):
-            source, operator = Source.STAND_IN, Rehearsal(console, arm, cell, evaluation.attempt_seconds, robot)
-        else:
-            source, operator = Source.PHYSICAL, Operator(console, arm, cell, evaluation.attempt_seconds)
-        runs = blind_order(protocol, list(entrants.values()), folder, source, np.random.default_rng())
-        return _session(runs, arm, operator, source, folder, console)
+        say(surroundings.describe())
+        if session:
+            source = Source.STAND_IN if isinstance(robot, SimulatedRobot) else Source.PHYSICAL
+            runs = blind_order(trials, policies.values(), folder, source, np.random.default_rng())
+            return session.run(runs, first_layout, evaluation.attempt_seconds, source, folder)
+        arm = SafeArm(robot, cell, deploy.safety, slowdown=slowdown, dry_run=True, surroundings=surroundings)
+        try_without_motion(arm, cell, surroundings, first_layout, policies, folder / SETUPS, say)
+        if not is_guarded:
+            raise InputError(f"The dry run passed, but a session would be refused. {UNGUARDED}")
+        return Progress(0, len(trials) * len(policies))
 
 
-def blind_order(
-    protocol: Sequence[TrialSpec],
-    entrants: Sequence[LoadedPolicy],
-    folder: Path,
-    source: Source,
-    rng: np.random.Generator,
-) -> list[tuple[TrialSpec, LoadedPolicy]]:
-    """The runs that have no record. On each set-up the policies take their turns in a new random order."""
-    rows, unique = read_inbox(folder).rows, list({entrant.weights: entrant for entrant in entrants}.values())
-    done = {entrant.weights: recorded(rows, entrant.weights, source) for entrant in unique}
-    runs = []
-    for ticket in protocol:
-        for entrant in (unique[index] for index in rng.permutation(len(unique))):
-            row = done[entrant.weights].get((ticket.number, ticket.perturbed))
-            if row is None:
-                runs.append((ticket, entrant))
-            elif row.trial.setup not in (None, setup_of(ticket.layout)):
-                raise InputError(
-                    f"{row.place} was recorded on another set-up than the study's trial {ticket.number} now is. "
-                    f"Restore the layouts, or move the earlier records out of {folder}."
-                )
-    return runs
-
-
-def _session(
-    runs: list[tuple[TrialSpec, LoadedPolicy]],
-    arm: SafeArm,
-    operator: Operator,
-    source: Source,
-    folder: Path,
-    console: Console,
-) -> Progress:
-    done = 0
-    with suppress(Quit), console.listening():
-        for turn, (ticket, entrant) in enumerate(runs, 1):
-            title = f"Run {turn} of {len(runs)}: trial {ticket.number}, {condition_name(ticket.perturbed)}"
-            console.say(f"\n{title}\n{picture_path(folder / SETUPS, ticket.number).resolve().as_uri()}")
-            clip = Clip(arm.model.settings.rate)
-            try:
-                trial = run_trial(ticket, entrant, arm, operator, source, clip)
-            except Void:
-                console.say("Not recorded: the target was never moved. By its joints the arm did not come near the")
-                console.say("target's planned place, so check the set-up and where the robot stands.")
-                continue
-            _record(folder, trial, clip.finish())
-            done += 1
-            if operator.leaving:
-                break
-    left = len(runs) - done
-    console.say(
-        f"\nRecorded {done} runs. " + (f"Run the same command for the {left} left." if left else "None is left.")
-    )
-    return Progress(done, left)
-
-
-def _record(folder: Path, trial: Trial, video: bytes) -> None:
-    """One small sheet a trial: it appears whole or not at all, and can be corrected in a spreadsheet."""
-    home = folder / trial.source / short_weights(trial.weights)
-    home.mkdir(parents=True, exist_ok=True)
-    try:
-        if video:
-            (home / f"{trial.name}.mp4").write_bytes(video)
-            flush(home / f"{trial.name}.mp4")
-    finally:
-        write_sheet(home / f"{trial.name}.csv", [trial])
-
-
-def _entries(
-    checkpoints: Mapping[str, Path | PolicyRef], servers: Mapping[str, str], deploy: DeploySettings, key: str | None
-) -> dict[str, PolicyRef]:
+def _load_policies(
+    cell: TaskSetup,
+    checkpoints: Mapping[str, Path | PolicyRef],
+    servers: Mapping[str, str],
+    deploy: DeploySettings,
+    key: str | None,
+) -> dict[str, LoadedPolicy]:
+    """The policies by label, once all of them are known to fit the robot."""
     if not (checkpoints or servers):
         raise InputError("name at least one checkpoint or server to try")
-    entries = {
+    references = {
         label: PolicyRef.of(checkpoint, "auto") for label, checkpoint in checkpoints.items() if label not in servers
     }
     for label, url in servers.items():
         checkpoint = checkpoints.get(label)
-        entries[label] = served_entry(url, checkpoint if isinstance(checkpoint, Path) else None, deploy.remote, key)
-    return entries
+        references[label] = served_entry(url, checkpoint if isinstance(checkpoint, Path) else None, deploy.remote, key)
+    for reference in references.values():
+        reference.require(cell.robot.declaration())
+    return {label: LoadedPolicy(reference.load(), reference.weights) for label, reference in references.items()}
 
 
 @contextmanager

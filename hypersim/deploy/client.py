@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import deque
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +17,25 @@ from hypersim.deploy.config import RemoteSettings
 from hypersim.errors import HyperSimError, InputError
 from hypersim.evaluation.policy_ref import PolicyRef
 from hypersim.evaluation.records import short_weights
+from hypersim.geometry.transforms import to_vector
 from hypersim.policy.card import read_card
 from hypersim.robot.declaration import EmbodimentSpec, Observation
+
+WARM_UP_SECONDS = 600.0
+WARM_UP_PROMPT = "Stay still."
 
 Identity = tuple[EmbodimentSpec, str]
 """What a policy's actions mean, and the checksum of its weights."""
 
 
 def served_entry(url: str, checkpoint: Path | None, settings: RemoteSettings, key: str | None = None) -> PolicyRef:
-    """The policy at `url`, as its registered checkpoint or else its server declares it."""
+    """The policy at `url`, as its registered checkpoint or else its server declares it. The server is warmed up."""
     registered = None
     if checkpoint is not None:
         card = read_card(checkpoint)
         registered = card.declaration, card.checksum
-    policy = RemotePolicy(url, registered, settings, key)
-    policy.close()
+    with closing(RemotePolicy(url, registered, settings, key)) as policy:
+        policy.warm_up()
     identity = policy.declaration, policy.weights
     return PolicyRef(policy.weights, policy.declaration, functools.partial(RemotePolicy, url, identity, settings, key))
 
@@ -58,9 +62,17 @@ class RemotePolicy:
         self._continues = False
         self._connect((self.declaration, self.weights))
 
+    def warm_up(self) -> None:
+        """Sends a blank request and waits long for its reply, since openpi's server compiles its model at the first."""
+        groups, cameras = self.declaration.groups, self.declaration.cameras
+        images = {name: np.zeros((camera.height, camera.width, 3), np.uint8) for name, camera in cameras.items()}
+        tool = np.tile(to_vector(np.eye(4)), len(groups.arms)).astype(np.float32)
+        blank = Observation(images, np.zeros(groups.state_size, np.float32), tool, instruction=WARM_UP_PROMPT)
+        self._exchange(self._request(blank), max(self._settings.timeout, WARM_UP_SECONDS))
+
     def act(self, observation: Observation) -> np.ndarray:
         if not self._queue:
-            actions = self._exchange(self._request(observation)).get("actions")
+            actions = self._exchange(self._request(observation), self._settings.timeout).get("actions")
             size = self.declaration.action_size
             if not (isinstance(actions, np.ndarray) and actions.size and actions.ndim in (1, 2)):
                 raise HyperSimError(f"the reply from {self._url} holds no array of `actions`")
@@ -98,7 +110,7 @@ class RemotePolicy:
             hint = f" Is {wire.KEY_VARIABLE} the server's key?" if "401" in str(error) else ""
             raise HyperSimError(f"cannot connect to the policy server at {self._url}: {error}.{hint}") from error
         try:
-            declared = self._declared(self._exchange(None))
+            declared = self._declared(self._exchange(None, self._settings.timeout))
             self._ours = declared is not None
             return self._agreed(declared, expected)
         except HyperSimError:
@@ -127,13 +139,13 @@ class RemotePolicy:
             f"{self._url} does not declare what its actions mean. Register its weights with `hypersim checkpoint add`."
         )
 
-    def _exchange(self, request: dict[str, Any] | None) -> dict[Any, Any]:
+    def _exchange(self, request: dict[str, Any] | None, timeout: float) -> dict[Any, Any]:
         try:
             if request is not None:
                 self._connection.send(wire.pack(request))
-            reply = self._connection.recv(self._settings.timeout)
+            reply = self._connection.recv(timeout)
         except TimeoutError as error:
-            raise HyperSimError(f"{self._url} did not answer within {self._settings.timeout:g} s") from error
+            raise HyperSimError(f"{self._url} did not answer within {timeout:g} s") from error
         except (OSError, WebSocketException) as error:
             raise HyperSimError(f"the connection to {self._url} was lost: {error}") from error
         if isinstance(reply, str):

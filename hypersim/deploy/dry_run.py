@@ -7,57 +7,69 @@ from pathlib import Path
 
 import numpy as np
 
-from hypersim.deploy.config import SafetySettings
-from hypersim.deploy.robot import Robot
+from hypersim.deploy.guard_picture import draw_guards
 from hypersim.deploy.safety import SafeArm
+from hypersim.deploy.surroundings import Surroundings
 from hypersim.errors import HyperSimError
 from hypersim.evaluation.protocol import LoadedPolicy, SafetyStop
+from hypersim.policy.interface import Policy
 from hypersim.render.sheet import contact_sheet, save_png
 from hypersim.scene.layout import Layout
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.task_setup import TaskSetup
 
 FRAMES = 10
+CAMERAS_PICTURE, GUARDS_PICTURE = "dry-run.png", "guarded.png"
 
 
 def dry_run(
-    robot: Robot,
+    arm: SafeArm,
     cell: TaskSetup,
+    surroundings: Surroundings,
     layout: Layout,
-    entrants: Mapping[str, LoadedPolicy],
-    safety: SafetySettings,
+    policies: Mapping[str, LoadedPolicy],
     folder: Path,
     say: Callable[[str], None],
 ) -> None:
-    """Reads the sensors, asks each policy for actions and checks them. Nothing is sent and no trial is recorded."""
-    arm, simulation = SafeArm(robot, cell, safety, dry_run=True), Simulation(cell)
+    """Reads the sensors, draws what is guarded, and checks each policy's first actions on a dry-run `arm`."""
+    simulation = Simulation(cell)
     simulation.reset(layout)
     live = arm.observe(images=True)
     rows = [list(live.images.values()), list(simulation.observe().images.values())]
-    save_png(folder / "dry-run.png", contact_sheet(rows, ["The robot, now", "Simulation, at home on trial 1"]))
-    say(f"\nDry run: nothing is sent to the robot. Its cameras beside the simulation's: {folder / 'dry-run.png'}")
-    for name, measured, home in zip([*cell.robot.settings.joints, "gripper"], live.state, cell.robot.home, strict=True):
+    save_png(folder / CAMERAS_PICTURE, contact_sheet(rows, ["The robot, now", "Simulation, at home on trial 1"]))
+    draw_guards(cell, layout, surroundings, live.state, folder / GUARDS_PICTURE)
+    say("\nDry run: nothing is sent to the robot.")
+    say(f"Its cameras beside the simulation's: {folder / CAMERAS_PICTURE}")
+    say(f"What is guarded: {folder / GUARDS_PICTURE}")
+    for name, measured, home in zip(cell.robot.groups.names, live.state, cell.robot.home, strict=True):
         say(f"  {name:<24} {measured:+.3f}   (home {home:+.3f})")
+    arm.require_free_home(layout)
     stopped = []
-    for label, entrant in entrants.items():
+    for label, loaded in policies.items():
         try:
-            say(f"{label}: {_try_policy(arm, entrant, simulation)}")
+            say(f"{label}: {_try_policy(arm, loaded.policy, simulation)}")
         except SafetyStop as stop:
             stopped.append(f"{label}: {stop}")
     if stopped:
         raise HyperSimError("From where the arm is now, the safety layer would have stopped " + "; ".join(stopped))
 
 
-def _try_policy(arm: SafeArm, entrant: LoadedPolicy, simulation: Simulation) -> str:
-    policy, seconds, steps, obstacles = entrant.policy, [], [], set()
+def _try_policy(arm: SafeArm, policy: Policy, simulation: Simulation) -> str:
+    """Says how long the policy's actions take, how far they move a joint, and what they run into."""
+    seconds, steps = [], []
+    obstacles: set[str] = set()
+    joints = arm.model.groups.joints
     policy.reset()
-    arm.release(simulation.layout)
     for _ in range(FRAMES):
+        arm.release(simulation.layout)
         start = time.monotonic()
         observation = replace(arm.observe(images=True), goal=simulation.goal, instruction=simulation.instruction)
         arm.act(policy.act(observation), policy.declaration.action)
         seconds.append(time.monotonic() - start)
-        steps.append(np.abs(arm.commanded - observation.state)[:-1].max())
-        obstacles |= {arm.limiter.obstacle} - {None}
-    limited = f", cut short by {', '.join(map(str, obstacles))}" if obstacles else ""
-    return f"an action takes up to {1000 * max(seconds):.0f} ms; the largest step is {max(steps):.3f} rad{limited}"
+        steps.append(np.abs(arm.commanded - observation.state)[joints])
+        if arm.limiter.obstacle:
+            obstacles.add(arm.limiter.obstacle)
+    largest = np.max(steps, axis=0)
+    step = arm.limits.in_words(int(np.argmax(largest / arm.limits.speed)), largest)
+    limited = f", cut short by {', '.join(sorted(obstacles))}" if obstacles else ""
+    return f"an action takes up to {1000 * max(seconds):.0f} ms; the largest step is {step}{limited}"

@@ -1,97 +1,127 @@
-"""Cuts a joint target down to one that is safe to send: in range, not too fast, and not through anything solid."""
+"""Turns targets into commands that are safe to send: in range, smooth, and never through anything solid."""
+
+import math
+from collections import deque
 
 import numpy as np
+import ruckig
 
-from hypersim.deploy.config import SafetySettings
-from hypersim.geometry.box import Box
-from hypersim.geometry.transforms import rigid
-from hypersim.physics.solid import Convex, Solid
-from hypersim.robot.collision import Clearance
-from hypersim.scene.layout import Layout
-from hypersim.scene.rules import TABLE
-from hypersim.scene.surface import table_model
-from hypersim.sim.task_setup import TaskSetup
+from hypersim.deploy.collisions import CollisionChecker, Contact
+from hypersim.deploy.joint_limits import JointLimits
+from hypersim.robot.model import RobotModel
 
-LEAST_STEP = 0.002
-"""Along a path no point of the arm moves farther than its clearance between two checks, or else than this."""
 BACK_OFF = 0.001
-"""A command that slides along a surface stays this far short of the depth at which it would be cut."""
+"""A command that slides along a surface stays this many metres short of where it would be cut."""
 SLIDES = 3
 """A bin's corner has three surfaces."""
-_FLOOR = Solid((Convex.of_box((10, 10, 1), np.eye(4)),)), rigid(position=(0, 0, -0.5))
+
+Sample = tuple[np.ndarray, np.ndarray]
+"""The joints' positions and velocities at the time of one command."""
 
 
 class Limiter:
-    """Knows the robot's own body, the floor, the scan, the table and a layout's fixed objects."""
+    """Follows targets along trajectories of limited speed and acceleration, one command at a time.
 
-    def __init__(self, cell: TaskSetup, settings: SafetySettings) -> None:
-        model, room = cell.robot, cell.room
-        self._cell, self._model, self._depth = cell, model, settings.contact_depth
-        self._base_from_cell = cell.cell_from_base[:3, :3].T
-        self._clearance = Clearance(model, cell.cell_from_base, (room.vertices, room.faces) if room else None)
-        self._table = table_model(cell.surface)
-        self.stride = np.minimum(model.chain.speed, settings.joint_speed) / model.settings.rate
-        """The most that each joint moves in a frame."""
-        solids = [link.solid for link in model.chain.links]
-        corners = [Box.around(solid.points if solid.parts else np.zeros((1, 3))).corners() for solid in solids]
-        self._corners = np.pad(corners, ((0, 0), (0, 0), (0, 1)), constant_values=1).transpose(0, 2, 1)
+    A trajectory is taken up only once all of it, down to a standstill, has been checked for collisions. If a new target
+    gives no free trajectory, the last one is followed to its end. So the arm can always brake in free space.
+    """
+
+    def __init__(self, robot: RobotModel, limits: JointLimits, checker: CollisionChecker, slowdown: int = 1) -> None:
+        self._robot = robot
+        self._joints = robot.groups.joints
+        self._checker = checker
+        self._period = 1 / robot.settings.rate
+        self._stride = limits.speed * self._period
+        self._generator = ruckig.Ruckig(len(self._joints))
+        self._trajectory = ruckig.Trajectory(len(self._joints))
+        self._problem = ruckig.InputParameter(len(self._joints))
+        self._problem.max_velocity = (limits.speed / slowdown).tolist()
+        self._problem.max_acceleration = limits.acceleration.tolist()
+        self._problem.synchronization = ruckig.Synchronization.Phase  # From rest, that is a straight line.
+        self._ahead: deque[Sample] = deque()
         self.obstacle: str | None = None
         """What the last target was cut short by."""
+        self.start_from(robot.home)
 
-    def set_layout(self, layout: Layout) -> None:
-        """Loose objects are left out: the arm is meant to touch them, and they do not stay where they start."""
-        obstacles = {
-            placement.name: (
-                self._cell.catalog[placement.model].scaled(placement.scale).solid,
-                placement.cell_from_object,
-            )
-            for placement in layout.placements
-            if placement.fixed
-        }
-        table, cell_from_table = self._table
-        self._clearance.set_obstacles(obstacles | {TABLE: (table.solid, cell_from_table), "the floor": _FLOOR})
+    @property
+    def is_moving(self) -> bool:
+        """Whether the last command left the arm short of a standstill."""
+        return bool(self._ahead)
 
-    def gap(self, state: np.ndarray, within: float) -> float:
-        """The distance to the nearest obstacle, or `within` if that is less."""
-        return min(self._clearance.gap(state, within), within)
+    def start_from(self, state: np.ndarray) -> None:
+        """Takes the arm to be standing still at a state."""
+        self._position = state[self._joints]
+        self._velocity = np.zeros(len(self._joints))
+        self._ahead.clear()
 
-    def limit(self, start: np.ndarray, target: np.ndarray, opening: float) -> np.ndarray:
-        """The joints to go to in one frame, given that the fingers are at `opening`.
+    def towards(self, target: np.ndarray, measured: np.ndarray) -> np.ndarray:
+        """The joints of the next command on the way to a target, given the state that the fingers are `measured` in.
 
         A target inside an obstacle is moved back to its surface, so that the tool slides along a bin's wall or floor
-        as it would in contact. A way out of an obstacle is always open.
+        as it would in contact.
         """
-        chain = self._model.chain
-        target, self.obstacle = np.clip(target, chain.lower, chain.upper), None
+        goal = np.clip(target[self._joints], self._robot.lower, self._robot.upper)
+        contact = self._take_up(goal, measured)
+        self.obstacle = contact.obstacle if contact else None
+        if contact:
+            contact = self._take_up(self._slide(goal, measured), measured)
+        if contact and not self.is_moving:
+            self._take_up(contact.last_free[self._joints], measured)
+        return self.onwards()
+
+    def onwards(self) -> np.ndarray:
+        """The joints of the next command along the trajectory that was last taken up."""
+        if self._ahead:
+            self._position, self._velocity = self._ahead.popleft()
+        return self._position
+
+    def _take_up(self, goal: np.ndarray, measured: np.ndarray) -> Contact | None:
+        """Takes up the trajectory to a goal, unless it meets an obstacle or would brake beyond a joint's range."""
+        samples = self._sample_trajectory(goal)
+        positions = np.array([self._position, *(position for position, _ in samples)])
+        lower = np.minimum(self._robot.lower, self._position) - 1e-9
+        upper = np.maximum(self._robot.upper, self._position) + 1e-9
+        contact = self._checker.first_contact(self._states(positions, measured))
+        if contact is None and ((lower <= positions) & (positions <= upper)).all():
+            self._ahead = deque(samples)
+        return contact
+
+    def _sample_trajectory(self, goal: np.ndarray) -> list[Sample]:
+        """The quickest way to a standstill at the goal, at the time of each command."""
+        problem = self._problem
+        problem.current_position = self._position.tolist()
+        problem.current_velocity = self._velocity.tolist()
+        problem.target_position = goal.tolist()
+        try:
+            self._generator.calculate(problem, self._trajectory)
+        except ruckig.RuckigError:
+            return list(self._ahead) or [(self._position, self._velocity)]
+        times = self._period * np.arange(1, math.ceil(self._trajectory.duration / self._period))
+        moving = [self._trajectory.at_time(time) for time in times]
+        return [*((np.array(position), np.array(velocity)) for position, velocity, _ in moving), (goal, 0 * goal)]
+
+    def _slide(self, goal: np.ndarray, measured: np.ndarray) -> np.ndarray:
+        """The joints within one frame's stride that are free, and bring the tool nearest to where the goal would."""
+        start = self._position
         for _ in range(SLIDES + 1):
-            target = start + (target - start) / max(1, np.max(np.abs(target - start) / self.stride))
-            reached, contact = self._advance(np.append(start, opening), np.append(target, opening))
+            goal = start + (goal - start) / max(1, np.max(np.abs(goal - start) / self._stride))
+            line = self._states(np.array([start, goal]), measured)
+            contact = self._checker.first_contact(line)
             if contact is None:
+                return goal
+            way_out = self._checker.way_out(contact)
+            if way_out is None:
                 break
-            self.obstacle, outward = contact
-            wanted = chain.forward_kinematics(target)
-            overshoot = (chain.forward_kinematics(reached)[:3, 3] - wanted[:3, 3]) @ outward
-            wanted[:3, 3] += (max(overshoot, 0) + BACK_OFF) * outward
-            target, _ = chain.inverse_kinematics(wanted, target, steps=4)
-        return reached[:-1]
+            arm, outward = self._robot.arms[way_out[0]], way_out[1]
+            slid, joints = line[1], arm.group.joints
+            wanted = arm.chain.forward_kinematics(slid[joints])
+            reached = arm.chain.forward_kinematics(contact.last_free[joints])
+            overshoot = max((reached[:3, 3] - wanted[:3, 3]) @ outward, 0)
+            wanted[:3, 3] += (overshoot + BACK_OFF) * outward
+            slid[joints], _ = arm.chain.inverse_kinematics(wanted, slid[joints], steps=4)
+            goal = slid[self._joints]
+        assert contact is not None
+        return contact.last_free[self._joints]
 
-    def _advance(self, start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, tuple[str, np.ndarray] | None]:
-        """The last allowed state on the straight way, and what is in the way with the direction out of it."""
-        travel = max(self._travel(start, end), 1e-9)
-        gaps = self._clearance.gaps(start, within=max(travel - self._depth, 0))
-        floors = {name: gap - 1e-6 for name, gap in gaps.items() if gap < -self._depth}
-        done, reached = 0.0, start
-        while (room := min(gaps.values(), default=np.inf) + self._depth) < travel - done and done < travel:
-            done = min(done + max(room, LEAST_STEP), travel)
-            state = start + (end - start) * done / travel
-            gaps = self._clearance.gaps(state, within=max(travel - done - self._depth, 0))
-            if too_deep := [name for name, gap in gaps.items() if gap < floors.get(name, -self._depth)]:
-                name = min(too_deep, key=gaps.__getitem__)
-                return reached, (name, self._base_from_cell @ self._clearance.way_out(state, name))
-            reached = state
-        return end, None
-
-    def _travel(self, start: np.ndarray, end: np.ndarray) -> float:
-        """How far the fastest corner of any link's bounding box moves."""
-        before, after = (self._model.chain.link_poses(self._model.joint_positions(state)) for state in (start, end))
-        return float(np.sqrt(np.square((after - before) @ self._corners).sum(axis=1).max()))
+    def _states(self, positions: np.ndarray, measured: np.ndarray) -> np.ndarray:
+        return self._robot.groups.join(positions, measured[self._robot.groups.grippers])

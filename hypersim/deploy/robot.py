@@ -6,7 +6,12 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from hypersim.errors import HyperSimError
 from hypersim.geometry.camera import Camera
+
+
+class EquipmentFault(HyperSimError):
+    """The robot, a camera or the driver is not working. The arm is stopped, and the trial is not recorded."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +25,10 @@ class Reading:
 
 @runtime_checkable
 class Robot(Protocol):
-    """One position-controlled arm with a gripper and cameras. Creating it must not move it."""
+    """Position-controlled arms with grippers and cameras. Creating it must not move it.
+
+    Its methods are called one at a time from a background thread. Only `stop` may be called while another is blocked.
+    """
 
     @property
     def cameras(self) -> Mapping[str, Camera]:
@@ -28,7 +36,7 @@ class Robot(Protocol):
         ...
 
     def state(self) -> Reading:
-        """The arm's joints in the study's order, in radians or metres, then the gripper from 0 (closed) to 1."""
+        """For each arm, its joints in the study's order in radians or metres, then its gripper from 0 (closed) to 1."""
         ...
 
     def images(self) -> Mapping[str, Reading]:
@@ -40,9 +48,31 @@ class Robot(Protocol):
         ...
 
     def stop(self) -> None:
-        """Halts the arm where it is, still holding its weight, until the next command."""
+        """Halts the arms where they are, still holding their weight, until the next command."""
         ...
 
     def close(self) -> None:
         """Disconnects."""
+        ...
+
+
+@runtime_checkable
+class SelfCheckingRobot(Robot, Protocol):
+    """A robot that can tell whether it is the one that the study describes, and ready."""
+
+    def check_ready(self) -> None:
+        """Raises `EquipmentFault` if the arm must not move. It is called before each motion begins."""
+        ...
+
+
+@runtime_checkable
+class ParkingRobot(Robot, Protocol):
+    """A robot that has no brakes, and so falls when its torque is cut anywhere but at a rest pose."""
+
+    def rest_joints(self) -> np.ndarray | None:
+        """The arms' joints, without the grippers, at which it lies still without torque; None if they are unknown."""
+        ...
+
+    def would_fall(self) -> bool:
+        """Whether `close` would now cut the torque away from the rest pose."""
         ...

@@ -1,7 +1,6 @@
 """A policy behind openpi's websocket protocol."""
 
 import hmac
-import ipaddress
 import logging
 import threading
 import time
@@ -18,19 +17,20 @@ from websockets.sync.server import Server, ServerConnection
 from websockets.sync.server import serve as listen
 
 from hypersim.deploy import wire
+from hypersim.deploy.bridge import refusal_to_listen
 from hypersim.errors import HyperSimError, InputError
 from hypersim.evaluation.policy_ref import PolicyRef
 from hypersim.evaluation.protocol import LoadedPolicy
 from hypersim.evaluation.records import short_weights
-from hypersim.geometry.transforms import to_vector
 from hypersim.robot.declaration import Observation
-from hypersim.robot.kinematics import Chain
 
 logger = logging.getLogger(__name__)
 
 MAX_CLIENTS = 16
 MAX_PROMPT = 4096
-LEAST_KEY = 16
+
+Kinematics = Callable[[np.ndarray], np.ndarray]
+"""Gives `Observation.tool` for a state, as `RobotModel.tool_vectors` does."""
 
 
 def serve(
@@ -39,24 +39,28 @@ def serve(
     port: int = 8000,
     key: str | None = None,
     device: str = "cpu",
-    chain: Chain | None = None,
+    kinematics: Kinematics | None = None,
     announce: Callable[[str], None] = print,
 ) -> None:
-    """Serves a checkpoint until interrupted. Given the robot's `chain`, requests need not hold the tool's pose."""
+    """Serves a checkpoint until interrupted. Given the robot's `kinematics`, requests need not hold the tool's pose."""
     _require_key(host, key)
-    entry = PolicyRef.of(checkpoint, device)
-    entrant = LoadedPolicy(entry.load(), entry.weights)
-    with open_server(entrant, host, port, key, chain) as server, suppress(KeyboardInterrupt):
-        announce(f"Serving weights {short_weights(entrant.weights)} on ws://{host}:{server.socket.getsockname()[1]}")
+    reference = PolicyRef.of(checkpoint, device)
+    loaded = LoadedPolicy(reference.load(), reference.weights)
+    with open_server(loaded, host, port, key, kinematics) as server, suppress(KeyboardInterrupt):
+        announce(f"Serving weights {short_weights(loaded.weights)} on ws://{host}:{server.socket.getsockname()[1]}")
         server.serve_forever()
 
 
 def open_server(
-    entrant: LoadedPolicy, host: str = "127.0.0.1", port: int = 0, key: str | None = None, chain: Chain | None = None
+    loaded: LoadedPolicy,
+    host: str = "127.0.0.1",
+    port: int = 0,
+    key: str | None = None,
+    kinematics: Kinematics | None = None,
 ) -> Server:
     """A server that listens, and answers once `serve_forever` is called."""
     _require_key(host, key)
-    service = _Service(entrant, wire.authorization(key) if key else None, chain)
+    service = _Service(loaded, wire.authorization(key) if key else None, kinematics)
     try:
         return listen(
             service.handle,
@@ -73,23 +77,18 @@ def open_server(
 
 
 def _require_key(host: str, key: str | None) -> None:
-    try:
-        loopback = host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        loopback = False
-    if not loopback and len(key or "") < LEAST_KEY:
-        raise InputError(
-            f"other machines can reach {host!r}, so serving on it needs a key: "
-            f"set {wire.KEY_VARIABLE} to at least {LEAST_KEY} random characters"
-        )
+    if refusal := refusal_to_listen(host, key):
+        raise InputError(refusal)
 
 
 class _Service:
-    def __init__(self, entrant: LoadedPolicy, authorization: str | None, chain: Chain | None) -> None:
-        self._policy, self._authorization, self._chain = entrant.policy, authorization, chain
-        declared = {"declaration": entrant.policy.declaration.model_dump(mode="json"), "weights": entrant.weights}
+    def __init__(self, loaded: LoadedPolicy, authorization: str | None, kinematics: Kinematics | None) -> None:
+        self._policy = loaded.policy
+        self._authorization = authorization
+        self._kinematics = kinematics
+        declared = {"declaration": loaded.policy.declaration.model_dump(mode="json"), "weights": loaded.weights}
         self._metadata = wire.pack({wire.METADATA: declared})
-        self._seats = threading.BoundedSemaphore(MAX_CLIENTS)
+        self._client_slots = threading.BoundedSemaphore(MAX_CLIENTS)
         self._inference = threading.Lock()
         self._last_client: object = None
 
@@ -102,7 +101,7 @@ class _Service:
         return None
 
     def handle(self, connection: ServerConnection) -> None:
-        if not self._seats.acquire(blocking=False):
+        if not self._client_slots.acquire(blocking=False):
             connection.close(1013, f"more than {MAX_CLIENTS} clients")
             return
         try:
@@ -111,7 +110,7 @@ class _Service:
                 for message in connection:
                     connection.send(self._reply(message, connection.id))
         finally:
-            self._seats.release()
+            self._client_slots.release()
 
     def _reply(self, message: bytes | str, client: object) -> bytes | str:
         """openpi's clients take a text frame for an error. The connection stays open after one."""
@@ -141,11 +140,11 @@ class _Service:
 
     def _observation(self, request: dict[Any, Any]) -> Observation:
         declaration = self._policy.declaration
-        state = _numbers(request, wire.STATE, len(declaration.joints) + 1)
-        if self._chain is None or wire.TOOL in request:
-            tool = _numbers(request, wire.TOOL, 9)
+        state = _numbers(request, wire.STATE, declaration.groups.state_size)
+        if self._kinematics is None or wire.TOOL in request:
+            tool = _numbers(request, wire.TOOL, declaration.groups.tool_size)
         else:
-            tool = to_vector(self._chain.forward_kinematics(state)).astype(np.float32)
+            tool = self._kinematics(state)
         images = {}
         for name, camera in declaration.cameras.items():
             image, shape = request.get(wire.image_key(name)), (camera.height, camera.width, 3)

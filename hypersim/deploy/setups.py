@@ -25,6 +25,8 @@ from hypersim.sim.trial_scorer import ATTEMPTS
 from hypersim.stage import track
 from hypersim.store.files import write_atomically
 
+SETUPS = "setups"
+"""The folder of the pictures, within a task's folder of trials."""
 EYE_HEIGHT = 12.0
 """From so far above, a picture is a plan to within a millimetre or two."""
 PICTURE_WIDTH = 1200

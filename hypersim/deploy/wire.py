@@ -5,6 +5,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
+from hypersim.deploy import bridge
 from hypersim.errors import InputError
 
 MAX_MESSAGE = 32 * 2**20
@@ -13,7 +14,7 @@ MAX_ITEMS = 4096
 """In any one list or map of a message. Arrays are not lists."""
 MAX_CONTAINERS = 1024
 """Lists and maps in a message."""
-KEY_VARIABLE = "HYPERSIM_API_KEY"
+KEY_VARIABLE = bridge.KEY_VARIABLE
 STATE = "observation/state"
 TOOL = "observation/tool"
 CONTINUES = "continues"

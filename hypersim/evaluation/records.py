@@ -4,10 +4,12 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hypersim.scene.layout import Layout
+if TYPE_CHECKING:
+    from hypersim.scene.layout import Layout
 
 
 class Source(StrEnum):
@@ -70,7 +72,7 @@ def trial_name(number: int, perturbed: bool) -> str:
     return f"{condition_name(perturbed)}-{number:02d}"
 
 
-def setup_of(layout: Layout) -> str:
+def setup_of(layout: "Layout") -> str:
     """A digest of where everything starts, to a tenth of a millimetre. Its letter keeps it text in a spreadsheet."""
     digest = hashlib.sha256(str(layout.seed).encode())
     for placement in layout.placements:

@@ -36,7 +36,7 @@ def resolve_package_names(names: Iterable[str], urdf: Path) -> dict[str, Path]:
         for path in paths:
             asked_of_others = any(path in wanted[other] for other in wanted if other != package)
             folders = homes[package] or ([] if asked_of_others else copies)
-            if file := next((file for folder in folders if (file := folder / path.lstrip("/")).is_file()), None):
+            if file := next(filter(Path.is_file, (folder / path.lstrip("/") for folder in folders)), None):
                 found[f"{SCHEME}{package}/{path}"] = file
     return found
 

@@ -1,7 +1,8 @@
-"""`serve` and `robot`."""
+"""`serve`, `robot` and `bridge`."""
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hypersim.deploy.wire import KEY_VARIABLE
 from hypersim.errors import InputError
@@ -12,18 +13,22 @@ from hypersim.pipeline.stages.trials import stand_in_maker
 from hypersim.policy.card import CARD
 from hypersim.study.sections import EXAMPLE_SCAN
 
+if TYPE_CHECKING:
+    import numpy as np
+
 
 def serve(root: Path, checkpoint: str, host: str, port: int, device: str, scan: str | None) -> None:
     from hypersim.deploy import server
 
-    folder, chain = Path(checkpoint), None
+    folder, kinematics = Path(checkpoint), None
     if not (folder / CARD).is_file():
         from hypersim.robot.model import load_robot
 
         project = Project(root)
-        folder = _checkpoint(Plan(project), checkpoint, scan).fresh().folder
-        chain = load_robot(project.study.robot, project.cache).chain
-    server.serve(folder, host, port, os.environ.get(KEY_VARIABLE), device, chain)
+        status = _checkpoint(Plan(project), checkpoint, scan)
+        folder = status.fresh().folder
+        kinematics = load_robot(project.study.robot_for(status.node.task), project.cache).tool_vectors
+    server.serve(folder, host, port, os.environ.get(KEY_VARIABLE), device, kinematics)
 
 
 def robot(root: Path, checkpoints: list[str], dry_run: bool, stand_in: bool, scan: str | None) -> None:
@@ -51,7 +56,34 @@ def robot(root: Path, checkpoints: list[str], dry_run: bool, stand_in: bool, sca
         dry_run=dry_run,
         key=os.environ.get(KEY_VARIABLE),
         robot=stand_in_maker(cell, simulated.input("workcell"), study.stand_in)() if stand_in else None,
+        scan=None if stand_in else _registered_scan(simulated),
     )
+
+
+def bridge(root: Path, out: Path) -> None:
+    from hypersim.deploy import bridge
+
+    source = Path(bridge.__file__).read_bytes()
+    if out.exists() and not out.read_bytes().startswith(source.splitlines()[0]):
+        raise InputError(f"{out} is another file than the bridge, and is not overwritten. Give another name.")
+    out.write_bytes(source)
+    print(f"Wrote {out}. Copy it to the robot, source ROS there, and run `python3 {out.name}`.")
+
+
+def _registered_scan(context: StageContext) -> "np.ndarray | None":
+    """The (N, 3, 3) triangles of the uncarved scan in the cell frame, if it says where the real robot stands."""
+    import numpy as np
+
+    from hypersim.geometry.transforms import apply, invert
+    from hypersim.mesh.build import COLLISION_FILE
+    from hypersim.scene.site.survey import read_surface
+    from hypersim.scene.workcell import Workcell
+
+    workcell = Workcell.read(context.input("workcell"))
+    if context.status.scan == EXAMPLE_SCAN or not workcell.registered:
+        return None
+    mesh = read_surface(context.input("mesh") / COLLISION_FILE)
+    return apply(invert(workcell.scan_from_cell), np.asarray(mesh.vertices))[np.asarray(mesh.triangles)]
 
 
 def _checkpoint(plan: Plan, key: str, scan: str | None) -> Status:

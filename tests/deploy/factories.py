@@ -1,4 +1,4 @@
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from threading import Thread
 
 import numpy as np
@@ -7,29 +7,33 @@ from hypersim.deploy.robot import Reading
 from hypersim.sim.simulation import Simulation
 from tests.evaluation.factories import cell, layouts
 
+WIDE_OPEN = {"x": (-2, 2), "y": (-2, 2), "z": (0, 3)}
+"""A workspace box that no arm reaches the sides of."""
+
 
 class IdealRobot:
-    """Is wherever it was last told to be, unless it is `stuck`. Its cameras are twice the policy's size."""
+    """Is wherever it was last told to be, but for its `stuck` joints. Its cameras are twice the policy's size."""
 
-    def __init__(self, start=None):
-        mounted = cell().robot.cameras
-        self.cameras = {name: m.camera.resized(2 * m.camera.width, 2 * m.camera.height) for name, m in mounted.items()}
-        self.position = np.array(cell().robot.home if start is None else start)
+    def __init__(self, start=None, model=None):
+        model = model or cell().robot
+        cameras = {name: mounted.camera for name, mounted in model.cameras.items()}
+        self.cameras = {name: camera.resized(2 * camera.width, 2 * camera.height) for name, camera in cameras.items()}
+        self.position = np.array(model.home if start is None else start)
         self.commands, self.stops, self.closed = [], 0, False
-        self.stuck, self.state_age, self.image_age = False, 0.0, 0.0
+        self.stuck, self.frozen, self.state_age, self.image_age = [], False, 0.0, 0.0
 
     def state(self):
         return Reading(self.position, self.state_age)
 
     def images(self):
-        return {
-            name: Reading(np.full((camera.height, camera.width, 3), (200, 100, 0), np.uint8), self.image_age)
-            for name, camera in self.cameras.items()
-        }
+        images = {name: np.full((c.height, c.width, 3), (200, 100, 0), np.uint8) for name, c in self.cameras.items()}
+        for image in images.values():
+            image[0, 0] = 0 if self.frozen else len(self.commands) % 256
+        return {name: Reading(image, self.image_age) for name, image in images.items()}
 
     def command(self, target):
         self.commands.append(target)
-        self.position = self.position if self.stuck else target
+        self.position = np.where(np.isin(np.arange(len(target)), self.stuck), self.position, target)
 
     def stop(self):
         self.stops += 1
@@ -57,12 +61,12 @@ class PhysicsRobot(IdealRobot):
 
 def tool_of(state):
     """The tool's position in the cell frame."""
-    return (cell().cell_from_base @ cell().robot.chain.forward_kinematics(state))[:3, 3]
+    return (cell().cell_from_base @ cell().robot.arms[0].chain.forward_kinematics(state))[:3, 3]
 
 
 def pose_at(position):
     """The tool, pointing as it does at home, at a position in the cell frame."""
-    pose = cell().robot.chain.forward_kinematics(cell().robot.home)
+    pose = cell().robot.arms[0].chain.forward_kinematics(cell().robot.home)
     pose[:3, 3] = np.subtract(position, cell().cell_from_base[:3, 3])
     return pose
 
@@ -76,11 +80,50 @@ def bin_interior():
 
 def in_bin(height=0.04):
     low, high = bin_interior()
-    joints, error = cell().robot.chain.inverse_kinematics(
-        pose_at((*(low + high)[:2] / 2, low[2] + height)), cell().robot.home
+    joints, error = (
+        cell()
+        .robot.arms[0]
+        .chain.inverse_kinematics(pose_at((*(low + high)[:2] / 2, low[2] + height)), cell().robot.home)
     )
     assert error < 1e-3
     return np.append(joints, 0.5)
+
+
+class Person:
+    """Answers by a question's first word, and leaves after `patience` questions.
+
+    Once a trial runs, `keys` gives the key that is pressed after each number of commands.
+    """
+
+    def __init__(self, robot, keys=None, patience=100, **answers):
+        self.answers = {"Type": "go", "In": "none", "Did": "no", "Which": "app", "Record": "y"} | answers
+        self.robot, self.keys, self.patience = robot, dict(keys or {}), patience
+        self.heard, self.sent_when_asked, self.sent_at_start, self.pressed = [], [], None, None
+
+    def say(self, text):
+        self.heard.append(text)
+        if text.startswith("Running"):
+            self.sent_at_start = len(self.robot.commands)
+
+    def ask(self, question):
+        self.heard.append(question)
+        self.sent_when_asked.append(len(self.robot.commands))
+        if len(self.sent_when_asked) > self.patience:
+            raise KeyboardInterrupt
+        return self.answers[question.split()[0]]
+
+    def listening(self):
+        return nullcontext()
+
+    def key(self, seconds):
+        if self.sent_at_start is not None and self.sent_in_trial in self.keys:
+            return self.keys.pop(self.sent_in_trial)
+        key, self.pressed = self.pressed, None
+        return key
+
+    @property
+    def sent_in_trial(self):
+        return len(self.robot.commands) - self.sent_at_start
 
 
 @contextmanager

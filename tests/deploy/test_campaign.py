@@ -1,5 +1,5 @@
+import threading
 from collections import Counter
-from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -7,8 +7,11 @@ import pytest
 from filelock import FileLock
 
 from hypersim.deploy import campaign
-from hypersim.deploy.campaign import Progress, blind_order, run_campaign
+from hypersim.deploy.campaign import run_campaign
 from hypersim.deploy.config import DeploySettings
+from hypersim.deploy.robot import EquipmentFault, Reading
+from hypersim.deploy.schedule import blind_order
+from hypersim.deploy.session import Progress
 from hypersim.deploy.setups import describe, in_words, write_booklet
 from hypersim.errors import HyperSimError, InputError
 from hypersim.evaluation.batch import tickets
@@ -18,7 +21,7 @@ from hypersim.evaluation.protocol import LoadedPolicy
 from hypersim.evaluation.records import Score, Source, TrialFailure
 from hypersim.evaluation.sheets import write_sheet
 from hypersim.sim.simulation import Simulation
-from tests.deploy.factories import IdealRobot, PhysicsRobot, in_bin
+from tests.deploy.factories import WIDE_OPEN, IdealRobot, Person, PhysicsRobot, in_bin
 from tests.evaluation.factories import (
     AT_ONCE,
     MISSED,
@@ -40,40 +43,14 @@ def no_pictures(monkeypatch):
     monkeypatch.setattr(campaign, "write_booklet", lambda cell, layouts, seconds, folder: folder / "index.html")
 
 
-class Person:
-    """Answers by what a question starts with, presses `keys` at those polls, and leaves after `patience` questions."""
-
-    def __init__(self, robot, keys=None, patience=100, **answers):
-        self.answers = {"Type": "go", "In": "none", "Did": "no", "Which": "app", "Record": "y"} | answers
-        self.robot, self.keys, self.patience, self.polls = robot, keys or {}, patience, 0
-        self.heard, self.sent_when_asked = [], []
-
-    def say(self, text):
-        self.heard.append(text)
-
-    def ask(self, question):
-        self.heard.append(question)
-        self.sent_when_asked.append(len(self.robot.commands))
-        if len(self.sent_when_asked) > self.patience:
-            raise KeyboardInterrupt
-        return self.answers[question.split()[0]]
-
-    def listening(self):
-        return nullcontext()
-
-    def key(self, seconds):
-        self.polls += 1
-        return self.keys.get(self.polls)
-
-
 def idle():
     return Scripted([cell().robot.home])
 
 
-def run(folder, person, policies=None, settings=BRIEF, slowdown=4, **options):
+def run(folder, person, policies=None, settings=BRIEF, slowdown=4, workspace=WIDE_OPEN, timeout=10, **options):
     policies = policies or {"weights": idle()}
     entries = {label: entry_of(policy, checksum(label)) for label, policy in policies.items()}
-    deploy = DeploySettings(slowdown=slowdown)
+    deploy = DeploySettings(slowdown=slowdown, workspace=workspace, safety={"driver_timeout": timeout})
     return run_campaign(
         cell(), layouts(), entries, {}, folder, settings, deploy, robot=person.robot, console=person, **options
     )
@@ -88,7 +65,7 @@ def test_each_policy_is_tried_blind_and_recorded_with_its_video(tmp_path):
         assert sorted(finished.videos) == ["perturbed-01", "static-01"]
         assert policy.resets == 2
         assert not any(label in text or checksum(label)[:8] in text for text in person.heard)
-    assert len(person.robot.commands) == 4 * 6 * DeploySettings().slowdown
+    assert person.sent_in_trial == 6 * DeploySettings().slowdown
     assert person.robot.closed
 
 
@@ -109,18 +86,18 @@ def test_the_arm_is_homed_before_the_scene_is_set(tmp_path):
 
 @pytest.mark.parametrize("patience", [1, 2])
 def test_a_key_stops_the_arm_at_once_and_is_a_failure_even_if_the_operator_leaves(tmp_path, patience):
-    person = Person(IdealRobot(), keys={6: " "}, patience=patience, Did="yes")
+    person = Person(IdealRobot(), keys={3: " "}, patience=patience, Did="yes")
     assert run(tmp_path, person).recorded == 1
     [row] = read_inbox(tmp_path).rows
     assert row.trial.score == Score(tar=patience == 2, sr1=False, sr3=False, failure=TrialFailure.SAFETY_STOP)
-    assert (len(person.robot.commands), person.robot.stops) == (3, 1)
+    assert (person.sent_in_trial, person.robot.stops) == (3, 2)  # The first stop ended the gripper's test.
 
 
 def test_enter_ends_a_trial_for_the_operator_to_score(tmp_path):
-    person = Person(IdealRobot(), keys={6: "\n"}, patience=5)
+    person = Person(IdealRobot(), keys={3: "\n"}, patience=5)
     run(tmp_path, person)
     assert [row.trial.score for row in read_inbox(tmp_path).rows] == [MISSED]
-    assert (len(person.robot.commands), person.robot.stops) == (3, 1)
+    assert (person.sent_in_trial, person.robot.stops) == (3, 2)  # The first stop ended the gripper's test.
 
 
 def test_an_interrupted_session_resumes_where_it_stopped(tmp_path):
@@ -137,8 +114,8 @@ def test_the_arm_is_held_while_the_operator_moves_the_target(tmp_path):
     run(tmp_path, person, {"weights": Scripted(actions)}, settings, slowdown=1)
     move = describe(Simulation(cell()), layouts()[0]).move
     assert sum(f"Move plug to {in_words(move.pose)}" in text for text in person.heard) == 1
-    assert 0 < person.sent_when_asked[1] < len(person.robot.commands)
-    assert person.robot.stops == 2
+    assert person.sent_at_start < person.sent_when_asked[1] < len(person.robot.commands)
+    assert person.robot.stops == 3
     assert finished_trials(read_inbox(tmp_path).rows, WEIGHTS, 1).trials[1].score == AT_ONCE
 
 
@@ -148,12 +125,12 @@ def test_a_success_counts_as_perturbed_only_if_the_target_was_moved(tmp_path):
 
 
 def test_the_order_of_policies_changes_from_set_up_to_set_up(tmp_path, rng):
-    entrants = [LoadedPolicy(idle(), checksum(name)) for name in "abc"]
+    policies = [LoadedPolicy(idle(), checksum(name)) for name in "abc"]
     protocol = tickets(layouts() * 10, 30, cell().task)
-    runs = blind_order(protocol, entrants, tmp_path, Source.PHYSICAL, rng)
-    assert [ticket for ticket, _ in runs] == [ticket for ticket in protocol for _ in "abc"]
-    assert set(Counter(entrant for _, entrant in runs).values()) == {60}
-    assert min(Counter(entrant for _, entrant in runs[::3]).values()) > 10
+    runs = blind_order(protocol, policies, tmp_path, Source.PHYSICAL, rng)
+    assert [spec for spec, _ in runs] == [spec for spec in protocol for _ in "abc"]
+    assert set(Counter(policy for _, policy in runs).values()) == {60}
+    assert min(Counter(policy for _, policy in runs[::3]).values()) > 10
 
 
 def test_records_from_other_set_ups_are_not_resumed(tmp_path):
@@ -195,3 +172,120 @@ def test_the_booklet_shows_each_set_up_and_its_move(tmp_path):
     assert in_words(setup.poses["plug"]) in page and in_words(setup.move.pose) in page
     assert "60 s" in page and (tmp_path / "trial-01.png").stat().st_size > 10_000
     assert (np.abs(setup.move.pose - setup.poses["plug"])[:2, 3] >= 0.02).all()
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_a_physical_session_needs_a_registered_scan_or_a_workspace(tmp_path, dry_run):
+    with pytest.raises(InputError, match=r"deploy\.workspace.*placement\.base"):
+        run(tmp_path, person := Person(IdealRobot()), workspace=None, dry_run=dry_run)
+    assert (person.robot.commands, (tmp_path / "setups/guarded.png").exists()) == ([], dry_run)
+
+
+def test_a_registered_scan_is_enough_and_the_operator_is_told_that_it_is_guarded(tmp_path):
+    wall = np.array([[(0.5, -0.3, 0.5), (0.5, 0.3, 0.5), (0.5, 0, 1.2)]])
+    assert run(tmp_path, person := Person(IdealRobot()), workspace=None, scan=wall).recorded == 2
+    assert any(text.startswith("Guarded:") and "the scan" in text for text in person.heard)
+
+
+def test_a_workspace_that_does_not_hold_the_arm_at_home_is_refused(tmp_path):
+    with pytest.raises(InputError, match="nearer to the workspace's top"):
+        run(tmp_path, person := Person(IdealRobot()), workspace=WIDE_OPEN | {"z": (0, 0.9)})
+    assert person.sent_when_asked == []
+
+
+@pytest.mark.parametrize(
+    ("method", "key"), [("state", "\x03"), ("images", " "), ("command", "\x03"), ("command", None)]
+)
+def test_a_blocked_driver_is_stopped_without_waiting_for_it(tmp_path, method, key):
+    robot, unblocked, events = IdealRobot(), threading.Event(), []
+    person, working = Person(robot), getattr(robot, method)
+
+    def block_in_the_trial(*arguments):
+        if person.sent_at_start is not None and person.sent_in_trial == 2 and not events:
+            events.append("blocked")
+            person.pressed = key
+            unblocked.wait(60)
+            events.append("returned")
+        return working(*arguments)
+
+    def stop():
+        if events:
+            events.append("stop")
+            if key:
+                unblocked.set()
+
+    vars(robot).update({method: block_in_the_trial, "stop": stop})
+    if key:
+        person.patience = 1
+        assert run(tmp_path, person, slowdown=1, timeout=30).recorded == 1
+        assert events == ["blocked", "stop", "returned", "stop"]
+    else:
+        with pytest.raises(HyperSimError, match=r"command\(\) has not returned.*EMERGENCY STOP"):
+            run(tmp_path, person, slowdown=1, timeout=1)
+        assert (events, read_inbox(tmp_path).rows) == (["blocked", "stop"], [])
+        unblocked.set()
+
+
+def test_while_a_policy_is_late_the_arm_brakes_gently_and_the_keys_work(tmp_path):
+    robot, unblocked = IdealRobot(), threading.Event()
+    person = Person(robot, keys={7: " "}, patience=1)
+    policy = Scripted([cell().robot.home + 0.9 * np.eye(7)[5]])
+    act = policy.act
+    policy.act = lambda observation: act(observation) if policy.frame < 3 else unblocked.wait(60)
+    run(tmp_path, person, {"weights": policy}, slowdown=1)
+    unblocked.set()
+    turns = np.array(robot.commands[person.sent_at_start - 2 :])[:, 5]
+    assert (person.sent_in_trial, read_inbox(tmp_path).rows[0].trial.note) == (7, "the operator pressed a key")
+    assert np.abs(np.diff(turns, 2)).max() * 10**2 < 5.001
+
+
+def grasping():
+    return Scripted([np.append(cell().robot.home[:-1] + 0.9 * np.eye(6)[5], 0)])
+
+
+@pytest.mark.parametrize(
+    ("fault", "from_the_start", "cause"),
+    [
+        ({"frozen": True}, False, "camera is frozen"),
+        ({"stuck": [6]}, True, "gripper was told to close, but reads 1.00"),
+        ({"stuck": [6]}, False, "gripper was told to close, but reads 1.00"),
+        ({"stuck": range(6)}, True, "has not moved at all"),
+    ],
+)
+def test_broken_equipment_is_not_recorded_as_the_policys_failure(tmp_path, fault, from_the_start, cause):
+    robot, policy = IdealRobot(), grasping()
+    act = policy.act
+    policy.act = lambda observation: vars(robot).update(fault) or act(observation)
+    vars(robot).update(fault if from_the_start else {})
+    with pytest.raises(EquipmentFault, match=f"{cause}.*not recorded"):
+        run(tmp_path, Person(robot), {"weights": policy})
+    assert read_inbox(tmp_path).rows == []
+
+
+@pytest.mark.parametrize(("scale", "cause"), [(100, "reads 100, where 0 is closed"), (0.05, "told to open")])
+def test_a_gripper_in_other_units_is_found_before_any_trial(tmp_path, scale, cause):
+    robot, policy = IdealRobot(), idle()
+    robot.state = lambda: Reading(robot.position * [1, 1, 1, 1, 1, 1, scale])
+    with pytest.raises(EquipmentFault, match=cause):
+        run(tmp_path, Person(robot), {"weights": policy})
+    assert policy.seen == []
+
+
+def test_fingers_that_the_policy_jammed_are_its_own_failure(tmp_path):
+    robot, policy = IdealRobot(), grasping()
+    act = policy.act
+    policy.act = lambda observation: setattr(robot, "stuck", [6]) or act(observation)
+    robot.stop = lambda: setattr(robot, "stuck", [])
+    assert run(tmp_path, person := Person(robot), {"weights": policy}).recorded == 2
+    assert sum("did not answer a command" in text for text in person.heard) == 2
+
+
+@pytest.mark.parametrize("patience", [100, 1])
+def test_an_arm_without_brakes_is_parked_or_held_by_hand_before_it_is_disconnected(tmp_path, patience):
+    rest = in_bin(height=0.1)
+    robot = IdealRobot(rest)
+    robot.rest_joints = lambda: rest[:-1]
+    robot.would_fall = lambda: np.abs(robot.position - rest)[:-1].max() > 0.01
+    run(tmp_path, person := Person(robot, patience=patience))
+    was_warned = any(text.startswith("SUPPORT THE ARM") for text in person.heard)
+    assert (robot.closed, robot.would_fall(), was_warned) == (True, patience == 1, patience == 1)

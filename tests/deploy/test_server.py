@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import msgpack
@@ -36,8 +37,8 @@ def request(**changes):
 
 
 def serving(policy=None, key=None):
-    entrant = LoadedPolicy(policy or Scripted(ACTIONS, look=3), WEIGHTS)
-    return running(open_server(entrant, key=key, chain=cell().robot.chain))
+    loaded = LoadedPolicy(policy or Scripted(ACTIONS, look=3), WEIGHTS)
+    return running(open_server(loaded, key=key, kinematics=cell().robot.tool_vectors))
 
 
 def plain_openpi(requests, reply=None):
@@ -66,7 +67,7 @@ def test_a_served_policy_acts_as_it_does_locally_and_forgets_between_trials():
             remote.reset()
             np.testing.assert_array_equal([remote.act(observation()) for _ in range(8)], ACTIONS[:8])
         remote.close()
-    assert (local.seen[0].instruction, local.seen[0].images["head"][0, 0].tolist()) == ("sort", [1, 2, 3])
+    assert (local.seen[-1].instruction, local.seen[-1].images["head"][0, 0].tolist()) == ("sort", [1, 2, 3])
 
 
 def test_a_client_with_no_reset_never_gets_an_earlier_request_s_state():
@@ -143,7 +144,16 @@ def test_a_plain_openpi_server_needs_a_registered_checkpoint(tmp_path):
         policy = served_entry(url, registered(tmp_path), settings).load()
         np.testing.assert_array_equal([policy.act(observation()) for _ in range(5)], ACTIONS[[0, 1, 2, 3, 0]])
         policy.close()
-    assert [sorted(sent) for sent in requests] == [["image", "observation/images/wrist", "prompt", "state"]] * 2
+    assert [sorted(sent) for sent in requests] == [["image", "observation/images/wrist", "prompt", "state"]] * 3
+
+
+def test_a_slow_first_reply_is_waited_for_before_any_trial():
+    policy, compiled = Scripted(ACTIONS, look=1), []
+    act = policy.act
+    policy.act = lambda seen: (compiled or compiled.append(time.sleep(1.5)), act(seen))[1]
+    with serving(policy) as url:
+        served_entry(url, None, RemoteSettings(timeout=1))
+    assert compiled
 
 
 def test_a_server_with_other_weights_than_the_checkpoint_is_refused(tmp_path):

@@ -187,7 +187,7 @@ def test_weights_trained_elsewhere_are_registered_and_evaluated_through_their_se
     assert "runtime.servers" in call("run", evaluation)
     entry = PolicyRef.of(folder)
     with open_server(
-        LoadedPolicy(entry.load(), entry.weights), chain=load_robot(plan.project.study.robot).chain
+        LoadedPolicy(entry.load(), entry.weights), kinematics=load_robot(plan.project.study.robot).tool_vectors
     ) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         write_study(

@@ -30,7 +30,7 @@ BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}, *a{n - 
         ("policies:\n  act:\n    act:\n      widht: 8", "line 4: policies.act.act.widht: unknown setting 'widht'. Did you mean 'width'?"),
         ("tasks:\n  bin_sort:\n    layout:\n      - place_to_lft: {}", "line 4: tasks.bin_sort.layout[0].place_to_lft: unknown"),
         ("tasks:\n  mine: {base: bin_srt}", "line 2: tasks.mine: unknown task 'bin_srt'. Did you mean 'bin_sort'?"),
-        ("deploy:\n  connection:\n    driver: ros2\n    arm_stat: x", "line 4: deploy.connection.arm_stat: unknown setting 'arm_stat'. Did you mean 'arm_state'?"),
+        ("deploy:\n  connection:\n    driver: ros\n    silenc: 1", "line 4: deploy.connection.silenc: unknown setting 'silenc'. Did you mean 'silence'?"),
         ("preset: smok", "line 1: preset: unknown value 'smok'. Did you mean 'smoke'?"),
         ("dataset:\n  episodes: 0", "line 2: dataset.episodes: input should be greater than or equal to 1, not 0"),
         ("dataset:\n  episodes: yes", "line 2: dataset.episodes: input should be a valid integer"),
