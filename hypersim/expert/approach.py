@@ -50,6 +50,7 @@ class ArmController:
         self._action = action
         self._rng = rng
         self._rate = simulation.robot.settings.rate
+        self._scale = simulation.robot.settings.task_scale
         self._velocity = np.zeros(6)
         self.waypoint = arm.tool_pose
         """Where the tool's approach ends, or ended."""
@@ -69,7 +70,7 @@ class ArmController:
         motion = MotionGenerator(
             self._simulation, arm, self._rng, self._velocity, held, target if held is None and target.is_loose else None
         )
-        funnel = self._funnel(chosen.pose, held)
+        funnel = self._funnel(chosen.pose, held).narrowed(self._scale)
         frames = frames_unheld = 0
         while frames < PATIENCE * self._rate:
             if not motion.on_route:
@@ -94,8 +95,8 @@ class ArmController:
                     shift += chosen.pose[:3, :3] @ (grip_when_planned - scene.tool_from(held))[:3, 3]
             self.waypoint = shifted(chosen.pose, shift)
             distance, angle = pose_errors(arm.tool_pose, self.waypoint)
-            tolerance = chosen.tolerance * (1 + frames / self._rate / TOLERANCE_DOUBLING_SECONDS)
-            if distance < tolerance and angle < RADIANS_PER_METRE * tolerance and not still_to_open:
+            tolerance = chosen.tolerance * self._scale * (1 + frames / self._rate / TOLERANCE_DOUBLING_SECONDS)
+            if distance < tolerance and angle < RADIANS_PER_METRE * tolerance / self._scale and not still_to_open:
                 return None
             if chosen.by_joints:
                 joints = motion.by_joints(self.waypoint, chosen.joints, funnel)

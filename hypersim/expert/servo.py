@@ -5,7 +5,7 @@ single frames.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -36,6 +36,11 @@ class Funnel:
     clear: float
     """Below this, the tool rises before it travels."""
     ceiling: float
+    throat: float = THROAT
+
+    def narrowed(self, scale: float) -> "Funnel":
+        """The funnel for objects at this share of their full size, which leave less room for error."""
+        return replace(self, slope=self.slope / scale, throat=self.throat * scale)
 
 
 def velocity(tool: np.ndarray, waypoint: np.ndarray, funnel: Funnel, held_back: float, seconds: float) -> np.ndarray:
@@ -48,7 +53,7 @@ def velocity(tool: np.ndarray, waypoint: np.ndarray, funnel: Funnel, held_back: 
     lean = axis[:2] if axis[2] < -FLATTEST else np.zeros(2)
     sideways = offset[:2] + lean / min(axis[2], -0.5) * min(max(height, 0), funnel.clear)
     error = math.hypot(*sideways) + LEVER * math.hypot(*turn) + held_back
-    wanted_height = min(funnel.slope * max(error - THROAT, 0), funnel.ceiling)
+    wanted_height = min(funnel.slope * max(error - funnel.throat, 0), funnel.ceiling)
     too_low = min(wanted_height, funnel.clear) - height
     travel = min(max(1 - (too_low - LOW_ENOUGH) / TOO_LOW, 0), 1)
     gain = (1 - math.exp(-seconds / SETTLING)) / seconds

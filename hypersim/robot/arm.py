@@ -9,7 +9,7 @@ from hypersim.robot.model import RobotModel
 from hypersim.robot.parts import Arm
 
 STROKE_SECONDS = 0.35
-"""How long the fingers take from open to closed."""
+"""How long the fingers take from their widest grasp to closed."""
 PAD_PATCH = 0.003
 """The lever, in metres, with which a soft pad's friction resists an object's twisting between the fingers."""
 GENTLE, SQUEEZE_PACE = 0.2, 3
@@ -62,7 +62,7 @@ class ArticulatedArm:
         arm, group = self.model, self.model.group
         joints, opening = target[group.joints], target[group.gripper]
         pace = np.minimum(1.1 * np.abs(joints - state[group.joints]) / seconds + 0.02, arm.chain.speed)
-        finger_pace = np.abs(arm.gripper.strokes) / STROKE_SECONDS
+        finger_pace = np.abs(arm.gripper.strokes) * arm.gripper.widest_opening / STROKE_SECONDS
         finger_force = arm.gripper.force
         unmet = (self._asked_opening - state[group.gripper]) * (opening - state[group.gripper]) > 0.02**2
         if unmet and abs(self.world.call("getJointState", self.body, self._fingers[0])[1]) < finger_pace[0] / 2:

@@ -16,6 +16,8 @@ from hypersim.robot.urdf import Urdf
 
 SQUEEZE = 15.0
 """The force of each pad, in newtons. Makers' files seldom state a true one."""
+JAW_SQUEEZE = 7.0
+"""The same for a single jaw, whose wedge would push a small object out."""
 TOOL_INSET = 0.008
 """How far the tool's origin lies behind the closed fingertips."""
 MOST_OVERLAP = 0.006
@@ -63,7 +65,8 @@ class Hand:
             )
         # By virtual work, the motors' forces times their motions equal a pad's force times the change of the gap.
         motion = sum(abs(opened - closed) for closed, opened in travel.values()) / SAMPLES
-        force = SQUEEZE * (gaps[1].width - gaps[0].width) / motion
+        squeeze = SQUEEZE if len(self._fingers) > 1 else JAW_SQUEEZE
+        force = squeeze * (gaps[1].width - gaps[0].width) / motion
         origin = self._axes @ (gaps[0].centre - (TOOL_INSET, 0, 0))
         ends = {name: [_within_limits(self._urdf, name, round(end, 5)) for end in travel[name]] for name in travel}
         return {

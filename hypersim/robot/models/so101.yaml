@@ -7,7 +7,7 @@ gripper:
   joints:
     gripper: [-0.17453, 1.74533]
   width: 0.1095
-  force: 1.2
+  force: 0.56
 tool: {link: gripper_link, position: [-0.007, 0, -0.0964], rpy: [0, 1.570796, -1.570796]}
 stand: [-0.196, 0]
 mount: surface
