@@ -18,7 +18,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self
+from typing import Any
 
 from pydantic import GetJsonSchemaHandler, PrivateAttr, ValidationInfo, model_serializer, model_validator
 from pydantic_core import CoreSchema
@@ -44,7 +44,7 @@ class Plugin(Settings):
     _sources: dict[str, str] = PrivateAttr()
 
     @classmethod
-    def find(cls, reference: str, root: Path) -> Self:
+    def find(cls, reference: str, root: Path) -> "Plugin":
         """The plug-in that `reference` names in the folder `root`. Raises `InputError` if there is no such module."""
         module, _, name = reference.partition(":")
         if not all(part.isidentifier() for part in (*module.split("."), *name.split("."))):
@@ -95,7 +95,7 @@ class Plugin(Settings):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _from_text(cls, value: Any, _handler: Any, info: ValidationInfo) -> Self:
+    def _from_text(cls, value: Any, _handler: Any, info: ValidationInfo) -> "Plugin":
         if isinstance(value, cls):
             return value
         if not isinstance(value, str):

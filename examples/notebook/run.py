@@ -16,11 +16,12 @@ trials = lab.build("bin_sort/sim_eval/act/base_sim").table().to_pandas()
 print(trials.groupby("perturbed")["sr3"].mean())
 
 # The task as a Gymnasium environment, in the scanned room.
-env = lab.env("bin_sort", scan="example")
+env = lab.env("bin_sort", scan="example", depth=True, masks=True)
 policy = lab.policy("bin_sort/checkpoint/act/base_sim")
-observation, _ = env.reset(seed=0)
+observation, info = env.reset(seed=0)
+print("The masks index these instances:", info["instances"])
 observation, reward, terminated, truncated, info = env.step(policy(observation))
-print({camera: image.shape for camera, image in observation["images"].items()})
+print({kind: observation[kind]["head"].shape for kind in ("images", "depth", "masks")})
 
 # A whole episode. As the last line of a notebook's cell, it plays as a video.
 recording = lab.rollout(policy, seed=0)

@@ -56,8 +56,8 @@ class Sampler:
         self._shares = [domain.share for domain in domains]
         self._instruction_numbers: dict[str, int] = {}
         self.domains = domains
-        self.instructions: dict[str, int] = {}
-        """Each instruction of the episodes, with its goal."""
+        self.instructions: dict[str, int | None] = {}
+        """Each instruction of the episodes, with its goal, or None if several goals share it."""
         self.train: dict[str, range] = {}
         self.validation: dict[str, range] = {}
         """Each domain's frames."""
@@ -71,7 +71,8 @@ class Sampler:
         start = 0
         for domain, index in episodes:
             episode = domain.dataset.episode(index, images=False)
-            self.instructions.setdefault(episode.instruction, episode.goal)
+            if self.instructions.setdefault(episode.instruction, episode.goal) != episode.goal:
+                self.instructions[episode.instruction] = None
             for name, values in self._rows(episode, action, start, domain).items():
                 if name not in self._columns:
                     self._columns[name] = np.empty((frames, *values.shape[1:]), values.dtype)

@@ -217,7 +217,7 @@ class Lab:
             task = task or (node.task if node else None)
             with closing(self.policy(policy, scan, task=task)) as loaded:
                 return self.rollout(loaded, task, scan, seed)
-        with self.env(task, scan) as env:
+        with closing(self.env(task, scan)) as env:
             return record(env, policy, seed)
 
     def _plan(self) -> Plan:

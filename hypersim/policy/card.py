@@ -28,8 +28,8 @@ class ModelCard(Settings):
     external: ExternalPolicySettings | None = None
     """How to run a policy that was trained elsewhere, unless it runs behind a server."""
     goals: int = 1
-    instructions: dict[str, int] = Field(default_factory=dict)
-    """Each instruction that it was trained on, with its goal."""
+    instructions: dict[str, int | None] = Field(default_factory=dict)
+    """Each instruction that it was trained on, with its goal, or None if several goals share it."""
     demos_source: Literal["sim", "stand-in", "physical"] | None = None
     """What made the demonstrations that it was trained on, if there were any."""
 

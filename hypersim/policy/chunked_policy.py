@@ -77,11 +77,14 @@ class ChunkedPolicy:
             raise InputError(f"the policy knows {self._config.goals} goals, and was asked for {observation.goal}")
         images = {name: np.array([observation.images[name]]) for name in cameras}
         instruction = observation.instruction or self._instruction_of(observation.goal)
-        return Inputs(images, state, tool, np.array([observation.goal], np.int64), [instruction])
+        # A client that sends only a prompt leaves the goal at 0, which must not contradict the prompt.
+        named_goal = self._config.instructions.get(instruction)
+        goal = observation.goal if named_goal is None else named_goal
+        return Inputs(images, state, tool, np.array([goal], np.int64), [instruction])
 
     def _instruction_of(self, goal: int) -> str:
         """The instruction for an observation that has none, where its goal leaves no doubt."""
-        known = [text for text, its_goal in self._config.instructions.items() if its_goal == goal]
+        known = [text for text, its_goal in self._config.instructions.items() if its_goal in (goal, None)]
         if len(known) > 1:
             raise InputError(f"the policy knows several instructions, such as {known[0]!r}; give the observation one")
         return known[0] if known else ""

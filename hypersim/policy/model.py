@@ -25,8 +25,8 @@ class ModelConfig:
     """The policy's entry in the study, with `chunk` and your own `options`."""
     goals: int
     """How many goals the training data holds. `Inputs.goal` is below this."""
-    instructions: Mapping[str, int] = field(default_factory=dict)
-    """Each instruction in the training data, with its goal."""
+    instructions: Mapping[str, int | None] = field(default_factory=dict)
+    """Each instruction in the training data, with its goal, or None if several goals share it."""
 
 
 class Model(nn.Module, ABC):

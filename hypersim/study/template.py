@@ -27,7 +27,7 @@ robot:
 surface:
   # height: {study.surface.height}
 
-# A shipped task needs only its name.
+# A shipped task needs only its name. `hypersim tasks` lists them.
 tasks:
   bin_sort:
 

@@ -29,12 +29,20 @@ def test_act_does_what_the_instruction_says_when_only_the_word_order_differs(tmp
         load_policy(tmp_path / "out").act(replace(unseen, instruction=""))
 
 
-def test_a_goal_stands_for_its_instruction_where_none_is_given(tmp_path):
+def test_a_goal_and_its_instruction_stand_for_each_other(tmp_path):
     sim = write(tmp_path / "sim", [episode(seed, goal=seed % 2) for seed in range(4)])
     train_policy({"sim": sim}, SIM_ONLY, tiny(steps=1), 0, tmp_path / "out")
     told = observation(episode(9, goal=1))
-    actions = [load_policy(tmp_path / "out").act(seen) for seen in (told, replace(told, instruction=""))]
-    np.testing.assert_array_equal(*actions)
+    expected = load_policy(tmp_path / "out").act(told)
+    for seen in (replace(told, instruction=""), replace(told, goal=0)):
+        np.testing.assert_array_equal(load_policy(tmp_path / "out").act(seen), expected)
+
+
+def test_goals_that_share_an_instruction_stay_apart(tmp_path):
+    episodes = [replace(episode(seed, goal=seed % 2), instruction="Sort it") for seed in range(4)]
+    train_policy({"sim": write(tmp_path / "sim", episodes)}, SIM_ONLY, tiny(steps=1), 0, tmp_path / "out")
+    first, second = (load_policy(tmp_path / "out").act(replace(observation(episodes[0]), goal=n)) for n in (0, 1))
+    assert (first != second).any()
 
 
 def test_one_instruction_needs_no_vocabulary():
