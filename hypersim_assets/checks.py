@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
 
@@ -12,6 +13,7 @@ from hypersim.pipeline.plan import Plan
 from hypersim_assets.history import UP_TO_DATE, up_to_date
 from hypersim_assets.metadata import picture
 from jobs.selections import asset_key
+from resources.instance import gallery
 from resources.store import StoreResource
 
 logger = logging.getLogger("hypersim")
@@ -44,13 +46,15 @@ def define_checks(node: Node) -> dg.AssetChecksDefinition | None:
                 outcome, drawn = result
                 if not outcome.passed:
                     logger.warning("Check %s of %s failed: %s", check.name, status.label, outcome.message)
-                metadata = {name: value for name, value in outcome.metrics.items() if value is not None}
+                metadata: dict[str, Any] = {name: value for name, value in outcome.metrics.items() if value is not None}
+                if drawn.exists():
+                    metadata["picture"] = picture(drawn, gallery(context.instance, plan.project))
                 yield dg.AssetCheckResult(
                     passed=outcome.passed,
                     check_name=check.name,
                     severity=dg.AssetCheckSeverity.WARN,
                     description=outcome.message,
-                    metadata={**metadata, **({"picture": picture(drawn)} if drawn.exists() else {})},
+                    metadata=metadata,
                 )
 
     return run

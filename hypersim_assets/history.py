@@ -20,7 +20,7 @@ from hypersim.pipeline.versions import version_of
 from hypersim_assets.metadata import describe
 from jobs.selections import asset_key
 from resources.builder import outdated_behind
-from resources.instance import catch_up
+from resources.instance import catch_up, gallery
 from resources.store import StoreResource
 from resources.tracking import Tracker
 
@@ -86,7 +86,8 @@ class History:
             if event := self._latest(parent.node.key, parent.scan):
                 view = urlencode({"view": "events", "time": int(event.timestamp * 1000)})
                 links[f"input/{role}"] = f"{self._dagster_url}/assets/{parent.node.key}?{view}"
-        return describe(status.fresh(), built, links), self._tags(status, mlflow_url)
+        pictures = gallery(self._instance, self._plan.project)
+        return describe(status.fresh(), built, links, pictures), self._tags(status, mlflow_url)
 
     @property
     def _dagster_url(self) -> str:

@@ -74,6 +74,11 @@ def catch_up(instance: dg.DagsterInstance, project: Project) -> None:
             instance.report_run_failed(run, "Its process was killed. The next run resumes its work.")
 
 
+def gallery(instance: dg.DagsterInstance, project: Project) -> Path | None:
+    """A folder whose pictures the web server serves as it does compute logs; None for a lab's own instance."""
+    return Path(instance.storage_directory(), "pictures") if _is_own(project, Path(instance.root_directory)) else None
+
+
 @functools.cache
 def _without_capture() -> dict[str, dict[str, str]]:
     """The setting for the manager of compute logs that captures nothing, which an ephemeral instance has."""

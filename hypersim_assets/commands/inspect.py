@@ -37,10 +37,11 @@ def lineage(root: Path, asset: str, scan: str | None, as_json: bool) -> None:
     found = Plan(project).find(asset, scan)
     if found.damage and found.artifact is None:
         raise HyperSimError(f"The lineage of {found.label} does not verify:\n{found.damage}")
-    traced = audit(found.artifact or found.fresh(), project.store.resolve)
+    newest = found.artifact or next(iter(project.store.history(asset, found.scan)), None)
+    traced = audit(newest or found.fresh(), project.store.resolve)
     print(json.dumps(traced.as_json(), indent=1) if as_json else traced.as_text())
-    if found.state == "stale" and not as_json:
-        print(f"{found.label} is stale: this is the newest artifact, and not what the study now asks for.")
+    if found.state != "fresh" and not as_json:
+        print(f"{found.label} is {found.state}: this is the newest artifact, and not what the study now asks for.")
     for node in traced.lineage.walk():
         if node.faults and node.artifact:
             # Damage that left the files' times alone is known to `status` and `run` from now on.

@@ -79,7 +79,8 @@ def test_dagster_has_previews_versions_and_passed_checks(project):
         latest = instance.get_latest_materialization_event(key).asset_materialization
         events = [entry.dagster_event for run in instance.get_runs() for entry in instance.all_logs(run.run_id)]
     assert latest.tags["dagster/data_version"] == Plan(Project(project)).find(key.to_user_string()).version
-    assert "data:image/jpeg;base64" in latest.metadata["preview"].value
+    name = re.fullmatch(r"!\[preview\]\(/logs/(.*)/jpg\)", latest.metadata["preview"].value)[1]
+    assert Image.open(project / f".hypersim/dagster/storage/{name}.jpg").width > 100
     checks = [e.event_specific_data for e in events if e and e.event_type_value == "ASSET_CHECK_EVALUATION"]
     assert {check.check_name for check in checks} >= {"near_sensor", "camera_coverage", "robot_overlay"}
     exact = ("withheld_frames", "replays", "same_actions", "wider_poses", "actions_in_range")
