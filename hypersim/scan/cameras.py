@@ -49,7 +49,7 @@ class Lens(BaseModel):
 
 
 class FrameEntry(Lens):
-    """One of `frames`."""
+    """One entry of the file's `frames`."""
 
     file_path: str = Field(min_length=1, max_length=1024)
     transform_matrix: list[list[float | None]] | None
@@ -59,7 +59,7 @@ class FrameEntry(Lens):
     mask_path: str | None = Field(None, max_length=1024)
 
     def pose(self) -> np.ndarray:
-        """As stored: camera to world, with OpenGL axes."""
+        """The 4 × 4 pose as stored: camera to world, with OpenGL axes."""
         rows = self.transform_matrix or []
         if len(rows) not in (3, 4) or any(len(row) != 4 for row in rows):
             raise UnusableFrame("bad_pose", f"{self.file_path}: its transform_matrix is not 4 × 4")
@@ -80,13 +80,18 @@ class Transforms(Lens):
         lens = Lens.model_construct(
             **{name: getattr(entry if name in entry.model_fields_set else self, name) for name in Lens.model_fields}
         )
-        width, height = (lens.w, lens.h) if lens.w and lens.h else size() if size else (0, 0)
-        fx = lens.fl_x or (lens.camera_angle_x and width / 2 / math.tan(lens.camera_angle_x / 2))
+        width, height = lens.w or 0, lens.h or 0
+        if size and not (width and height):
+            width, height = size()
+        fx = lens.fl_x
+        if not fx and lens.camera_angle_x:
+            fx = width / 2 / math.tan(lens.camera_angle_x / 2)
         if not (width and fx):
             raise InputError(f"{path}: {entry.file_path} has no intrinsics; give w, h, fl_x, fl_y, cx and cy")
         if width * height > MAX_PIXELS:
             raise InputError(f"{path}: {width} × {height} is more than {MAX_PIXELS // 10**6} megapixels, the limit")
-        cx, cy = width / 2 if lens.cx is None else lens.cx, height / 2 if lens.cy is None else lens.cy
+        cx = width / 2 if lens.cx is None else lens.cx
+        cy = height / 2 if lens.cy is None else lens.cy
         k1, k2, k3, k4, p1, p2 = lens.distortion_params or (lens.k1, lens.k2, lens.k3, lens.k4, lens.p1, lens.p2)
         fisheye = lens.is_fisheye or lens.camera_model == "OPENCV_FISHEYE"
         coefficients = (k1, k2, k3, k4) if fisheye else (k1, k2, p1, p2, k3, k4, lens.k5, lens.k6)

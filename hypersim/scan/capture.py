@@ -50,6 +50,13 @@ class Capture:
     origin: np.ndarray = field(default_factory=lambda: np.zeros(3))
     """(3,) metres: where this capture's origin lies in the user's files. It is zero except in survey coordinates."""
 
+    def local_view(self, view: View) -> View:
+        """An undistorted view in this capture's frame, from one in the user's coordinates or already in this frame."""
+        pose = view.world_from_camera.copy()
+        if np.linalg.norm(pose[:3, 3] - self.origin) < np.linalg.norm(pose[:3, 3]):
+            pose[:3, 3] -= self.origin
+        return View(view.camera.ideal(), pose)
+
 
 def _decode(path: Path, flags: int) -> np.ndarray:
     image = cv2.imdecode(np.fromfile(path, np.uint8), flags)

@@ -21,6 +21,8 @@ PASSES = 2
 _STILL = Trajectory(np.zeros(1), np.eye(4)[None])
 _SLICES = 32
 """A sweep is straightened in this many slices of time."""
+_CAUCHY_WIDTHS = (0.06, 0.03, 0.02, 0.02)
+"""For each Gauss-Newton step, the distance in metres at which a point's weight is halved."""
 _SAMPLE = 1500
 """The points of a sweep that register it to the map."""
 
@@ -39,13 +41,14 @@ class Sweep:
         return float(self.times.min() + self.times.max()) / 2
 
     def thinned(self, count: int) -> "Sweep":
-        """At random, since a stride could pick out one beam."""
+        """At most `count` of its points. They are drawn at random, since a stride could pick out one beam."""
         chosen = np.random.default_rng(len(self.points)).permutation(len(self.points))[:count]
         return Sweep(self.points[chosen], self.times[chosen])
 
     def placed(self, path: Trajectory) -> np.ndarray:
-        """The points in the world, given `world_from_lidar`."""
-        start, span = self.times.min(), max(np.ptp(self.times), 1e-9)
+        """The (N, 3) points in the world, each moved by the path's `world_from_lidar` at its own time."""
+        start = self.times.min()
+        span = max(np.ptp(self.times), 1e-9)
         slices = ((self.times - start) / span * (_SLICES - 1)).round().astype(int)
         poses = path.at(start + span * np.linspace(0, 1, _SLICES))[slices]
         return np.einsum("nij,nj->ni", poses[:, :3, :3], self.points) + poses[:, :3, 3]
@@ -72,7 +75,7 @@ def estimate_path(sweeps: Sweeps, voxel: float, attitude: Trajectory | None = No
 
 
 def fuse(sweeps: Iterable[Sweep], path: Trajectory, voxel: float) -> np.ndarray:
-    """(V, 4) mean points and counts."""
+    """(V, 4): the mean point of each voxel of side `voxel` that the sweeps fall in, and its count of points."""
     voxels = VoxelMeans(voxel)
     for sweep in sweeps:
         voxels.add(sweep.placed(path))
@@ -83,7 +86,8 @@ def disagreement(sweeps: Iterable[Sweep], path: Trajectory, first: int) -> float
     """The median distance in metres from later sweeps to the planes of the `first` ones, where they come near."""
     remaining = iter(sweeps)
     surfels = Surfels.fit(fuse((sweep.thinned(4 * _SAMPLE) for sweep in islice(remaining, first)), path, 0.1))
-    tree, distances = KDTree(surfels.centres), []
+    tree = KDTree(surfels.centres)
+    distances = []
     for sweep in remaining:
         points = sweep.thinned(_SAMPLE // 4).placed(path)
         near = np.isfinite(tree.query(points, distance_upper_bound=0.4)[0])
@@ -93,7 +97,10 @@ def disagreement(sweeps: Iterable[Sweep], path: Trajectory, first: int) -> float
 
 def _kiss_icp(sweeps: Iterable[Sweep], attitude: Trajectory | None) -> Trajectory:
     """The IMU's turn is taken out of each sweep first, which leaves the travel and the drift in heading."""
-    odometry, times, poses, turning = None, [], [], attitude or _STILL
+    odometry = None
+    times = []
+    poses = []
+    turning = attitude or _STILL
     for sweep in sweeps:
         if odometry is None:
             odometry = _odometry_for(sweep)
@@ -141,12 +148,13 @@ def _offsets(points: np.ndarray, surfels: Surfels, tree: KDTree) -> tuple[np.nda
 def _register(sweep: Sweep, path: Trajectory, surfels: Surfels, tree: KDTree) -> np.ndarray:
     """The sweep's pose at its middle, by Gauss-Newton steps on point-to-plane distances with Cauchy weights."""
     pose = path.at(np.array([sweep.middle]))[0]
-    arms = sweep.thinned(_SAMPLE).placed(path) - pose[:3, 3]
-    for width in (0.06, 0.03, 0.02, 0.02):
-        offsets, normals = _offsets(arms + pose[:3, 3], surfels, tree)
-        jacobian = np.c_[np.cross(arms, normals), normals]
+    levers = sweep.thinned(_SAMPLE).placed(path) - pose[:3, 3]
+    for width in _CAUCHY_WIDTHS:
+        offsets, normals = _offsets(levers + pose[:3, 3], surfels, tree)
+        jacobian = np.c_[np.cross(levers, normals), normals]
         weighted = jacobian.T / (1 + (offsets / width) ** 2)
         step = np.linalg.solve(weighted @ jacobian + np.eye(6), -weighted @ offsets)
         turn = Rotation.from_rotvec(step[:3]).as_matrix()
-        pose, arms = rigid(turn @ pose[:3, :3], pose[:3, 3] + step[3:]), arms @ turn.T
+        pose = rigid(turn @ pose[:3, :3], pose[:3, 3] + step[3:])
+        levers = levers @ turn.T
     return pose

@@ -18,7 +18,7 @@ _SHOWN_CHARACTERS = 99
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """Rows whose fields are separated by spaces, tabs, commas or semicolons."""
 
     path: Path
@@ -28,7 +28,7 @@ class Table:
     """By line number."""
 
     @classmethod
-    def read(cls, path: Path) -> "Table":
+    def read(cls, path: Path) -> "TextTable":
         """The rows start at the first line of mostly numbers. Comments, empty rows and empty columns are skipped."""
         try:
             lines = read_index(path).decode("utf-8-sig").splitlines()

@@ -30,7 +30,7 @@ class Thumbnail:
 
     @classmethod
     def of(cls, camera: Camera, color: np.ndarray, depth: np.ndarray) -> "Thumbnail":
-        """An odd factor keeps the thumbnail's pixel centres on the frame's."""
+        """Shrinks an (H, W, 3) RGB image and its depth. An odd factor keeps pixel centres on the frame's."""
         small = shrunk(camera, math.ceil(max(camera.width, camera.height) / SIZE) | 1)
         grey = reframe(cv2.cvtColor(color, cv2.COLOR_RGB2GRAY), camera, small).astype(np.float32)
         fine, coarse = (cv2.GaussianBlur(grey, (0, 0), max(grey.shape) * share) for share in _DETAIL)
@@ -52,8 +52,10 @@ class Thumbnail:
 
         The error is positive behind the measured surface, and NaN where this thumbnail measured nothing.
         """
-        camera, z = self.camera, np.maximum(points[..., 2], 1e-9)
-        x, y = points[..., 0] / z * camera.fx + camera.cx, points[..., 1] / z * camera.fy + camera.cy
+        camera = self.camera
+        z = np.maximum(points[..., 2], 1e-9)
+        x = points[..., 0] / z * camera.fx + camera.cx
+        y = points[..., 1] / z * camera.fy + camera.cy
         within = (x >= 0) & (x < camera.width) & (y >= 0) & (y < camera.height)
         pixels = np.where(within, np.floor(y) * camera.width + np.floor(x), 0).astype(np.intp)
         measured = self.depth.ravel()[pixels]

@@ -7,6 +7,8 @@ from scipy.spatial.transform import Rotation
 
 MAX_GAP = 0.5
 """A pose is not interpolated between samples that are more seconds apart than this."""
+SAME_TIME = 0.005
+"""A time within this many seconds of a sample has that sample's pose, however far the others are."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +33,11 @@ class Trajectory:
             return np.ones(len(times), bool)
         after = self._after(times)
         start, end = self.times[after - 1], self.times[after]
-        sampled = np.minimum(np.abs(times - start), np.abs(times - end)) < 0.005
+        sampled = np.minimum(np.abs(times - start), np.abs(times - end)) < SAME_TIME
         return sampled | ((start <= times) & (times <= end) & (end - start <= max_gap))
 
     def at(self, times: np.ndarray) -> np.ndarray:
-        """(N, 4, 4), with a steady speed and turn between samples and beyond the ends."""
+        """The (N, 4, 4) poses at N times, with a steady speed and turn between samples and beyond the ends."""
         if len(self.times) == 1:
             return np.repeat(self.poses, len(times), axis=0)
         after = self._after(times)

@@ -7,20 +7,22 @@ from hypersim.errors import InputError
 MAX_VOXELS = 12_000_000
 _BATCH = 500_000
 _BITS = 21
+"""Of each coordinate in a voxel's 64-bit key."""
 
 
 class VoxelMeans:
-    """Points more than a million voxels from the first are ignored."""
+    """The mean of the points in each cube of side `size`. Points over a million cubes from the first are ignored."""
 
     def __init__(self, size: float) -> None:
         self._size = size
         self._origin: np.ndarray | None = None
-        self._keys, self._sums = np.empty(0, np.int64), np.empty((0, 4))
+        self._keys = np.empty(0, np.int64)
+        self._sums = np.empty((0, 4))
         self._waiting: list[np.ndarray] = []
         self._count = 0
 
     def add(self, points: np.ndarray) -> None:
-        """Takes (N, 3) points."""
+        """Adds (N, 3) points to the means."""
         for start in range(0, len(points), _BATCH):
             self._waiting.append(points[start : start + _BATCH])
             self._count += len(self._waiting[-1])
@@ -35,7 +37,9 @@ class VoxelMeans:
     def _merge(self) -> None:
         if not self._count:
             return
-        points, self._waiting, self._count = np.concatenate(self._waiting), [], 0
+        points = np.concatenate(self._waiting)
+        self._waiting = []
+        self._count = 0
         if self._origin is None:
             self._origin = np.median(points, axis=0) - self._size * 2 ** (_BITS - 1)
         cells = (points - self._origin) / self._size

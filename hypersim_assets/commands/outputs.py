@@ -12,12 +12,13 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
 
 
 def render(root: Path, scan: str | None, cameras: Path, out: Path) -> None:
-    folder = Plan(Project(root)).find("scan/gaussians", scan).fresh().folder
+    gaussians = Plan(Project(root)).find("scan/gaussians", scan)
+    folder = gaussians.fresh().folder
     from PIL import Image
 
-    from hypersim.geometry.camera import View
     from hypersim.scan.cameras import read_cameras
     from hypersim.scan.files import inside
+    from hypersim.scan.stored import open_capture
     from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians
     from hypersim.splat.render import render_views
 
@@ -27,7 +28,8 @@ def render(root: Path, scan: str | None, cameras: Path, out: Path) -> None:
         raise InputError(f"{cameras}: two frames have the same file_path")
     if out.resolve() == cameras.resolve().parent and (photo := next(filter(Path.exists, paths), None)):
         raise InputError(f"{photo} is the capture's own image, and would be overwritten. Give another --out.")
-    views = [View(view.camera.ideal(), view.world_from_camera) for _, view in named]
+    capture = open_capture(gaussians.parents["capture"].fresh().folder)
+    views = [capture.local_view(view) for _, view in named]
     renders = render_views(read_gaussians(folder / GAUSSIANS_FILE), views)
     for path, rendered in zip(paths, track(renders, "Rendering", len(paths)), strict=True):
         path.parent.mkdir(parents=True, exist_ok=True)

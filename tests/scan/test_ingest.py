@@ -277,6 +277,9 @@ def test_survey_coordinates_are_stored_about_a_local_origin(scan, with_cloud):
     cloud = write_cloud(scan / "cloud.ply", seen_points()[::3] + survey, "double")
     capture, metrics = ingested(scan, cloud=cloud if with_cloud else None)
     assert np.abs([frame.view.world_from_camera for frame in capture.frames]).max() < 3
+    local = capture.frames[0].view
+    for view in (read_cameras(scan / "transforms.json")[0][1], local):
+        np.testing.assert_allclose(capture.local_view(view).world_from_camera, local.world_from_camera, atol=1e-6)
     assert metrics["origin"] == "500000 5400001 312"
     assert surface_error(capture, rigid(position=survey - capture.origin)) < 0.002
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hypersim.data.recordings.config import DemoSettings
 from hypersim.data.recordings.lerobot import is_dataset, read_dataset
-from hypersim.data.recordings.raw_episode import RawEpisode, Recording
+from hypersim.data.recordings.raw_episode import RawEpisode, RawRecording
 from hypersim.data.recordings.rosbag import is_bag, read_bag, split_files
 from hypersim.errors import InputError, unknown_name
 from hypersim.scan.archives import visible_children
@@ -18,7 +18,7 @@ MAX_DEPTH = 4
 _NUMBERS = re.compile(r"(?:(?P<dataset>.+)/)?(?P<first>\d{1,9})(?:\s*[-–]\s*(?P<last>\d{1,9}))?")
 
 
-def find_recordings(sources: Sequence[Path], settings: DemoSettings) -> list[Recording]:
+def find_recordings(sources: Sequence[Path], settings: DemoSettings) -> list[RawRecording]:
     """For each source (a dataset, a bag or a folder of them), its episodes in order of name, less those excluded.
 
     An exclusion that names no episode is an error, since a mistyped one would leave a failed episode in the data.
@@ -34,7 +34,7 @@ def find_recordings(sources: Sequence[Path], settings: DemoSettings) -> list[Rec
             unused -= naming
             if not naming:
                 parts.append(next(read(path, name, settings) for recognises, read in FORMATS if recognises(path)))
-        recordings.append(Recording([episode for part in parts for episode in part.episodes], total_losses(parts)))
+        recordings.append(RawRecording([episode for part in parts for episode in part.episodes], total_losses(parts)))
     episodes = [episode for recording in recordings for episode in recording.episodes]
     if repeated := [name for name, count in Counter(episode.name for episode in episodes).items() if count > 1]:
         raise InputError(f"two recordings are both named {repeated[0]}; rename one, or give it once")
@@ -42,12 +42,12 @@ def find_recordings(sources: Sequence[Path], settings: DemoSettings) -> list[Rec
     if len(excluded) == len(episodes):
         raise InputError(f"no episode is left in {', '.join(map(str, sources))}")
     return [
-        Recording([episode for episode in recording.episodes if episode not in excluded], recording.losses)
+        RawRecording([episode for episode in recording.episodes if episode not in excluded], recording.losses)
         for recording in recordings
     ]
 
 
-def total_losses(recordings: Iterable[Recording]) -> dict[str, float]:
+def total_losses(recordings: Iterable[RawRecording]) -> dict[str, float]:
     """The sums of what killed recorders lost, and of what was recovered."""
     total: dict[str, float] = {}
     for recording in recordings:

@@ -10,7 +10,7 @@ from hypersim.data.lerobot import LeRobotFolder, StoredEpisode
 from hypersim.data.reader import read_description
 from hypersim.data.recordings.config import DemoSettings
 from hypersim.data.recordings.interrupted_lerobot import RecoveredFolder
-from hypersim.data.recordings.raw_episode import Channel, RawEpisode, Recording, TimedImage
+from hypersim.data.recordings.raw_episode import Channel, RawEpisode, RawRecording, TimedImage
 from hypersim.data.schema import INFO, Description
 
 
@@ -18,14 +18,14 @@ def is_dataset(path: Path) -> bool:
     return (path / INFO).is_file()
 
 
-def read_dataset(path: Path, name: str, settings: DemoSettings) -> Recording:
+def read_dataset(path: Path, name: str, settings: DemoSettings) -> RawRecording:
     """Every episode that the metadata lists or that can be recovered, each named `NAME/NUMBER`."""
     files = RecoveredFolder(path)
     description = read_description(path)
     episodes: list[RawEpisode] = [
         _DatasetEpisode(f"{name}/{stored.index}", files, stored, description) for stored in files.episodes
     ]
-    return Recording(episodes, files.losses())
+    return RawRecording(episodes, files.losses())
 
 
 class _DatasetEpisode:

@@ -53,7 +53,7 @@ class RawEpisode(Protocol):
 
 
 @dataclass(frozen=True)
-class Recording:
+class RawRecording:
     """The episodes of a dataset, a bag or a folder of them."""
 
     episodes: list[RawEpisode]

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from hypersim.data.recordings.config import DemoSettings
-from hypersim.data.recordings.raw_episode import Channel, Recording, TimedImage
+from hypersim.data.recordings.raw_episode import Channel, RawRecording, TimedImage
 from hypersim.data.schema import Description
 from hypersim.errors import InputError
 from hypersim.scan.ros.bag import SUFFIXES, Bag, Message, storage_files
@@ -42,13 +42,13 @@ def split_files(folder: Path) -> list[Path]:
     return sorted((file for file in storage_files(folder) if pattern.fullmatch(file.name)), key=_split_number)
 
 
-def read_bag(path: Path, name: str, settings: DemoSettings) -> Recording:
+def read_bag(path: Path, name: str, settings: DemoSettings) -> RawRecording:
     """The bag as one episode, named after its folder or its file's stem."""
     if path.name.endswith(_UNCLOSED_ROS1):
         raise InputError(f"{path} was never closed: run `rosbag reindex` on it, and rename it to end in .bag")
     with contextlib.closing(Bag(path)) as bag:
         episode = _BagEpisode(bag, name.removesuffix(path.suffix) if path.is_file() else name, settings)
-        return Recording([episode], bag.losses())
+        return RawRecording([episode], bag.losses())
 
 
 class _BagEpisode:

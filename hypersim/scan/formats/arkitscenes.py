@@ -15,7 +15,7 @@ from hypersim.scan.files import image_size, inside, read_color, read_confident_d
 from hypersim.scan.keyframes import keyframes
 from hypersim.scan.lens import opencv_camera, stated_camera
 from hypersim.scan.raw import Convention, DroppedFrames, RawFrame, RawScan, UnusableFrame
-from hypersim.scan.tables import Table
+from hypersim.scan.tables import TextTable
 from hypersim.scan.trajectory import Trajectory, nearest_times
 
 COLOR_FOLDERS = ("vga_wide", "lowres_wide", "wide")
@@ -91,7 +91,7 @@ def _best_posed(times: np.ndarray, trajectory: Trajectory) -> list[int]:
 
 def _read_trajectory(path: Path) -> Trajectory:
     """Each line is a time, then an axis-angle rotation and a translation from the world to OpenCV camera axes."""
-    rows = Table.read(path).timed_numbers(POSE_COLUMNS)
+    rows = TextTable.read(path).timed_numbers(POSE_COLUMNS)
     rows = rows[np.isfinite(rows).all(axis=1)]
     world_from_camera = Rotation.from_rotvec(rows[:, 1:4]).inv()
     positions = -world_from_camera.apply(rows[:, 4:])
@@ -102,7 +102,7 @@ def _read_trajectory(path: Path) -> Trajectory:
 
 
 def _read_pincam(path: Path) -> Camera:
-    rows = Table.read(path).numbers(("width", "height", "fx", "fy", "cx", "cy"))
+    rows = TextTable.read(path).numbers(("width", "height", "fx", "fy", "cx", "cy"))
     if not (np.isfinite(rows).all() and rows.min() >= 1):
         raise UnusableFrame("unreadable", f"{path}: its intrinsics are not positive")
     width, height, fx, fy, cx, cy = rows[0].tolist()

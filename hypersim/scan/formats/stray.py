@@ -12,7 +12,7 @@ from hypersim.scan.files import existing, inside, read_confident_depth
 from hypersim.scan.keyframes import keyframes
 from hypersim.scan.lens import opencv_camera, stated_camera
 from hypersim.scan.raw import ARKIT_UP, Convention, DroppedFrames, RawFrame, RawScan, UnusableFrame, quaternion_pose
-from hypersim.scan.tables import Table
+from hypersim.scan.tables import TextTable
 from hypersim.scan.video import VideoFrames
 
 POSITION = ("x", "y", "z")
@@ -64,7 +64,7 @@ def read(source: Path, settings: ScanSettings) -> RawScan:
 
 def _read_odometry(path: Path) -> list[_Row]:
     """Each row by the names in the heading. The app's first versions wrote only the pose, with no heading."""
-    table = Table.read(path)
+    table = TextTable.read(path)
     required = (*POSITION, *QUATERNION)
     heading = next((fields for fields in table.headings if set(required) & set(fields)), [])
     if not heading and all(len(fields) == len(required) for fields in table.rows.values()):
@@ -79,7 +79,7 @@ def _read_odometry(path: Path) -> list[_Row]:
 
 def _read_camera_matrix(path: Path) -> tuple[float, ...]:
     """Returns fx, fy, cx and cy."""
-    matrix = Table.read(path).numbers(("column 1", "column 2", "column 3"))
+    matrix = TextTable.read(path).numbers(("column 1", "column 2", "column 3"))
     if len(matrix) != 3:
         raise InputError(f"{path} must hold the three rows of an intrinsic matrix, and holds {len(matrix)}")
     return matrix[0, 0], matrix[1, 1], matrix[0, 2], matrix[1, 2]

@@ -11,7 +11,7 @@ from hypersim.scan.config import IntrinsicsSettings, ScanSettings
 from hypersim.scan.files import existing, image_size, inside, read_color, read_depth, read_index
 from hypersim.scan.lens import stated_camera
 from hypersim.scan.raw import Convention, DroppedFrames, RawFrame, RawScan, UnusableFrame
-from hypersim.scan.tables import Table
+from hypersim.scan.tables import TextTable
 from hypersim.scan.trajectory import Trajectory, nearest_times
 
 FREIBURG = {
@@ -60,7 +60,7 @@ def read(source: Path, settings: ScanSettings) -> RawScan:
 
 def _read_image_list(path: Path) -> tuple[np.ndarray, list[str]]:
     """The images' times in order, and their names."""
-    table = Table.read(path)
+    table = TextTable.read(path)
     times, first = np.unique(table.timed_numbers(("timestamp",))[:, 0], return_index=True)
     names = [" ".join(fields[1:]).strip() for fields in table.rows.values()]
     if not all(names):
@@ -69,7 +69,7 @@ def _read_image_list(path: Path) -> tuple[np.ndarray, list[str]]:
 
 
 def _read_trajectory(path: Path) -> Trajectory:
-    table = Table.read(path)
+    table = TextTable.read(path)
     if any(re.search(r"q_?w.*q_?x", " ".join(heading)) for heading in table.headings):
         raise InputError(f"{path}: its heading puts qw first. The columns must be `{' '.join(POSE_COLUMNS)}`")
     rows = table.timed_numbers(POSE_COLUMNS)

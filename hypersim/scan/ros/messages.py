@@ -37,9 +37,11 @@ def camera_of(info: Message, name: str, rectified: bool) -> Camera:
     k, p, d = (getattr(info, key if hasattr(info, key) else key.upper()) for key in "kpd")
     fx, cx, fy, cy = map(float, p[[0, 2, 5, 6]] if rectified and p[0] > 0 else k[[0, 2, 4, 5]])
     fisheye = info.distortion_model in ("equidistant", "fisheye")
-    if not (np.isfinite(np.r_[fx, fy, cx, cy, d]).all() and min(fx, fy, cx, cy, info.width, info.height) > 0):
+    is_finite = np.isfinite([fx, fy, cx, cy, *d]).all()
+    if not is_finite or min(fx, fy, cx, cy, info.width, info.height) <= 0:
         raise InputError(f"{name} holds no calibration. Set `intrinsics`")
-    if d[8:].any() or (d.any() and not fisheye and info.distortion_model not in ("plumb_bob", "rational_polynomial")):
+    is_known_model = fisheye or info.distortion_model in ("plumb_bob", "rational_polynomial")
+    if d[8:].any() or (d.any() and not is_known_model):
         raise InputError(f"{name}: the distortion model {info.distortion_model!r} is not supported. Set `intrinsics`")
     camera = opencv_camera((info.width, info.height), fx, fy, cx, cy)
     return camera if rectified else with_distortion(camera, d[:8].tolist(), fisheye)
@@ -57,7 +59,7 @@ def points_of(cloud: Message, name: str) -> tuple[np.ndarray, np.ndarray]:
     fields = {field.name.lower(): field for field in cloud.fields}
 
     def column(key: str) -> np.ndarray:
-        dtype = np.dtype("<>"[cloud.is_bigendian] + _FIELD_TYPES[fields[key].datatype])
+        dtype = np.dtype((">" if cloud.is_bigendian else "<") + _FIELD_TYPES[fields[key].datatype])
         strides = cloud.row_step or cloud.width * cloud.point_step, cloud.point_step
         return np.ndarray((cloud.height, cloud.width), dtype, cloud.data, fields[key].offset, strides).ravel()
 
