@@ -26,6 +26,8 @@ SQUARE = 0.85
 MOST_LEAN = 0.4
 """How far from a grasp's rotation the hand of an arm with five joints, or at the end of its reach, may be."""
 SPARE_WIDTH = 0.003
+LOWEST_GRASP = 0.15
+"""On a low object, the fingertips come down to this share of its height."""
 FULL_SLACK = 0.05
 JAW_SLACK = 0.022
 """A single moving jaw opens at most this much wider than the object, since more gives the fixed one no room."""
@@ -188,12 +190,16 @@ class Pick(Skill):
         grasp_centres = gripper.grasp_centre(gripper.opening_for(np.minimum(gaps, widths + 2 * JAW_ROOM)))
         poses[:, :3, 3] -= np.einsum("nij,nj->ni", poses[:, :3, :3], grasp_centres)
         outline = outline_of(scene.arm.model)
-        fingertip_depth = (outline.tip + grasp_centres[:, 0]) * -poses[:, 2, 0] + gaps / 2 * np.abs(poses[:, 2, 1])
-        poses[:, 2, 3] = np.maximum(poses[:, 2, 3], state.bottom + fingertip_depth + TIP_GAP)
+        openings = gripper.opening_for(gaps)
+        # The lower of the two open fingertips must clear what the object stands on.
+        middle_depth = (outline.tip + grasp_centres[:, 0]) * -poses[:, 2, 0]
+        middle_depth -= gripper.grasp_centre(openings)[:, 1] * poses[:, 2, 1]
+        fingertip_depth = middle_depth + gaps / 2 * np.abs(poses[:, 2, 1])
+        tip_gap = min(TIP_GAP, LOWEST_GRASP * (state.top - state.bottom))
+        poses[:, 2, 3] = np.maximum(poses[:, 2, 3], state.bottom + fingertip_depth + tip_gap)
 
         costs = grasps.costs[which] + PITCH_COST * np.abs(pitch) + ROLL_COST * np.abs(roll) + TWIST_COST * np.abs(twist)
         costs += NARROW_COST * (FULL_SLACK - slack) + TURN_COST * angles(y, scene.tool_pose[:3, 1])
-        openings = gripper.opening_for(gaps)
         wall_gaps = outline.wall_gaps(container, poses, openings) if container else ROOMY
         return Candidates(poses, openings, costs, wall_gaps=wall_gaps, lean=MOST_LEAN)
 
