@@ -33,12 +33,16 @@ class Surface:
         """The median distance of the centres of the more opaque half of the Gaussians."""
         return self.distance_mm(gaussians.means[gaussians.logit_opacities >= np.median(gaussians.logit_opacities)])
 
+    def depth(self, view: View) -> np.ndarray:
+        """(H, W) metres along z to the mesh; infinite where a pixel misses it."""
+        return self._cast(view)["t_hit"]
+
     def against_sensor(self, frames: Sequence[Frame]) -> tuple[float | None, float | None]:
         """The median difference in depth, in millimetres, and the share of measured pixels that meet the mesh."""
         differences = []
         for frame in frames[:: len(frames) // _FRAMES + 1]:
             measured = frame.depth()
-            differences.append(np.abs(self._cast(frame.view)["t_hit"] - measured)[measured > 0])
+            differences.append(np.abs(self.depth(frame.view) - measured)[measured > 0])
         errors = np.concatenate([np.zeros(0), *differences])
         hit = np.isfinite(errors)
         if not hit.any():

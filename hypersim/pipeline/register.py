@@ -41,7 +41,7 @@ def add_scan(project: Project, source: Path, scan: str) -> tuple[Metrics, bool]:
             raise InputError(f"{source}: name it transforms.json, and give the folder that holds it and its images.")
         source = source.parent
     try:
-        found = validate(source, ScanSettings.part_of(project.study.scan(scan)))
+        found = validate(source, ScanSettings.part_of(project.study.scan(scan)), project.cache)
     except InputError as error:
         if "`" not in str(error):
             raise

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, field_validator
 
+from hypersim.scan.photos.config import PhotoSettings
 from hypersim.settings import InputPath, Settings
 
 Axes = Literal["opencv", "opengl", "ros"]
@@ -11,7 +12,18 @@ Direction = Literal["camera_to_world", "world_to_camera"]
 Exif = Literal["auto", "apply", "ignore"]
 DepthAlong = Literal["axis", "ray"]
 Format = Literal[
-    "transforms", "tum", "polycam", "stray", "record3d", "arkitscenes", "scanner_app", "colmap", "bag", "mesh", "splats"
+    "transforms",
+    "tum",
+    "polycam",
+    "stray",
+    "record3d",
+    "arkitscenes",
+    "scanner_app",
+    "colmap",
+    "bag",
+    "mesh",
+    "splats",
+    "photos",
 ]
 
 
@@ -92,6 +104,8 @@ class ScanSettings(Settings):
     """Whether to refuse a capture whose frames contradict each other."""
     bag: BagSettings = BagSettings()
     """Topics and fusion, for a ROS bag."""
+    photos: PhotoSettings = PhotoSettings()
+    """The scale of a video or a folder of photographs that has no poses."""
 
     @field_validator("up")
     @classmethod

@@ -23,9 +23,9 @@ _PREVIEW_FRAMES = 4
 _PREVIEW_HEIGHT = 480
 
 
-def validate(source: Path, settings: ScanSettings) -> Metrics:
-    """Reads a capture as `ingest` does, and raises the same errors, but writes nothing. Returns what it found."""
-    with open_scan(source, settings) as scan:
+def validate(source: Path, settings: ScanSettings, cache: Path | None = None) -> Metrics:
+    """Reads a capture as `ingest` does, and raises the same errors, but writes no capture. Returns what it found."""
+    with open_scan(source, settings, cache=cache) as scan:
         if scan.splats:
             return dict(scan.notes)
         if scan.drawn_from_mesh:
@@ -33,11 +33,11 @@ def validate(source: Path, settings: ScanSettings) -> Metrics:
         return _read_frames(scan, settings, lambda frame: None)
 
 
-def ingest(source: Path, settings: ScanSettings, out: Path) -> Metrics:
-    """Writes the capture that `open_capture` reads, and a preview, into the folder `out`."""
+def ingest(source: Path, settings: ScanSettings, out: Path, cache: Path | None = None) -> Metrics:
+    """Writes the capture that `open_capture` reads, and a preview, into the folder `out`. `cache` is `open_scan`'s."""
     if out.resolve() in (source.resolve(), source.resolve().parent):
         raise InputError(f"{out} holds the scan itself, which ingesting there would overwrite")
-    with open_scan(source, settings, scratch(out)) as scan:
+    with open_scan(source, settings, scratch(out), cache) as scan:
         up = scan.up if settings.up is None else np.array(settings.up)
         extra: dict[str, object] = {} if up is None else {"up": (up / np.linalg.norm(up)).tolist()}
         if scan.splats:

@@ -24,9 +24,11 @@ def depth_ratios(frame: RawFrame, features: np.ndarray) -> np.ndarray:
     return (depth[y, x] / features[:, 2])[depth[y, x] > 0]
 
 
-def depth_between(camera: Camera, load: Callable[[], np.ndarray]) -> np.ndarray:
+def depth_between(
+    camera: Camera, load: Callable[[], np.ndarray], width: int = _WIDTH, spread: float = _SPREAD
+) -> np.ndarray:
     """A coarse depth image that is flat between neighbouring features, and zero elsewhere."""
-    features, grid = load(), camera.resized(_WIDTH, max(round(_WIDTH * camera.height / camera.width), 1))
+    features, grid = load(), camera.resized(width, max(round(width * camera.height / camera.width), 1))
     depth = np.zeros(grid.height * grid.width, np.float32)
     try:
         triangles = Delaunay(features[:, :2])
@@ -37,6 +39,6 @@ def depth_between(camera: Camera, load: Callable[[], np.ndarray]) -> np.ndarray:
     corners, affine = features[triangles.simplices[found], 2], triangles.transform[found]
     weights = np.einsum("nij,nj->ni", affine[:, :2], pixels - affine[:, 2])
     inverse = (np.c_[weights, 1 - weights.sum(axis=1)] / corners).sum(axis=1)
-    flat = (found >= 0) & (corners.max(axis=1) < _SPREAD * corners.min(axis=1))
+    flat = (found >= 0) & (corners.max(axis=1) < spread * corners.min(axis=1))
     depth[flat] = 1 / inverse[flat]
     return depth.reshape(grid.height, grid.width)

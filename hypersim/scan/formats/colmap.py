@@ -78,17 +78,20 @@ def _model(source: Path) -> pycolmap.Reconstruction:
 def _read_frame(source: Path, image: pycolmap.Image, settings: ScanSettings) -> RawFrame:
     if not image.has_pose or image.camera is None:
         raise UnusableFrame("bad_pose", f"{image.name}: COLMAP did not register it")
-    lens, kind = image.camera, image.camera.model.name
-    if settings.intrinsics:
-        camera = stated_camera(settings.intrinsics, (lens.width, lens.height))
-    elif kind in PINHOLES + FISHEYES:
-        (fx, _, cx), (_, fy, cy), _ = lens.calibration_matrix().tolist()
-        extra = lens.params[lens.extra_params_idxs()].tolist()
-        camera = with_distortion(Camera(lens.width, lens.height, fx, fy, cx, cy), extra, kind in FISHEYES)
-    else:
-        raise InputError(f"{source}: the camera model {kind} is not supported. Run `colmap image_undistorter` first")
+    lens, stated = image.camera, settings.intrinsics
+    camera = stated_camera(stated, (lens.width, lens.height)) if stated else camera_of(lens, source)
     color = partial(read_color, existing(source, f"images/{image.name}"), image.name, camera, settings.exif)
     return RawFrame(image.name, camera, rigid_pose(image.cam_from_world().matrix(), image.name), color)
+
+
+def camera_of(lens: pycolmap.Camera, source: Path) -> Camera:
+    """One of COLMAP's cameras, from the capture `source`, as ours."""
+    kind = lens.model.name
+    if kind not in PINHOLES + FISHEYES:
+        raise InputError(f"{source}: the camera model {kind} is not supported. Run `colmap image_undistorter` first")
+    (fx, _, cx), (_, fy, cy), _ = lens.calibration_matrix().tolist()
+    extra = lens.params[lens.extra_params_idxs()].tolist()
+    return with_distortion(Camera(lens.width, lens.height, fx, fy, cx, cy), extra, kind in FISHEYES)
 
 
 def _depth_path(source: Path, name: str) -> Path | None:

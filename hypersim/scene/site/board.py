@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from hypersim.errors import InputError, unknown_name
 from hypersim.geometry.transforms import apply, rigid
 from hypersim.scan.capture import Frame
+from hypersim.scan.charuco import BoardDetector
 from hypersim.scene.config import BoardSettings
 from hypersim.scene.site.rays import MeshCaster, moved_rays, rays_from
 from hypersim.stage import track
@@ -22,24 +23,20 @@ def locate_board(frames: Sequence[Frame], caster: MeshCaster, settings: BoardSet
 
     Each detected corner is cast onto the mesh, and the printed board is fitted to those points.
     """
-    markers, patterns = _detectors(settings)
-    most_markers, sightings = 0, [list[np.ndarray]() for _ in patterns]
+    detector = BoardDetector(settings)
+    sightings = [list[np.ndarray]() for _ in detector.patterns]
     for frame in track(frames, "looking for the board"):
-        grey = cv2.cvtColor(frame.color(), cv2.COLOR_RGB2GRAY)
-        quads, ids, _ = markers.detectMarkers(grey)
-        most_markers = max(most_markers, len(quads))
-        for detector, found in zip(patterns, sightings, strict=True) if len(quads) else ():
-            pixels, corners, _, _ = detector.detectBoard(grey, markerCorners=quads, markerIds=ids)
-            if corners is not None and len(corners) >= _FEWEST_CORNERS:
-                printed = np.asarray(detector.getBoard().getChessboardCorners())[corners.ravel().astype(int)]
-                found.append(np.column_stack([printed, _on_mesh(pixels.reshape(-1, 2), frame, caster)]))
+        for found, (printed, pixels) in zip(sightings, detector.detect(frame.color()), strict=True):
+            if len(pixels):
+                found.append(np.column_stack([printed, _on_mesh(pixels, frame, caster)]))
     pairs = max((np.concatenate([np.zeros((0, 6)), *found]) for found in sightings), key=len)
     pairs = pairs[np.isfinite(pairs).all(axis=1)]
     if len(pairs) < _FEWEST_CORNERS or np.linalg.matrix_rank(pairs[:, :2] - pairs[0, :2], tol=1e-4) < 2:
         across, down = settings.squares
         raise InputError(
             f"no {across} × {down} ChArUco board was found in the scan's {len(frames)} photographs, which show at most "
-            f"{most_markers} markers of {settings.dictionary}. Check `placement.board.dictionary` and `.squares`"
+            f"{detector.most_markers} markers of {settings.dictionary}. Check `placement.board.dictionary` and "
+            "`.squares`"
         )
     # OpenCV's y runs down the page, and ours runs up it.
     page_height = settings.squares[1] * settings.square
@@ -47,26 +44,9 @@ def locate_board(frames: Sequence[Frame], caster: MeshCaster, settings: BoardSet
     return _fit(printed, pairs[:, 3:], settings.square)
 
 
-def _detectors(settings: BoardSettings) -> tuple[cv2.aruco.ArucoDetector, list[cv2.aruco.CharucoDetector]]:
-    """Boards with an even number of rows are printed in two patterns; OpenCV changed its own in version 4.6."""
-    names = [name for name in dir(cv2.aruco) if name.startswith("DICT_")]
-    if settings.dictionary not in names:
-        raise unknown_name("marker dictionary", settings.dictionary, names)
-    dictionary = cv2.aruco.getPredefinedDictionary(getattr(cv2.aruco, settings.dictionary))
-    if len(dictionary.bytesList) < settings.squares[0] * settings.squares[1] // 2:
-        raise InputError(f"{settings.dictionary} has too few markers for a board of {list(settings.squares)} squares")
-    has_even_rows = settings.squares[1] % 2 == 0
-    patterns = []
-    for older in (False, True) if has_even_rows else (False,):
-        board = cv2.aruco.CharucoBoard(settings.squares, settings.square, settings.marker, dictionary)
-        board.setLegacyPattern(older)
-        patterns.append(cv2.aruco.CharucoDetector(board))
-    return cv2.aruco.ArucoDetector(dictionary), patterns
-
-
 def _on_mesh(pixels: np.ndarray, frame: Frame, caster: MeshCaster) -> np.ndarray:
     """(N, 3) in the scan's frame; not a number where the mesh has a hole."""
-    directions = np.column_stack([pixels + 0.5, np.ones(len(pixels))]) @ np.linalg.inv(frame.view.camera.matrix).T
+    directions = np.column_stack([pixels, np.ones(len(pixels))]) @ np.linalg.inv(frame.view.camera.matrix).T
     depths = caster.distances(moved_rays(frame.view.world_from_camera, rays_from(np.zeros(3), directions)))
     return apply(frame.view.world_from_camera, directions * np.where(np.isinf(depths), np.nan, depths)[:, None])
 
