@@ -20,7 +20,7 @@ def capture(context: StageContext, out: Path) -> Metrics:
         scan_example_room(context["example"], source)
     else:
         source = context.project.captures.path(str(context.status.scan))
-    return ingest(source, context["scan"], out)
+    return ingest(source, context["scan"], out, context.project.cache)
 
 
 def gaussians(context: StageContext, out: Path) -> Metrics:

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from hypersim.errors import InputError, unknown_name
+from hypersim.errors import InputError
 from hypersim.geometry.transforms import apply, rigid
 from hypersim.scan.capture import Frame
 from hypersim.scan.charuco import BoardDetector
