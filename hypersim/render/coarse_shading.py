@@ -12,7 +12,10 @@ from hypersim.render.canvas import TILE
 from hypersim.render.packing import MATERIAL, NO_TEXTURE, ROUGHNESS, Materials
 from hypersim.render.reads import note_reads
 from hypersim.render.shading import (
+    LIT,
+    PARTLY_LIT,
     SHADOW_MAP,
+    SHADOWED,
     Shading,
     ambient_share_at,
     clipped,
@@ -46,15 +49,12 @@ SPACING = 5
 """Pixels between the points, of which the outer ones are at the centres of the tile's corner pixels."""
 MOST_FORESHORTENING = 1.5
 """The face's plane may be this many times as far at one point as at another."""
-MOST_CONTACT_CHANGE = 0.2
-"""The share of the ambient light may differ by this much between the points."""
-WIDEST_SMOOTH = 0.07
-"""The points may span this many metres where blurred shadows fall."""
-WIDEST_CLEAR = 0.3
-"""They may span this many if none of them is in a soft shadow, which is too wide to fall between them."""
+CONTACT_LIMITS = (0.14, 0.3, 0.001)
+SOFT_LIMITS = (0.3, 1.0, 0.005)
+"""For a blurred shadow: the metres that the points may span without its falling between them, how much it may change
+across them, and the most that change may be when multiplied by the square of the span."""
 WIDEST_SHADOW = 128
-"""They may span this many texels of the shadow map, all of which are compared with the face."""
-LIT, SHADOWED, PARTLY_LIT = 1, 0, -1
+"""The points may span this many texels of the shadow map, all of which are compared with the face."""
 
 
 def _interpolation_weights() -> np.ndarray:
@@ -70,51 +70,57 @@ INTERPOLATION = _interpolation_weights()
 @inline
 def shade_points(
     points: np.ndarray, shading: Shading, materials: Materials, triangle: np.ndarray, face: int, tile: tuple[int, int]
-) -> bool:
-    """Fills the (3, 16) `points` of a tile, at its row and column, or returns False if the light varies too much.
+) -> tuple[bool, int]:
+    """Tries to fill the (3, 16) `points` of a tile, at its row and column, with a face's light before its texture.
 
-    They hold the face's linear light, before its texture.
+    Returns:
+        Whether the light is smooth enough for that, and whether the face is `LIT`, `SHADOWED` or `PARTLY_LIT` there,
+        which also saves work if it is shaded pixel by pixel.
     """
     corners, material = corners_of(shading, face), shading.faces[face, MATERIAL]
-    has_texture = materials.textures[material, 0] != NO_TEXTURE
-    if has_texture and materials.finishes[material, ROUGHNESS] < 1:
-        return False
     x, y = grid(tile[1] * TILE + 0.5, tile[0] * TILE + 0.5, SPACING)
     edges = plane(triangle, 0, x, y), plane(triangle, 3, x, y), plane(triangle, 6, x, y)
     nearness = edges[0] + edges[1] + edges[2]
     if bits(nearness * MOST_FORESHORTENING > largest(nearness)) != ALL_LANES:
-        return False
+        return False, PARTLY_LIT
     weights = times(edges, 1 / nearness)
     every_lane = nearness > 0
+    direct = maximum(interpolate(corners, FACING, weights), 0)
+    if bits(direct > 0) not in (0, ALL_LANES):
+        return False, PARTLY_LIT
+    shadow = LIT if bits(direct > 0) else SHADOWED
+    if shadow == LIT and has_sharp_shadows(shading, materials, material):
+        shadow = _shadow_on(shading, corners, weights, every_lane)
+    is_glossy_texture = materials.textures[material, 0] != NO_TEXTURE and materials.finishes[material, ROUGHNESS] < 1
+    if shadow == PARTLY_LIT or is_glossy_texture:
+        return False, shadow
     world_x, world_y, _ = interpolate_vector(corners, POSITION, weights)
     span = max(_spread(world_x), _spread(world_y))
     ambient = ambient_share_at(shading, corners, weights, every_lane)
-    if has_contact_shadows(shading, corners) and (span > WIDEST_SMOOTH or _spread(ambient) > MOST_CONTACT_CHANGE):
-        return False
-    direct = maximum(interpolate(corners, FACING, weights), 0)
-    if bits(direct > 0):
-        shadow = (
-            _shadow_on(shading, corners, weights, every_lane)
-            if has_sharp_shadows(shading, materials, material)
-            else LIT
-        )
-        if shadow == PARTLY_LIT or bits(direct > 0) != ALL_LANES:
-            return False
-        soft = soft_share_at(shading, corners, weights, every_lane) if shadow == LIT else floats(0)
-        if len(shading.soft_map) and span > (WIDEST_SMOOTH if _spread(soft) > 0 else WIDEST_CLEAR):
-            return False
-        direct *= soft
+    if has_contact_shadows(shading, corners) and not _is_smooth(ambient, span, CONTACT_LIMITS):
+        return False, shadow
+    soft = soft_share_at(shading, corners, weights, every_lane) if shadow == LIT else floats(0)
+    if len(shading.soft_map) and not _is_smooth(soft, span, SOFT_LIMITS):
+        return False, shadow
+    direct *= soft
     light, mirrored = reflected(shading, corners, weights, materials.finishes[material], direct, ambient)
     light = add(light, mirrored)
     store(points, 0, light[0])
     store(points, WIDTH, light[1])
     store(points, 2 * WIDTH, light[2])
-    return True
+    return True, shadow
 
 
 @inline
 def _spread(values: Lanes) -> float:
     return largest(values) + largest(0 - values)
+
+
+@inline
+def _is_smooth(share: Lanes, span: float, limits: tuple[float, float, float]) -> bool:
+    widest, most_change, most_curvature = limits
+    change = _spread(share)
+    return span < widest and change < most_change and change * span * span < most_curvature
 
 
 @inline

@@ -21,7 +21,7 @@ from hypersim.simd.lanes import (
 
 TEXEL = 0.004
 """Metres a side. The map is centred on the world's z axis, and its greatest height stands for `CEILING`."""
-CEILING = 0.04
+CEILING = 0.03
 """What is taller than this, in metres above the work surface, casts no darker a contact shadow."""
 FADE_FROM, FADE_TO = 0.015, 0.06
 """A contact shadow fades as the lowest point of its body rises between these heights."""

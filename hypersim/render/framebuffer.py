@@ -11,7 +11,7 @@ from hypersim.render.coarse_shading import interpolated_light, shade_points
 from hypersim.render.coverage import PER_PIXEL, Coverage, blocks_showing, cover_tile, least_depth, share_of
 from hypersim.render.packing import Materials
 from hypersim.render.reads import any_changed, forget_reads, tiles_read
-from hypersim.render.shading import CONTACT_MAP, SHADOW_MAP, SOFT_MAP, Shading, shade
+from hypersim.render.shading import CONTACT_MAP, PARTLY_LIT, SHADOW_MAP, SOFT_MAP, Shading, shade
 from hypersim.render.srgb import encode
 from hypersim.simd.lanes import (
     WIDTH,
@@ -114,9 +114,9 @@ def _shade_face(
 ) -> None:
     """Adds a face's light to the tile's sums in the blocks where it shows, weighted by its share of each pixel."""
     triangle, points, sums = canvas.triangles[face], framebuffer.points, framebuffer.sums
-    is_coarse = bit_count(blocks) >= FEWEST_COARSE_BLOCKS and shade_points(
-        points, shading, materials, triangle, face, tile
-    )
+    is_coarse, shadow = False, PARTLY_LIT
+    if bit_count(blocks) >= FEWEST_COARSE_BLOCKS:
+        is_coarse, shadow = shade_points(points, shading, materials, triangle, face, tile)
     while blocks:
         block = lowest_bit(blocks)
         blocks &= blocks - 1
@@ -126,7 +126,7 @@ def _shade_face(
         if is_coarse:
             light = interpolated_light(points, shading, materials, triangle, face, block, (x, y))
         else:
-            light = shade(shading, materials, triangle, face, x, y, share > 0)
+            light = shade(shading, materials, triangle, face, (x, y), share > 0, shadow)
         for channel, weighted in enumerate((share * light[0], share * light[1], share * light[2], share)):
             start = (block * 4 + channel) * WIDTH
             store(sums, start, load(sums, start) + weighted)

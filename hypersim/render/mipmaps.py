@@ -12,6 +12,8 @@ from hypersim.simd.lanes import Lanes, blend, clamp, float_bits, floats, floor, 
 
 LARGEST_TEXTURE = 2048
 """Texels a side."""
+SHARPNESS = 0.3
+"""A pixel's width is taken as the root of this times the sum of its sides' squares; 0.5 would be their mean."""
 
 
 def levels(texture: np.ndarray, largest: int) -> list[np.ndarray]:

@@ -27,9 +27,9 @@ BLACK = (0.0, 0.0, 0.0)
 
 def screen_from_world(view: View) -> np.ndarray:
     """The 4 × 4 matrix that takes a point to (x, y, depth, 1), where it falls on pixel (x, y) / depth."""
-    screen_from_camera = np.eye(4)
-    screen_from_camera[:3, :3] = view.camera.matrix
-    return screen_from_camera @ invert(view.world_from_camera)
+    matrix = invert(view.world_from_camera)
+    matrix[:3] = view.camera.matrix @ matrix[:3]
+    return matrix
 
 
 def pixel_width(camera: Camera) -> float:

@@ -17,7 +17,7 @@ from hypersim.render.canvas import SAMPLES
 from hypersim.render.config import RenderSettings
 from hypersim.render.depth import among_splats, splat_limit
 from hypersim.render.detail import bounding_sphere, choose_level, levels_of_detail
-from hypersim.render.mipmaps import levels
+from hypersim.render.mipmaps import SHARPNESS, levels
 from hypersim.render.packing import largest_texture, sided
 from hypersim.render.panorama import panorama_uv
 from hypersim.render.raster import pixel_width, screen_from_world
@@ -132,7 +132,7 @@ class ReferenceRenderer:
         strides = [(step @ triangle.uv - step.sum() * uv) / total for step in steps]
         largest = largest_texture(self._drawables[triangle.body], self._settings.texture_size)
         pyramid = levels(triangle.mesh.texture, largest)
-        return color * to_linear(_filtered(pyramid, uv, np.linalg.norm(strides, axis=2).max(axis=0)))
+        return color * to_linear(_filtered(pyramid, uv, np.sqrt(SHARPNESS * np.square(strides).sum(axis=(0, 2)))))
 
     def _shade(self, triangle: _Triangle, weights: np.ndarray, albedo: np.ndarray, eye: np.ndarray) -> np.ndarray:
         """The linear light that leaves points of a triangle towards the eye."""

@@ -19,7 +19,7 @@ from hypersim.render.attributes import (
 )
 from hypersim.render.blocks import plane
 from hypersim.render.contact import CEILING, SUNK, ambient_share
-from hypersim.render.mipmaps import sample
+from hypersim.render.mipmaps import SHARPNESS, sample
 from hypersim.render.packing import MATERIAL, NO_TEXTURE, ROUGHNESS, Bodies, Materials
 from hypersim.render.reads import note_reads
 from hypersim.render.scene import Lighting
@@ -46,6 +46,8 @@ from hypersim.simd.math import sqrt
 DIRECT, TOWARDS_LIGHT, EYE, SURFACE_HEIGHT, SHEAR = 0, 3, 6, 9, 10
 """Where each of a frame's constants starts."""
 SHADOW_MAP, CONTACT_MAP, SOFT_MAP = 0, 1, 2
+LIT, SHADOWED, PARTLY_LIT = 1, 0, -1
+"""What is known of the sharp shadows on a face within a tile."""
 REFLECTANCE = 0.04
 """The share of the light that plastic or paint mirrors, seen head on."""
 GRAZING_REFLECTANCE = 0.25
@@ -84,16 +86,22 @@ def blank_shading(
 
 @inline
 def shade(
-    shading: Shading, materials: Materials, triangle: np.ndarray, face: int, x: Lanes, y: Lanes, shows: Lanes
+    shading: Shading,
+    materials: Materials,
+    triangle: np.ndarray,
+    face: int,
+    centres: tuple[Lanes, Lanes],
+    shows: Lanes,
+    shadow: int,
 ) -> Vector:
     """Linear red, green and blue, up to 1, at pixel centres. Only the lanes of `shows` count as reading the maps."""
     corners, material = corners_of(shading, face), shading.faces[face, MATERIAL]
-    weights, scale = corner_weights(triangle, x, y)
-    direct = maximum(interpolate(corners, FACING, weights), 0)
+    weights, scale = corner_weights(triangle, centres[0], centres[1])
+    direct = floats(0) if shadow == SHADOWED else maximum(interpolate(corners, FACING, weights), 0)
     faces_light = shows & (direct > 0)
     if bits(faces_light):
         direct *= soft_share_at(shading, corners, weights, faces_light)
-        if has_sharp_shadows(shading, materials, material):
+        if shadow == PARTLY_LIT and has_sharp_shadows(shading, materials, material):
             direct *= _sharp_share_at(shading, corners, weights, faces_light)
     ambient = ambient_share_at(shading, corners, weights, shows)
     diffuse, mirrored = reflected(shading, corners, weights, materials.finishes[material], direct, ambient)
@@ -218,7 +226,7 @@ def textured(
 ) -> Vector:
     """Linear light times a material's texture. `scale` is what `corner_weights` gives."""
     u, v = interpolate(corners, U, weights), interpolate(corners, V, weights)
-    footprint = maximum(_stride(triangle, 0, corners, u, v), _stride(triangle, 1, corners, u, v)) * scale * scale
+    footprint = (_stride(triangle, 0, corners, u, v) + _stride(triangle, 1, corners, u, v)) * scale * scale * SHARPNESS
     start, log2_side = materials.textures[material, 0], materials.textures[material, 1]
     red, green, blue = times(sample(materials.texels, start, log2_side, u, v, footprint), 1 / 255)
     return multiply(light, (decode(red), decode(green), decode(blue)))

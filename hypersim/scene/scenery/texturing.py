@@ -27,7 +27,9 @@ _RIM = 0.012
 _SHADOW = 0.025
 """Nor are they used this near to a thing that is cleared away, where its contact shadow lay."""
 _REMNANT_REACH = 0.08
-"""Marks that lead off from a cleared thing, or from beyond the table's edge, are removed for this many metres."""
+"""Marks that lead off from a cleared thing are removed for this many metres beyond the cleared space."""
+_EDGE_ERROR = 0.05
+"""The outline may lie this many metres beyond the table's true edge, so marks that lead in from it are removed."""
 _LEAST_SEEN = 0.002
 """Square metres. A table of which less was seen is not textured."""
 _OVERHEAD, _SLAB = 3.0, 0.03
@@ -72,8 +74,9 @@ def make_tabletop(
     colors = cv2.resize(mosaic, coarse.size, interpolation=cv2.INTER_AREA)
     bare = bare_table(colors, seen, coarse)
     marks = seen & ~bare
-    leftovers = remnants(marks & coarse.grown(is_cleared, _REMNANT_REACH), ~seen & is_cleared, coarse)
-    leftovers |= remnants(marks & coarse.grown(~on_top, _REMNANT_REACH), ~seen, coarse)
+    cleared_things = coarse.grown(relief.standing & is_cleared & on_top, _REMNANT_REACH) & on_top & ~seen
+    leftovers = remnants(marks & coarse.grown(is_cleared, _REMNANT_REACH), cleared_things, coarse)
+    leftovers |= remnants(marks & coarse.grown(~on_top, _EDGE_ERROR), ~seen, coarse)
     kept = seen & ~coarse.grown(leftovers, coarse.texel)
     texture = from_log(fill_in(mosaic, kept, bare & kept if (bare & kept).any() else bare, resolution, grid))
     # What stays on the table is drawn by splats. The texture under and around it shows it too, so that it has no halo.
