@@ -30,6 +30,12 @@ def _arguments() -> argparse.Namespace:
         default=data and Path(data, "scans/hololens_room"),
         help="the room; by default hololens_room under $HYPERSIM_TEST_DATA, or without that the example room",
     )
+    parser.add_argument(
+        "--table-scan",
+        type=Path,
+        default=data and Path(data, "scans/ur5_bench"),
+        help="the scan of the row `scanned_table`; by default ur5_bench under $HYPERSIM_TEST_DATA",
+    )
     parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of episodes, frames and trials")
     parser.add_argument(
         "--folder", type=Path, default=ROOT / "build/bench", help="for projects, pictures and results.md"
@@ -57,7 +63,9 @@ def _hardware() -> str:
 def main() -> int:
     """The exit status is 1 if a side could not run. A missed target is a result, not a failure."""
     arguments, start = _arguments(), time.monotonic()
-    bench = Bench(arguments.folder.resolve(), arguments.scan and arguments.scan.resolve(), arguments.scale)
+    bench = Bench(
+        arguments.folder.resolve(), arguments.scan and arguments.scan.resolve(), arguments.scale, arguments.table_scan
+    )
     bench.folder.mkdir(parents=True, exist_ok=True)
     load, results = os.getloadavg()[0], bench.folder / "results.md"
     names = dict.fromkeys(name for given in arguments.names for name in GROUPS.get(given, [given]))

@@ -29,7 +29,8 @@ def attempt(measure: Callable[[], Figure]) -> Figure | str:
 class Bench:
     """`folder` holds the projects and pictures. `scale` multiplies the numbers of episodes, frames and trials."""
 
-    def __init__(self, folder: Path, scan: Path | None, scale: float) -> None:
+    def __init__(self, folder: Path, scan: Path | None, scale: float, table_scan: Path | None = None) -> None:
+        self._table_scan = table_scan
         self.folder, self._scan, self.scale = folder, scan, scale
         self.room = (scan.name if scan.is_dir() else scan.parent.name) if scan else "the example room"
         self.generations = functools.cache(self._generations)
@@ -43,6 +44,16 @@ class Bench:
         """Where a side leaves a picture of what it drew, for checking by eye."""
         (self.folder / "pictures").mkdir(parents=True, exist_ok=True)
         return self.folder / "pictures" / name
+
+    @functools.cached_property
+    def at_table(self) -> "Bench":
+        """The same in the scan whose own table is the work surface."""
+        if not (self._table_scan and self._table_scan.exists()):
+            raise CannotRun("there is no scan of a table; give one with --table-scan")
+        bench = Bench(self.folder / "table", self._table_scan.resolve(), self.scale)
+        if bench.project.build(f"{TASK}/workcell").artifact.manifest.metrics["surface"] != "scanned":
+            raise CannotRun(f"the work surface fits on no table of {bench.room}")
+        return bench
 
     @functools.cached_property
     def project(self) -> Project:

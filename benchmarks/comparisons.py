@@ -45,6 +45,11 @@ def splat_sim(bench: Bench) -> Iterator[Row]:
     yield Comparison(f"3DGS-ADSim generation, in {bench.room}", IMAGES, ours, "Meta-World", _meta_world(bench), 2)
 
 
+def scanned_table(bench: Bench) -> Iterator[Row]:
+    ours = attempt(lambda: _generated(_runs(bench.at_table, "3dgs_ad_sim"), "3dgs_ad_sim"))
+    yield Comparison("3DGS-ADSim generation, at a scanned table", IMAGES, ours, "Meta-World", _meta_world(bench), 3)
+
+
 def foreground(bench: Bench) -> Iterator[Row]:
     def draw(function: str, name: str) -> Figure | str:
         return attempt(lambda: side(function, size=IMAGE_SIZE, picture=bench.picture(name)))
@@ -128,6 +133,7 @@ def workers(bench: Bench) -> Iterator[Row]:
 ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "ad_sim": ad_sim,
     "3dgs_ad_sim": splat_sim,
+    "scanned_table": scanned_table,
     "foreground": foreground,
     "splats": splats,
     "fitting": fitting,

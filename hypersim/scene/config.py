@@ -144,8 +144,8 @@ class LibrarySettings(Settings):
     """Keyword arguments for the generator."""
     generator_up: UpAxis = "y"
     """The axis that points up in the generator's meshes."""
-    max_faces: int = Field(800, ge=50, le=200_000)
-    """A heavier model is simplified to about this many triangles for drawing."""
+    max_faces: int = Field(20_000, ge=50, le=200_000)
+    """A heavier model is simplified to about this many triangles for the nearest views. Distant ones draw fewer."""
     max_parts: int = Field(12, ge=1, le=64)
     """A concave mesh collides as at most this many convex parts."""
 
