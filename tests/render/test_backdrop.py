@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from hypersim.geometry.camera import Camera, View
-from hypersim.geometry.transforms import apply, from_rpy, rigid
+from hypersim.geometry.transforms import apply, from_rpy, look_at, rigid
+from hypersim.render.panorama import panorama_directions
 from hypersim.render.raster import RasterRenderer
 from hypersim.render.reference import ReferenceRenderer
 from hypersim.render.scene import Backdrop, Lighting
@@ -69,3 +72,16 @@ def test_a_still_scene_draws_no_more_splats(rng, monkeypatch):
     before = renderer.render(*at(0))
     monkeypatch.delattr(SplatViewer, "draw_planes")
     np.testing.assert_array_equal(renderer.render(*at(0)), before)
+
+
+@pytest.mark.parametrize("kind", [ReferenceRenderer, RasterRenderer])
+def test_the_panorama_shows_through_gaps_and_brightens_with_the_room(kind):
+    panorama = np.rint(127.5 + 100 * panorama_directions()).astype(np.uint8)
+    room = replace(backdrop(np.array([[0, 0, -50.0]]), (0, 0, 0), 0.01), panorama=panorama)
+    for target in ((1, 2, 0.3), (-1, 0.5, -0.8), (-0.5, -1, 1)):
+        view = View(AHEAD.camera, look_at((0, 0, 0), target))
+        rays = view.camera.rays() @ view.world_from_camera[:3, :3].T
+        expected = 127.5 + 100 * rays / np.linalg.norm(rays, axis=2, keepdims=True)
+        lighting = Lighting(backdrop_gain=(0.5**2.2, 1, 1))
+        image = draw([], view, lighting=lighting, kind=kind, backdrop=room)
+        np.testing.assert_allclose(image, expected * (0.5, 1, 1), atol=2.5)
