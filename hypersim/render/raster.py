@@ -98,7 +98,9 @@ class RasterRenderer:
         for screen in self._screens:
             image = draw_depth(screen.canvas, self._bodies, screen.view.camera, self._settings.near)
             if self._backdrop and self._viewer:
-                planes = self._viewer.draw_planes(in_scan(self._backdrop, screen.view), splat_limit(image))
+                planes = self._viewer.draw_planes(
+                    in_scan(self._backdrop, screen.view), splat_limit(image), with_depth=True
+                )
                 image = among_splats(image, planes)
             images.append(image)
         return images

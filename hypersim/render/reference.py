@@ -73,7 +73,9 @@ class ReferenceRenderer:
             bodies = np.array([*(triangle.body for triangle in triangles), NO_INSTANCE], np.int32)
             image = DepthImage(np.nan_to_num(depths, posinf=0), bodies[owners])
             if self._backdrop and self._viewer:
-                image = among_splats(image, self._viewer.draw_planes(in_scan(self._backdrop, view), splat_limit(image)))
+                image = among_splats(
+                    image, self._viewer.draw_planes(in_scan(self._backdrop, view), splat_limit(image), with_depth=True)
+                )
             images.append(image)
         return images
 

@@ -45,9 +45,9 @@ class SplatViewer:
         planes = self.draw_planes(view, far)[:, : view.camera.height, : view.camera.width]
         return cv2.merge(list(planes[:3])), 1 - planes[ALPHA]
 
-    def draw_planes(self, view: View, far: np.ndarray | None = None) -> np.ndarray:
+    def draw_planes(self, view: View, far: np.ndarray | None = None, with_depth: bool = False) -> np.ndarray:
         """The same on the CPU, as the rasteriser's (5, H, W) planes, which are padded to whole tiles."""
-        return self._rasteriser.draw(view, far, _DARK, quick=True).image
+        return self._rasteriser.draw(view, far, _DARK, quick=not with_depth).image
 
     def draw_open(self, view: View, far: np.ndarray | None = None) -> np.ndarray:
         """Colour and alpha planes of all the splats where `far` is infinite, and whatever is quickest elsewhere."""

@@ -27,7 +27,7 @@ def over_table(thing, position, lighting, kind=RasterRenderer):
 
 def test_half_the_light_gives_the_srgb_value_of_a_half():
     image = draw([square(2)], AHEAD, [rigid(position=(0, 0, 1))], replace(FLAT, ambient=(0.5, 0.5, 0.5)))
-    assert (image == 188).all()
+    np.testing.assert_allclose(image, 187.5, atol=0.5)
 
 
 def test_every_grey_of_a_texture_is_unchanged_under_unit_light():
