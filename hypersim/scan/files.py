@@ -20,6 +20,8 @@ from hypersim.scan.raw import UnusableFrame
 MAX_PIXELS = 64_000_000
 MAX_INDEX_BYTES = 256 * 2**20
 MAX_CLOUD_BYTES = 2 * 2**30
+MIN_CLOUD_POINTS = 100
+MESH_SAMPLES = 2_000_000
 NO_DEPTH = 65535
 M = TypeVar("M", bound=BaseModel)
 
@@ -138,12 +140,17 @@ def read_cloud(path: Path) -> np.ndarray:
         header = ply_header(path) if path.suffix.lower() == ".ply" else {}
         if header.get("face", (0, []))[0]:
             o3d.utility.random.seed(0)
-            cloud = o3d.io.read_triangle_mesh(path).sample_points_uniformly(2_000_000)
+            points = np.array(o3d.io.read_triangle_mesh(path).sample_points_uniformly(MESH_SAMPLES).points)
+        elif header:
+            points = np.array(o3d.io.read_point_cloud(path).points)
         else:
-            cloud = o3d.io.read_point_cloud(path, remove_nan_points=True, remove_infinite_points=True)
-    if len(cloud.points) < 100:
-        raise InputError(f"{path} holds {len(cloud.points)} readable points; at least 100 are needed")
-    return np.array(cloud.points)
+            # The older reader takes a PCD file's double-precision coordinates for zeros.
+            cloud = o3d.t.io.read_point_cloud(path).point
+            points = cloud.positions.numpy().astype(float) if "positions" in cloud else np.empty((0, 3))
+    points = points[np.isfinite(points).all(axis=1)]
+    if len(points) < MIN_CLOUD_POINTS:
+        raise InputError(f"{path} holds {len(points)} readable points; at least {MIN_CLOUD_POINTS} are needed")
+    return points
 
 
 def ply_header(path: Path) -> dict[str, tuple[int, list[str]]]:

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from hypersim.errors import InputError
 from hypersim.mesh.sidecar_files import with_companions
@@ -20,7 +20,7 @@ class TaskLibrary(LibrarySettings):
     wanted: dict[str, ObjectSettings]
 
     @classmethod
-    def of(cls, library: LibrarySettings, scene: SceneSettings) -> Self:
+    def of(cls, library: LibrarySettings, scene: SceneSettings) -> "TaskLibrary":
         """The library as the task with these objects sees it."""
         return cls.model_construct(**dict(library), wanted=scene.objects)
 

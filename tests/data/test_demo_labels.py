@@ -12,8 +12,7 @@ from hypersim.robot.config import RobotSettings
 from hypersim.robot.model import load_robot
 from tests.data.recordings import ONE_GOAL, TWO_GOALS, imported, states_of, write_v3
 
-SO101_MOTORS = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "extra")
-RANGES = (2500, 2300, 2200, 2350, 4095, 3000)
+RANGES = (2500, 2300, 2200, 2350, 4095, 1500)
 
 
 @pytest.fixture(scope="module")
@@ -90,63 +89,59 @@ def test_each_joint_may_have_its_own_scale_sign_and_offset(robot, tmp_path):
     np.testing.assert_allclose(episode.action, state, atol=1e-5)
 
 
-class MotorBusRecording:
-    """Encoder steps as LeRobot's `MotorsBus._normalize` reports them. The R1's model stands in for the arm's."""
+@pytest.fixture(scope="module")
+def so101():
+    return load_robot(RobotSettings(base="so101"))
 
-    def __init__(self, robot, folder, units, smooth=False):
-        steps = (
-            100 + np.arange(20)[:, None] * np.array([13, -7, 9, 11, 17, 7]) + (0.3 * smooth) * np.arange(20)[:, None]
-        )
-        ranges = np.array(RANGES)
-        values = steps * 360 / 4095 if units == "degrees" else steps / ranges * 200 * (1, -1, 1, 1, 1, 1)
-        offsets = robot.home[:6] - steps[0] * 2 * np.pi / 4095
-        self.radians = steps * 2 * np.pi / 4095 + offsets
-        names = [f"{motor}.pos" for motor in (*SO101_MOTORS, "gripper")]
-        recorded = np.c_[values, np.linspace(60, 0, 20)]
-        self.path = write_v3(folder / "rec", names, [recorded], ["sort"], "so101_follower")
+
+class So101Recording:
+    """Encoder steps as LeRobot's `MotorsBus` reports them. With `filtered`, the positions lie between steps."""
+
+    def __init__(self, so101, folder, units, filtered=False):
+        frames = np.arange(20)[:, None]
+        steps = 100 + frames * (np.array([13, -7, 9, 11, 17]) + (0.3 if filtered else 0))
+        self.radians = steps * 2 * np.pi / 4095
+        values = np.degrees(self.radians) if units == "degrees" else steps / RANGES[:5] * 200 * (1, -1, 1, 1, 1)
+        names = [f"{motor}.pos" for motor in so101.groups.names]
+        self.path = write_v3(folder / "rec", names, [np.c_[values, 20 - frames]], ["sort"], "so_follower")
         motors = {
             motor: {"id": 1, "drive_mode": int(motor == "shoulder_lift"), "range_min": 0, "range_max": span}
-            for motor, span in zip(SO101_MOTORS, RANGES, strict=True)
+            for motor, span in zip(so101.groups.names, RANGES, strict=True)
         }
         self.calibration = folder / "follower.json"
         self.calibration.write_text(json.dumps(motors))
-        self._mapping = {
-            "robot_type": "so101_follower",
-            "joints": [{"source": "observation.state", "pick": SO101_MOTORS}],
-            "joint_commands": "next_state",
-            "gripper_range": [0, 100],
-            "joint_conversion": {n: {"offset": x} for n, x in zip(robot.groups.joint_names, offsets, strict=True)},
-            "trim_idle": False,
+        self._cameras = {
+            name: {"source": f"observation.images.{name}", "intrinsics": [40, 40, 80, 45]} for name in so101.cameras
         }
 
-    def settings(self, **changes):
-        return DemoSettings.model_validate(self._mapping | changes)
+    def settings(self, calibrated, **changes):
+        calibration = self.calibration if calibrated else None
+        return DemoSettings(cameras=self._cameras, calibration=calibration, trim_idle=False, **changes)
 
 
-@pytest.mark.parametrize("smooth", [False, True])
-@pytest.mark.parametrize("with_calibration", [False, True])
-def test_minus_100_to_100_is_never_accepted_as_degrees(robot, tmp_path, smooth, with_calibration):
-    recording = MotorBusRecording(robot, tmp_path, "range_m100_100", smooth)
-    settings = recording.settings(angle_unit="deg", calibration=recording.calibration if with_calibration else None)
-    with pytest.raises(InputError, match=r"seem to be LeRobot's -100 to 100 .* set `calibration`"):
-        validate_demos(recording.path, robot, ONE_GOAL, settings)
+@pytest.mark.parametrize("filtered", [False, True])
+@pytest.mark.parametrize(("calibrated", "unit"), [(False, "deg"), (True, "deg"), (False, None)])
+def test_minus_100_to_100_is_never_accepted_as_an_angle(so101, tmp_path, filtered, calibrated, unit):
+    recording = So101Recording(so101, tmp_path, "range_m100_100", filtered)
+    with pytest.raises(InputError, match=r"LeRobot's .*et `calibration` to the follower's file"):
+        validate_demos(recording.path, so101, ONE_GOAL, recording.settings(calibrated, angle_unit=unit))
 
 
 @pytest.mark.parametrize(("units", "stated"), [("degrees", "deg"), ("degrees", None), ("range_m100_100", None)])
-def test_lerobots_units_are_told_from_the_encoders_steps(robot, tmp_path, units, stated):
-    recording = MotorBusRecording(robot, tmp_path, units)
-    settings = recording.settings(angle_unit=stated, calibration=None if stated else recording.calibration)
-    (episode,) = imported(recording.path, robot, settings, tmp_path)
-    np.testing.assert_allclose(episode.state[:, :6], recording.radians, atol=1e-5)
+def test_lerobots_units_are_told_from_the_encoders_steps(so101, tmp_path, units, stated):
+    recording = So101Recording(so101, tmp_path, units)
+    (episode,) = imported(recording.path, so101, recording.settings(not stated, angle_unit=stated), tmp_path)
+    np.testing.assert_allclose(episode.state[:, :5], recording.radians, atol=1e-5)
+    jaw = 0.2 * RANGES[5] * 2 * np.pi / 4095
+    assert episode.state[0, 5] == pytest.approx(0.2 if stated else jaw / so101.arms[0].gripper.strokes[0])
 
 
-def test_a_calibration_that_the_numbers_do_not_show_must_be_insisted_on(robot, tmp_path):
-    recording = MotorBusRecording(robot, tmp_path, "range_m100_100", smooth=True)
+def test_a_calibration_that_the_numbers_do_not_show_must_be_insisted_on(so101, tmp_path):
+    recording = So101Recording(so101, tmp_path, "range_m100_100", filtered=True)
     with pytest.raises(InputError, match="calibrated again"):
-        validate_demos(recording.path, robot, ONE_GOAL, recording.settings(calibration=recording.calibration))
-    settings = recording.settings(calibration=recording.calibration, angle_unit="range_m100_100")
-    (episode,) = imported(recording.path, robot, settings, tmp_path)
-    np.testing.assert_allclose(episode.state[:, :6], recording.radians, atol=1e-5)
+        validate_demos(recording.path, so101, ONE_GOAL, recording.settings(True))
+    (episode,) = imported(recording.path, so101, recording.settings(True, angle_unit="range_m100_100"), tmp_path)
+    np.testing.assert_allclose(episode.state[:, :5], recording.radians, atol=1e-5)
 
 
 def test_a_video_that_ends_early_is_refused_when_adding(robot, tmp_path):

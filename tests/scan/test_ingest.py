@@ -14,6 +14,7 @@ from hypersim.errors import InputError
 from hypersim.geometry.transforms import from_yaw, rigid
 from hypersim.scan.cameras import read_cameras
 from hypersim.scan.config import ScanSettings
+from hypersim.scan.files import read_cloud
 from hypersim.scan.ingest import ingest, validate
 from hypersim.scan.raw import OPENGL_FROM_OPENCV
 from hypersim.scan.stored import open_capture
@@ -304,3 +305,13 @@ def test_a_mask_is_kept_for_the_colour(scan):
     save(scan / "mask.png", np.tile(np.where(np.arange(64) < 20, 0, 255).astype(np.uint8), (48, 1)))
     masked, plain = ingested(scan)[0].frames[:2]
     assert not masked.mask()[:, :40].any() and masked.mask()[:, 40:].all() and plain.mask().all()
+
+
+def test_a_pcd_file_keeps_double_precision_and_a_broken_one_is_named(tmp_path):
+    points = np.random.default_rng(0).random((200, 3)) + np.array([500_000, 5_400_000, 300])
+    header = "VERSION .7\nFIELDS x y z\nSIZE 8 8 8\nTYPE F F F\nCOUNT 1 1 1\nWIDTH 200\nHEIGHT 1\nPOINTS 200\n"
+    (tmp_path / "a.pcd").write_bytes(f"{header}DATA binary\n".encode() + points.tobytes())
+    np.testing.assert_array_equal(read_cloud(tmp_path / "a.pcd"), points)
+    (tmp_path / "a.pcd").write_text("no cloud")
+    with pytest.raises(InputError, match=r"a\.pcd holds 0 readable points"):
+        read_cloud(tmp_path / "a.pcd")

@@ -121,7 +121,7 @@ class DemoSettings(Settings):
     """A scale, sign and offset for joints that need their own, by the robot's names."""
     gripper_range: GripperRanges | None = None
     """The measured value when closed, then when open; or that for each arm, under `left` and `right`.
-    By default it is 0 to 1, or with `calibration` 0 to 100."""
+    By default it is 0 to 1, or 0 to 100 for one of LeRobot's arms."""
     gripper_command_range: GripperRanges | None = None
     """The same for the command, if it differs."""
     clock: Literal["auto", "arrival"] = "auto"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from hypersim.data.recordings.config import DemoSettings, GripperRange, JointConversion
+from hypersim.data.recordings.config import DemoSettings, GripperRanges, JointConversion
 from hypersim.data.recordings.mapping import Signals, motor_name
 from hypersim.data.recordings.raw_episode import Channel
 from hypersim.errors import InputError, unknown_name
@@ -17,11 +17,13 @@ from hypersim.robot.motor_calibration import STEPS_PER_TURN, MotorCalibration, r
 
 if TYPE_CHECKING:
     from hypersim.robot.model import RobotModel
+    from hypersim.robot.parts import Arm
 
 T = TypeVar("T")
 
 NORMALISED_LIMIT = 100.001
 """LeRobot clips a normalised position to ±100, which single precision may overstep."""
+LEROBOT_OPEN = 100.0
 _NORMALISING_ROBOTS = re.compile(r"so[-_ ]?(10[01]|follower|arm)|koch|omx|lekiwi|hope_?jr", re.IGNORECASE)
 _NORMALISING_MOTORS = {"shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll"}
 """The arms that LeRobot can record as -100 to 100, and the names that it gives their motors."""
@@ -53,7 +55,8 @@ def to_robot_units(signals: Signals, robot: "RobotModel", robot_type: str, setti
         if not np.isfinite(channel.values).all():
             raise InputError(f"{channel.name or 'a column'} holds values that are not finite numbers")
     joints = _joints(signals, robot, settings)
-    scales = _scales(joints, f"{robot_type} {robot.settings.name}", settings)
+    robot_names = f"{robot_type} {robot.settings.name}"
+    scales = _scales(joints, robot_names, settings)
 
     def converted(channels: list[Channel]) -> list[Channel]:
         return [
@@ -62,13 +65,23 @@ def to_robot_units(signals: Signals, robot: "RobotModel", robot_type: str, setti
         ]
 
     arms = robot.groups.arms
-    measured_range = settings.gripper_range or ((0, 100) if settings.calibration else (0, 1))
-    command_range = settings.gripper_command_range or measured_range
+    has_lerobots_units = settings.calibration or (
+        settings.angle_unit == "deg" and _may_be_normalised(joints, robot_names)
+    )
+
+    def openings(channels: list[Channel], stated: GripperRanges | None, setting: str) -> list[Channel]:
+        if stated is None and has_lerobots_units:
+            pairs = zip(channels, robot.arms, strict=False)
+            return [_lerobot_opening(channel, arm, settings) for channel, arm in pairs]
+        return _openings(channels, arms, stated or (0, 1), setting)
+
     return Signals(
         converted(signals.joints),
-        _openings(signals.grippers, arms, measured_range, "gripper_range"),
+        openings(signals.grippers, settings.gripper_range, "gripper_range"),
         converted(signals.joint_commands),
-        _openings(signals.gripper_commands, arms, command_range, "gripper_command_range"),
+        openings(
+            signals.gripper_commands, settings.gripper_command_range or settings.gripper_range, "gripper_command_range"
+        ),
     )
 
 
@@ -93,10 +106,14 @@ def _scales(joints: list[_Joint], robot_names: str, settings: DemoSettings) -> l
 def _hinge_scales(hinges: list[_Joint], robot_names: str, settings: DemoSettings) -> list[float]:
     """LeRobot's files do not say whether they hold degrees or -100 to 100, so the numbers have to show it."""
     unit = settings.angle_unit
+    may_be_normalised = settings.calibration or _may_be_normalised(hinges, robot_names)
     if unit == "rad" or (unit is None and not settings.calibration):
+        if may_be_normalised and _largest(hinges) > 2 * math.pi:
+            raise InputError(
+                "its joints are not in radians, but in one of LeRobot's units. Set `calibration` to the follower's "
+                "file from `lerobot-calibrate`"
+            )
         return [1.0] * len(hinges)
-    may_be_normalised = bool(settings.calibration or _NORMALISING_ROBOTS.search(robot_names))
-    may_be_normalised |= all(joint.motor.removeprefix("main_") in _NORMALISING_MOTORS for joint in hinges)
     if not may_be_normalised or _shows_degrees(hinges):
         if unit == "range_m100_100":
             raise InputError("its joints are in degrees, and not -100 to 100; leave `angle_unit` out")
@@ -120,9 +137,18 @@ def _hinge_scales(hinges: list[_Joint], robot_names: str, settings: DemoSettings
     return [motor.to_radians("range_m100_100", inverts_in_software=inverts)[0] for motor in motors]
 
 
+def _may_be_normalised(joints: list[_Joint], robot_names: str) -> bool:
+    has_its_motors = all(joint.motor.removeprefix("main_") in _NORMALISING_MOTORS for joint in joints)
+    return has_its_motors or bool(_NORMALISING_ROBOTS.search(robot_names))
+
+
+def _largest(joints: list[_Joint]) -> float:
+    return max(np.abs(joint.recorded.values).max() for joint in joints)
+
+
 def _shows_degrees(hinges: list[_Joint]) -> bool:
     """LeRobot has divided a turn both by the encoder's steps and by one less."""
-    if any(np.abs(joint.recorded.values).max() > NORMALISED_LIMIT for joint in hinges):
+    if _largest(hinges) > NORMALISED_LIMIT:
         return True
     return any(_moves_in_steps(hinges, [360 / count] * len(hinges)) for count in (STEPS_PER_TURN - 1, STEPS_PER_TURN))
 
@@ -148,8 +174,27 @@ def _calibrations(hinges: list[_Joint], settings: DemoSettings) -> list[MotorCal
     return motors
 
 
+def _lerobot_opening(channel: Channel, arm: "Arm", settings: DemoSettings) -> Channel:
+    """LeRobot gives a gripper as 0 to 100 of its calibrated range, and a demonstration may use little of that.
+
+    As in the driver, a hinged jaw counts as open at the model's open angle, if the calibrated range is wider.
+    """
+    if np.abs(channel.values / LEROBOT_OPEN - 0.5).max() > 0.5 + _OPENING_MARGIN:
+        raise InputError(
+            f"the {arm.group.gripper_name} spans {channel.values.min():.4g} to {channel.values.max():.4g}, and not "
+            "some of LeRobot's 0 to 100; set `gripper_range` to its value when closed and when open"
+        )
+    opened = LEROBOT_OPEN
+    is_hinged = not arm.chain.links[len(arm.home)].slides
+    if settings.calibration and is_hinged:
+        motor = read_motor_calibration(_of_arm(settings.calibration, arm.group, "calibration")).get("gripper")
+        if motor:
+            opened = min(abs(arm.gripper.strokes[0] / motor.to_radians("range_0_100")[0]), opened)
+    return replace(channel, values=(channel.values / opened).clip(0, 1))
+
+
 def _openings(
-    channels: list[Channel], arms: tuple[ArmGroup, ...], ranges: GripperRange | dict[str, GripperRange], setting: str
+    channels: list[Channel], arms: tuple[ArmGroup, ...], ranges: GripperRanges, setting: str
 ) -> list[Channel]:
     """One arm of two may hold its gripper closed throughout, but some gripper has to open."""
     openings = []
