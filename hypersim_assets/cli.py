@@ -127,6 +127,12 @@ def _add_sharing(commands: Any) -> None:
 
 
 def _add_outputs(commands: Any) -> None:
+    view = _command(commands, "view", "view:view", "See the workcell in its scan in 3D, and drag its base and cameras.")
+    view.add_argument("--port", type=_count, default=8080, help="or the next free one (default: 8080)")
+    view.add_argument("--no-browser", dest="open_browser", action="store_false", help="only print the address")
+    _task(view)
+    _scan(view)
+
     render = _command(commands, "render", "outputs:render", "Render a scan's splats from given cameras.")
     render.add_argument("--cameras", type=Path, metavar="FILE", required=True, help="a transforms.json")
     render.add_argument("--out", type=Path, metavar="DIR", required=True, help="images go to DIR/<file_path>")

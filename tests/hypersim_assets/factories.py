@@ -4,11 +4,17 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
+from playwright.sync_api import expect, sync_playwright
 
 HYPERSIM = str(Path(sys.executable).with_name("hypersim"))
+CHROMIUM_FLAGS = [
+    *("--use-angle=swiftshader", "--enable-unsafe-swiftshader"),
+    *("--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+]
 
 
 def hypersim(root, *words, check=True):
@@ -25,6 +31,17 @@ def write_study(root, **values):
     root.mkdir(parents=True, exist_ok=True)
     (root / "study.yaml").write_text(json.dumps({"preset": "smoke", **values}))
     return root
+
+
+@contextmanager
+def browser_page(width=1600, height=900):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
+        page = browser.new_page(viewport={"width": width, "height": height})
+        page.set_default_timeout(120_000)
+        expect.set_options(timeout=120_000)
+        yield page
+        browser.close()
 
 
 def smoke_project(tmp_path_factory):
