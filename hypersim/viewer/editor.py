@@ -25,8 +25,8 @@ from hypersim.study.edit import Keys, Value, edit_study
 from hypersim.study.load import STUDY
 
 IMAGE_WIDTH = 320
-_OVERVIEW_OFFSET = 1.5, 0.0, 1.15
-_OVERVIEW_AZIMUTHS = np.radians([-60, 60, -120, 120, -20, 20, 180])
+_OVERVIEW_OFFSET = 2.0, 0.0, 1.05
+_OVERVIEW_AZIMUTHS = np.radians([-100, 100, -60, 60, -140, 140, 0, 180])
 
 
 class WorkcellEditor:
@@ -96,7 +96,7 @@ class WorkcellEditor:
 
     def overview(self) -> tuple[np.ndarray, np.ndarray]:
         """An eye and the point that it looks at, in the cell frame, from where the scan hides least of the workcell."""
-        target = np.array([self.setup.cell_from_base[0, 3] / 3, 0, 0.9 * self.setup.surface.height])
+        target = np.array([self.setup.cell_from_base[0, 3] / 3, 0, self.setup.surface.height])
         offsets = np.array([apply(from_yaw(azimuth), np.array(_OVERVIEW_OFFSET)) for azimuth in _OVERVIEW_AZIMUTHS])
         # Only the outer half of each line of sight is tested, since the workcell's own space is cleared.
         rays = np.column_stack([target + offsets / 2, offsets / 2])

@@ -56,6 +56,7 @@ class SceneNodes:
         scene.configure_environment_map(None)
         scene.add_light_ambient("/light", intensity=2.0)
         self._base = self._add_base(on_base)
+        scene.add_label("/base/label", "base", anchor="top-right")
         scene.add_frame("/base/cell", show_axes=False, **_placed(invert(self._cell_from_base)))
         self.layers = {
             "Splats": scene.add_frame("/splats", show_axes=False),

@@ -14,18 +14,16 @@ from pathlib import Path
 import dagster as dg
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
 from resources.instance import open_instance
 from tests.factories import eventually, free_port, has_ended, writable
-from tests.hypersim_assets.factories import HYPERSIM, write_study
+from tests.hypersim_assets.factories import HYPERSIM, browser_page, write_study
 from tests.pipeline.factories import plan_of, pretend, type_trials
 
 pytestmark = [pytest.mark.integration, pytest.mark.isolated]
-
-FLAGS = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 
 
 @contextmanager
@@ -62,17 +60,6 @@ def graphql(address, query):
     )
     with urllib.request.urlopen(request) as reply:
         return json.load(reply)["data"]
-
-
-@contextmanager
-def browser_page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=FLAGS)
-        page = browser.new_page(viewport={"width": 1600, "height": 900})
-        page.set_default_timeout(120_000)
-        expect.set_options(timeout=120_000)
-        yield page
-        browser.close()
 
 
 def fresh(root, key, scan=None):

@@ -63,6 +63,7 @@ def test_a_camera_and_the_base_are_dragged_and_saved(project, url):
         status, images = page.get_by_role("status").filter(has_text="."), page.locator("img[src^=blob]")
         expect(images).to_have_count(2)
         page.get_by_role("alert").get_by_role("button").click()
+        expect(page.locator(".tabler-icon-adjustments")).to_be_visible()
         assert not page.locator(".tabler-icon-share").count()
 
         for cell_from_handle, length, said in [

@@ -20,8 +20,8 @@ _SETTING_DOWN_RANGE = 0.7
 _SMALLEST_FLOOR = 0.1
 _LEAST_TABLE_SHARE = 0.2
 """A level that covers this share of the work surface is taken for the table."""
-_OWN_TABLE_NOTE = "The robot stands at its stated pose, with HyperSim's own table."
-_SCANNED_TABLE_NOTE = "The robot stands at its stated pose, at the scanned table."
+_OWN_TABLE_NOTE = "At this pose HyperSim's own table stands in the scan."
+_SCANNED_TABLE_NOTE = "At this pose the work surface is on a scanned table."
 
 
 def check_pose(
