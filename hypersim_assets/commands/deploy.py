@@ -1,6 +1,7 @@
 """`serve`, `robot` and `bridge`."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,7 +42,11 @@ def robot(root: Path, checkpoints: list[str], dry_run: bool, stand_in: bool, sca
         raise InputError("The stand-in is off in this project. Set `stand_in.enabled: true` in the study.")
     folders = {"/".join(status.node.cell or ()): status.fresh().folder for status in chosen}
     # The safety layer and the operator's pictures take the very cell and layouts of the simulated trials.
-    simulated = StageContext(project, plan.find(chosen[0].node.sibling("sim_eval"), EXAMPLE_SCAN if stand_in else scan))
+    sim_eval = plan.find(chosen[0].node.sibling("sim_eval"), EXAMPLE_SCAN if stand_in else scan)
+    if sim_eval.scan == EXAMPLE_SCAN and not stand_in:
+        # The example room is nothing to a physical robot, and need not even be built.
+        sim_eval = replace(sim_eval, parents={role: each for role, each in sim_eval.parents.items() if not each.scan})
+    simulated = StageContext(project, sim_eval)
     from hypersim.deploy.campaign import run_campaign
 
     cell = simulated.cell()
@@ -79,8 +84,9 @@ def _registered_scan(context: StageContext) -> "np.ndarray | None":
     from hypersim.scene.site.survey import read_surface
     from hypersim.scene.workcell import Workcell
 
-    workcell = Workcell.read(context.input("workcell"))
-    if context.status.scan == EXAMPLE_SCAN or not workcell.registered:
+    folder = context.optional_input("workcell")
+    workcell = Workcell.read(folder) if folder else None
+    if workcell is None or not workcell.registered:
         return None
     mesh = read_surface(context.input("mesh") / COLLISION_FILE)
     return apply(invert(workcell.scan_from_cell), np.asarray(mesh.vertices))[np.asarray(mesh.triangles)]
