@@ -5,7 +5,7 @@ import open3d as o3d
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from hypersim.mesh.files import decimated
+from hypersim.mesh.decimate import decimated
 
 _SPECK = 40
 """Pieces of fewer triangles are a few voxels across: noise, which would be obstacles in mid-air."""

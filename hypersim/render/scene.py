@@ -10,6 +10,7 @@ from hypersim.geometry.camera import View
 from hypersim.geometry.mesh import Color, Mesh
 from hypersim.splat.gaussians import Gaussians
 
+UP = np.array([0.0, 0, 1])
 NO_INSTANCE = -1
 """In an instance mask, a pixel that shows the splats or nothing."""
 

@@ -47,10 +47,13 @@ def clear_tabletop(gaussians: Gaussians, scan_from_cell: np.ndarray, tabletop: T
     means, grid = apply(invert(scan_from_cell), gaussians.means), tabletop.grid.coarse()
     rise = means[:, 2] - grid.corner[2]
     reach = _SIGMAS * np.exp(gaussians.log_scales.max(axis=1))
-    is_over_top = shapely.contains_xy(shapely.Polygon(tabletop.outline).buffer(_OUTLINE_MARGIN), means[:, :2])
     highest = np.where(grid.values_at(tabletop.is_open, means), _FLOATING, _TOP_NOISE)
-    is_replaced = is_over_top & (rise < highest) & (rise > -np.maximum(reach, EDGE_THICKNESS))
-    return gaussians.select(~is_replaced)
+    is_near = (rise < _FLOATING) & (rise > -np.maximum(reach, EDGE_THICKNESS))
+    beyond_edge = np.full(len(means), np.inf)
+    beyond_edge[is_near] = shapely.distance(shapely.Polygon(tabletop.outline), shapely.points(means[is_near, :2]))
+    is_over_top = (beyond_edge == 0) & (rise < highest)
+    overlaps_edge = (beyond_edge > 0) & (beyond_edge < np.maximum(reach / 2, _OUTLINE_MARGIN)) & (rise < EDGE_THICKNESS)
+    return gaussians.select(~(is_over_top | overlaps_edge))
 
 
 def without_sky(gaussians: Gaussians, scan_from_cell: np.ndarray) -> Gaussians:

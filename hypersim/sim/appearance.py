@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from hypersim.geometry import shapes
 from hypersim.geometry.mesh import Color, Mesh, as_color
 from hypersim.geometry.transforms import invert, rigid
-from hypersim.render.scene import Drawable, Lighting
+from hypersim.render.scene import UP, Drawable, Lighting
 from hypersim.render.srgb import GAMMA
 from hypersim.render.textures import random_texture
 from hypersim.scene.rules import TABLE
@@ -25,7 +25,8 @@ PEDESTAL_WIDTH = 0.24
 PEDESTAL_COLOR = (0.3, 0.3, 0.32)
 PEDESTAL_GAP = 0.001
 """A pedestal stops this far short of the robot's base, so that a table which reaches under the robot hides it."""
-UP = np.array([0, 0, 1])
+COLOR_CASTS = np.array([(0.3, 0, -0.3), (0, 0.08, 0), (0.15, 0.15, 0.15)])
+"""The ways in which light varies in RGB: much from warm to cool, a little from green to magenta, and in brightness."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +105,7 @@ def _vary_lighting(usual: Lighting, amount: float, rng: np.random.Generator) -> 
     direction = usual.unit_direction + rng.uniform(-2, 2, 3) * (amount, amount, 0)
     x, y, z = (direction / np.linalg.norm(direction)).tolist()
     direct_gain, ambient_gain = 1 + amount * rng.uniform(-1, 1, 2)
-    color_cast = 1 + amount * rng.uniform(-0.3, 0.3, 3)
+    color_cast = 1 + amount * rng.uniform(-1, 1, 3) @ COLOR_CASTS
     varied = replace(
         usual,
         direction=(x, y, z),

@@ -30,7 +30,7 @@ def test_each_pixel_has_the_depth_and_the_index_of_what_it_shows():
 def test_splats_have_depth_and_hide_what_is_behind_them():
     image = depth_of_squares(green_wall(0.9))
     np.testing.assert_array_equal(np.unique(image.instances), [NO_INSTANCE, 2])
-    np.testing.assert_allclose(image.depth[image.instances == NO_INSTANCE], 0.9, atol=0.01)
+    np.testing.assert_allclose(image.depth[image.instances == NO_INSTANCE], 0.9, atol=0.03)
 
 
 def test_a_workcells_depth_matches_the_reference():

@@ -8,6 +8,7 @@ import numpy as np
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import apply, invert
 from hypersim.mesh.build import MESH_FILE
+from hypersim.render.scene import UP
 from hypersim.render.srgb import LUMINANCE
 from hypersim.scan.capture import Capture
 from hypersim.scene.carve import without_sky
@@ -15,7 +16,7 @@ from hypersim.scene.config import SurfaceSettings
 from hypersim.scene.scenery.light import PROBE_HEIGHT, LightProbe, estimate_lighting, make_panorama
 from hypersim.scene.scenery.mosaic import Photograph
 from hypersim.scene.scenery.stored import Scenery
-from hypersim.scene.scenery.tabletop import UP, Tabletop
+from hypersim.scene.scenery.tabletop import Tabletop
 from hypersim.scene.scenery.texturing import make_tabletop, photograph_splats
 from hypersim.scene.site.survey import read_surface
 from hypersim.scene.workcell import Workcell, cleared_splats

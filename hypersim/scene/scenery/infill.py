@@ -43,7 +43,7 @@ def bare_table(colors: np.ndarray, seen: np.ndarray, coarse: TexelGrid) -> np.nd
 
 def remnants(marks: np.ndarray, holes: np.ndarray, coarse: TexelGrid) -> np.ndarray:
     """The connected `marks` that touch `holes`: the shadows, rims and cables of the things that stood there."""
-    labels, _ = ndimage.label(coarse.grown(marks, coarse.texel), np.ones((3, 3)))
+    labels, _ = ndimage.label(marks)
     touching = np.unique(labels[coarse.grown(holes, coarse.texel)])
     return np.isin(labels, touching[touching > 0])
 

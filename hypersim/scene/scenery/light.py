@@ -12,7 +12,7 @@ from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.mesh import as_color
 from hypersim.geometry.transforms import look_at
 from hypersim.render.panorama import SIDE, panorama_directions
-from hypersim.render.scene import Lighting
+from hypersim.render.scene import UP, Lighting
 from hypersim.render.srgb import LUMINANCE, to_linear
 from hypersim.splat.gaussians import Gaussians
 from hypersim.splat.viewer import SplatViewer
@@ -40,7 +40,6 @@ _DIRECT_SHARES = (0.35, 0.5)
 """The least and the most of the work surface's light that comes from the main light."""
 _LOWEST_ELEVATION = np.radians(45)
 _MOST_GRADIENT = 0.7
-_UP = np.array([0.0, 0, 1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,14 +116,14 @@ def estimate_lighting(probe: LightProbe, whole_scan: LightProbe) -> Lighting:
     direct_share = np.clip(from_lamps / (on_table @ LUMINANCE), *_DIRECT_SHARES)
     unseen = max(direct_share * on_table @ LUMINANCE - scanned_lamps[2], 0)
     room_gradient = (probe.directions.T * probe.solid_angles) @ radiance / (2 * np.pi)
-    direction = _raised(scanned_lamps + unseen * _UP + (room_gradient @ LUMINANCE) * (1, 1, 0))
+    direction = _raised(scanned_lamps + unseen * UP + (room_gradient @ LUMINANCE) * (1, 1, 0))
 
     # Ambient light is the room's own to first order, plus an even sky that makes up the rest on the table.
     room_mean = probe.solid_angles @ radiance / (4 * np.pi)
     wanted = (1 - direct_share) * on_table
     sky = np.maximum(wanted - room_mean - room_gradient[2], 0)
     ambient = room_mean + sky / 2
-    gradient = (room_gradient + np.outer(_UP, sky / 2)) / ambient
+    gradient = (room_gradient + np.outer(UP, sky / 2)) / ambient
     gradient /= np.maximum(np.linalg.norm(gradient, axis=0) / _MOST_GRADIENT, 1)
     x, y, z = (as_color(row) for row in gradient)
     return Lighting(

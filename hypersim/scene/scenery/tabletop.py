@@ -7,13 +7,12 @@ import numpy as np
 import shapely
 
 from hypersim.geometry.mesh import Mesh, as_color
-from hypersim.render.scene import Lighting
+from hypersim.render.scene import UP, Lighting
 from hypersim.render.srgb import to_srgb
 from hypersim.scene.scenery.texels import TexelGrid
 
 EDGE_THICKNESS = 0.025
 """How far the top's edge is drawn down from its outline, in metres."""
-UP = np.array([0.0, 0, 1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -77,7 +77,7 @@ def make_tabletop(
     cleared_things = coarse.grown(relief.standing & is_cleared & on_top, _REMNANT_REACH) & on_top & ~seen
     leftovers = remnants(marks & coarse.grown(is_cleared, _REMNANT_REACH), cleared_things, coarse)
     leftovers |= remnants(marks & coarse.grown(~on_top, _EDGE_ERROR), ~seen, coarse)
-    kept = seen & ~coarse.grown(leftovers, coarse.texel)
+    kept = seen & ~coarse.grown(leftovers, 2 * coarse.texel)
     texture = from_log(fill_in(mosaic, kept, bare & kept if (bare & kept).any() else bare, resolution, grid))
     # What stays on the table is drawn by splats. The texture under and around it shows it too, so that it has no halo.
     stays = relief.standing & ~coarse.grown(is_cleared, _SHADOW)

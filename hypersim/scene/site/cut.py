@@ -7,7 +7,7 @@ import numpy as np
 from trimesh.intersections import slice_faces_plane
 
 from hypersim.geometry.box import Box
-from hypersim.mesh.files import decimated, welded
+from hypersim.mesh.decimate import decimated, welded
 from hypersim.scene.site.space import FLOOR_NOISE, TOP_NOISE, ScanHeights, WorkcellSpace, bounds
 
 MAX_FACES = 3000

@@ -62,12 +62,23 @@ class Rasteriser:
             project(self.table, chunks[piece], lens, deepest, self.splats[piece.start * WIDTH :], spans[piece])
 
         def draw_strip(strip: int) -> tuple[np.ndarray, ...]:
+            if not is_wanted[strip]:
+                image[:, strip * TILE : (strip + 1) * TILE] = 0
+                return ()
             lists = list_strip(self.splats, spans, strip, tile_far.shape[1])
             blend_strip(self.splats, lists, strip, limit, block_far, dark, quick, image)
             return lists
 
         share(project_piece, len(pieces), self.threads)
+        is_wanted = np.ones(len(tile_far), bool) if far is None else _wanted_strips(spans, tile_far)
         return Drawing(image, lens, chunks, share(draw_strip, len(tile_far), self.threads))
+
+
+def _wanted_strips(spans: np.ndarray, tile_far: np.ndarray) -> np.ndarray:
+    """The strips that a chunk reaches and that have a pixel to draw. Behind a foreground, most have neither."""
+    tops = np.arange(len(tile_far))[:, None] * TILE
+    is_reached = ((spans[:, 0] <= tops + TILE) & (spans[:, 1] >= tops)).any(axis=1)
+    return is_reached & (tile_far.max(axis=1) > 0)
 
 
 def _limits(width: int, height: int, far: np.ndarray | float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
