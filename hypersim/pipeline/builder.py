@@ -20,14 +20,15 @@ from typing import Self
 from hypersim.errors import HyperSimError
 from hypersim.pipeline.activity import running
 from hypersim.pipeline.build import explaining_full_disk
+from hypersim.pipeline.cluster import Cluster, run_stage_on
 from hypersim.pipeline.context import StageContext
 from hypersim.pipeline.estimates import estimate
 from hypersim.pipeline.node import Stage
 from hypersim.pipeline.plan import Plan, Status
 from hypersim.pipeline.progress import Curves, Reporter
-from hypersim.pipeline.workers import Host, LogLine, host_of, run_stage, run_stage_in
+from hypersim.pipeline.workers import Host, LogLine, Send, host_of, run_stage, run_stage_in
 from hypersim.processes import Processes, usable_cores, usable_memory
-from hypersim.stage import INLINE, Compute, FirstClip, Metrics, Progress, R, T
+from hypersim.stage import INLINE, FirstClip, Metrics, Progress, R, T
 from hypersim.store.files import write_atomically
 from hypersim.store.manifest import Artifact, DamagedError
 
@@ -55,12 +56,12 @@ class Builder:
     Args:
         plan: The project's plan.
         workers: How many processes work at once; by default one for each core. With 0, all is done in this one.
-        cluster: Where episodes and trials run, in place of the local processes.
+        cluster: Where fits, episodes, trainings and trials run, in place of the local processes.
         reporter: Is told how the work is going.
     """
 
     def __init__(
-        self, plan: Plan, workers: int | None = None, cluster: Compute | None = None, reporter: Reporter | None = None
+        self, plan: Plan, workers: int | None = None, cluster: Cluster | None = None, reporter: Reporter | None = None
     ) -> None:
         self._plan = plan
         self._cluster = cluster
@@ -86,7 +87,9 @@ class Builder:
             known = status.label in self._jobs or self._has_failed(status)
             # A report that is fresh now may not be once the other assets are built.
             if not known and (status.state != "fresh" or (status.node.stage is Stage.REPORT and self._jobs)):
-                host = Host.CALLER if self._inline else host_of(status, plan.project.study.runtime.device)
+                host = host_of(status, plan.project.study.runtime.device, self._cluster is not None)
+                if self._inline and host is not Host.CLUSTER:
+                    host = Host.CALLER
                 self._jobs[status.label] = _Job(status, host, estimate(plan, status).core_seconds)
         for job in reversed(self._jobs.values()):
             job.urgency = max(job.urgency, job.seconds)
@@ -116,10 +119,10 @@ class Builder:
             while not self._has_free_worker():
                 self._events.get()()
                 self._advance()
-            if self._cluster or self._inline:
-                results = (self._cluster or INLINE).map(make_worker, items)
+            if self._inline and self._cluster is None:
+                results = INLINE.map(make_worker, items)
             else:
-                results = self._pool.map(make_worker, items, while_waiting=self._advance)
+                results = (self._cluster or self._pool).map(make_worker, items, while_waiting=self._advance)
             for result in results:
                 self._advance()
                 yield result
@@ -153,9 +156,13 @@ class Builder:
                 self._events.get_nowait()()
         while not self._running(Host.THREADED) and (job := self._next(Host.THREADED)):
             self._threaded = self._threaded or Processes(1, self._threads)
-            self._run_in(self._threaded, job)
+            self._run_elsewhere(job, functools.partial(run_stage_in, self._threaded))
         while (job := self._next(Host.WORKER)) and self._running(Host.WORKER) < self._room_beside(job):
-            self._run_in(self._pool, job)
+            self._run_elsewhere(job, functools.partial(run_stage_in, self._pool))
+        while self._cluster and (job := self._next(Host.CLUSTER)):
+            if self._running(Host.CLUSTER) >= self._cluster.capacity()[0]:
+                break
+            self._run_elsewhere(job, functools.partial(run_stage_on, self._cluster))
         if not any(job.host is Host.THREADED for job in self._jobs.values()):
             self._close_threaded()
 
@@ -203,11 +210,11 @@ class Builder:
                 result = build()
             self._finish(job, result)
 
-    def _run_in(self, processes: Processes, job: _Job) -> None:
+    def _run_elsewhere(self, job: _Job, run: Callable[[StageContext, Path, Send], Metrics]) -> None:
         def tell(event: object) -> None:
             self._events.put(functools.partial(self._report, job, event))
 
-        if build := self._start(job, lambda context, out: run_stage_in(processes, context, out, tell)):
+        if build := self._start(job, lambda context, out: run(context, out, tell)):
             # A daemon thread, because it may be waiting for another run's lock when this one is interrupted.
             thread = threading.Thread(target=lambda: self._events.put(functools.partial(self._finish, job, build())))
             thread.daemon = True

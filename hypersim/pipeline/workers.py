@@ -30,6 +30,8 @@ class Host(Enum):
     """In one of the workers, on one thread. Small trainings run so, side by side."""
     THREADED = auto()
     """In a process of its own that may use every core and the GPU, and so takes one stage at a time."""
+    CLUSTER = auto()
+    """On a node of the cluster."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +42,23 @@ class LogLine:
     text: str
 
 
-def host_of(status: Status, device: str) -> Host:
+def host_of(status: Status, device: str, has_cluster: bool) -> Host:
     """Where an asset's stage runs, when `runtime.device` is `device`."""
+    if has_cluster and _is_portable(status):
+        return Host.CLUSTER
     if status.node.stage in SCAN_STAGES:
         return Host.THREADED
     if status.node.stage is not Stage.CHECKPOINT:
         return Host.CALLER
     may_use_gpu = device.startswith("cuda") or (device == "auto" and NVIDIA_DRIVER.exists())
     return Host.THREADED if may_use_gpu or status.settings["policy"].lerobot else Host.WORKER
+
+
+def _is_portable(status: Status) -> bool:
+    """Whether it is a fit, or a training that reads none of the user's files."""
+    if status.node.stage is Stage.CHECKPOINT:
+        return not any(status.settings["policy"].input_files())
+    return status.node.stage is Stage.GAUSSIANS
 
 
 def run_stage(context: StageContext, out: Path, send: Send) -> Metrics:
@@ -62,10 +73,11 @@ def run_stage(context: StageContext, out: Path, send: Send) -> Metrics:
 
 def run_stage_in(processes: Processes, context: StageContext, out: Path, send: Send) -> Metrics:
     """Runs a stage in one of these processes. `send` is also given the lines that it logs."""
-    return processes.call(functools.partial(_run_forwarding_logs, context, out), send)
+    return processes.call(functools.partial(run_forwarding_logs, context, out), send)
 
 
-def _run_forwarding_logs(context: StageContext, out: Path, send: Send) -> Metrics:
+def run_forwarding_logs(context: StageContext, out: Path, send: Send) -> Metrics:
+    """As `run_stage`, for a process whose log nobody reads."""
     logger = logging.getLogger("hypersim")
     logger.setLevel(logging.INFO)
     handler = _Forwarder(send)

@@ -136,7 +136,10 @@ class Store:
         for parent, folders, names in os.walk(self.root):
             if MANIFEST in names:
                 folders.clear()
-                yield Artifact.open(Path(parent))
+                try:
+                    yield Artifact.open(Path(parent))
+                except DamagedError as error:
+                    raise DamagedError(f"{error} Build it again with `hypersim run`, or delete the folder.") from error
             folders[:] = sorted(name for name in folders if not name.startswith("."))
 
     def drafts(self) -> list[Path]:

@@ -69,6 +69,8 @@ def figures(artifact):
     """Some metrics, the size of each kind of file, the mean colour of pictures and the mean size of tables' numbers."""
     found = defaultdict(float, {name: value for name, value in artifact.manifest.metrics.items() if name in COUNTS})
     is_trials = artifact.manifest.asset.split("/")[1] in ("sim_eval", "trials", "robot_eval")
+    if is_trials:
+        found.pop("frames", None)
     for name, path in content_files(artifact.folder).items():
         kind = re.sub(r"\d+", "#", name)
         if is_trials:
@@ -83,7 +85,7 @@ def figures(artifact):
                 while column.dtype in (pl.List, pl.Array):
                     column = column.explode()
                 if column.dtype.is_float():
-                    found[f"{kind} {column.name}"] += column.abs().mean()
+                    found[f"{kind} {column.name}"] += column.abs().mean() or 0
     return {name: float(f"{value:.6g}") for name, value in found.items() if value is not None and math.isfinite(value)}
 
 

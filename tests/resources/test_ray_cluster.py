@@ -1,5 +1,6 @@
 """A real Ray cluster of two nodes, on loopback."""
 
+import os
 import secrets
 import shutil
 import subprocess
@@ -47,6 +48,7 @@ def cluster(tmp_path_factory, monkeypatch):
         threading.Thread(target=sink.serve_forever, daemon=True).start()
         monkeypatch.setenv("HOME", str(home))
         monkeypatch.setenv("RAY_TMPDIR", short)
+        monkeypatch.setenv("TMPDIR", short)
         monkeypatch.setenv("RAY_AUTH_MODE", "token")
         monkeypatch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
         monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
@@ -86,3 +88,20 @@ def test_ray_makes_the_same_data_and_trials_although_a_node_is_killed(cluster, t
         assert run.wait(600) == 0, run.stderr.read()
     hypersim(remote, "run", EVALUATION)
     assert results(remote) == results(local)
+
+
+def test_a_fit_and_trainings_run_as_tasks_and_give_the_local_bytes(cluster, tmp_path, tmp_path_factory):
+    local = smoke_project(tmp_path_factory)[0]
+    remote = write_study(shutil.copytree(local, tmp_path / "remote"), runtime={"ray": cluster[1]})
+    keys = ["scan/gaussians", "bin_sort/checkpoint/act/base_sim", "bin_sort/checkpoint/act/3dgs_ad_sim"]
+    for key in keys:
+        shutil.rmtree(remote / "store" / key)
+    with subprocess.Popen([HYPERSIM, "-C", remote, "run", *keys], stderr=subprocess.PIPE, text=True) as run:
+        on_a_node = Path(os.environ["TMPDIR"])
+        eventually(lambda: list(on_a_node.glob("hypersim-stage-*")) or run.poll() is not None, 300, 0.01)
+        assert run.poll() is None, run.stderr.read()
+        assert run.wait(600) == 0, run.stderr.read()
+    built = [
+        {key: Path(status(root)[key]["path"], "SHA256SUMS").read_text() for key in keys} for root in (remote, local)
+    ]
+    assert built[0] == built[1]
