@@ -28,6 +28,8 @@ MOST_LEAN = 0.4
 SPARE_WIDTH = 0.003
 LOWEST_GRASP = 0.15
 """On a low object, the fingertips come down to this share of its height."""
+LOW_OBJECT, SHALLOW, SHALLOW_COST = 0.02, 0.45, 10.0
+"""On an object lower than the first, fingertips that close above the second share of its height have this cost."""
 FULL_SLACK = 0.05
 JAW_SLACK = 0.022
 """A single moving jaw opens at most this much wider than the object, since more gives the fixed one no room."""
@@ -195,11 +197,15 @@ class Pick(Skill):
         middle_depth = (outline.tip + grasp_centres[:, 0]) * -poses[:, 2, 0]
         middle_depth -= gripper.grasp_centre(openings)[:, 1] * poses[:, 2, 1]
         fingertip_depth = middle_depth + gaps / 2 * np.abs(poses[:, 2, 1])
-        tip_gap = min(TIP_GAP, LOWEST_GRASP * (state.top - state.bottom))
-        poses[:, 2, 3] = np.maximum(poses[:, 2, 3], state.bottom + fingertip_depth + tip_gap)
+        height = state.top - state.bottom
+        lowest = state.bottom + fingertip_depth + min(TIP_GAP, LOWEST_GRASP * height)
+        poses[:, 2, 3] = np.maximum(poses[:, 2, 3], lowest)
+        closed_tip_height = poses[:, 2, 3] + outline.tip * poses[:, 2, 0] + grasp_centres[:, 1] * poses[:, 2, 1]
+        shallowness = np.maximum((closed_tip_height - state.bottom) / height - SHALLOW, 0)
 
         costs = grasps.costs[which] + PITCH_COST * np.abs(pitch) + ROLL_COST * np.abs(roll) + TWIST_COST * np.abs(twist)
         costs += NARROW_COST * (FULL_SLACK - slack) + TURN_COST * angles(y, scene.tool_pose[:3, 1])
+        costs += SHALLOW_COST * shallowness if height < LOW_OBJECT else 0
         wall_gaps = outline.wall_gaps(container, poses, openings) if container else ROOMY
         return Candidates(poses, openings, costs, wall_gaps=wall_gaps, lean=MOST_LEAN)
 

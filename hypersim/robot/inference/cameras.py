@@ -11,7 +11,7 @@ HEAD_POSITION = np.array([0.45, 0.0, 0.6])
 """From the centre of the work surface, for tasks at full size."""
 WRIST_SETBACK = 0.09
 """How far behind the tool's origin the wrist camera is."""
-WRIST_STANDOFF = 0.02
+WRIST_STANDOFF = 0.035
 """How far it stands off from the side of the hand."""
 WRIST_AIM = np.array([0.03, 0.0, 0.0])
 """The point in the tool's frame that it looks at."""
@@ -33,7 +33,7 @@ def default_cameras(
     base_from_tool = arm.chain.forward_kinematics(home)
     away_from_robot = np.sign((cell_from_base @ base_from_tool)[0, 2]) or 1.0
     hand = arm.hand_points(1.0)
-    in_front = hand[hand[:, 0] > -WRIST_SETBACK - WRIST_STANDOFF]
+    in_front = hand[hand[:, 0] > -WRIST_SETBACK]
     thickness = (away_from_robot * in_front[:, 2]).max()
     position = (-WRIST_SETBACK, 0, away_from_robot * (thickness + WRIST_STANDOFF))
     tool_from_camera = look_at(position, WRIST_AIM, up=(0, 0, away_from_robot))

@@ -18,10 +18,11 @@ TABLE_HALF_DEPTH = 0.25
 HOME_HEIGHT = 0.26
 """These and the points below are in metres from the centre of the work surface, for tasks at full size."""
 GRASP_POINTS = np.array(list(itertools.product((-0.15, 0.15), (-0.17, 0, 0.17), (0.02, 0.13))))
-"""The tool must point straight down at these."""
 DROP_POINTS = np.array([(0, -0.29, 0.1), (0, 0.29, 0.1), (0, -0.29, 0.22), (0, 0.29, 0.22)])
-"""The tool may lean at these."""
-MOST_LEAN = 0.5
+GRASPING_LEAN, DROPPING_LEAN = 0.2, 0.65
+"""How far, in radians, the tool may lean from straight down at each."""
+LEAN_COST, FIRST_JOINT_COST, OFF_CENTRE_COST = 10, 0.3, 0.1
+"""For each radian of lean, and each by which the first joint or any joint is from the middle of its range."""
 YAWS = (-1.2, 0, 1.2)
 """The turns of the hand about the vertical with which each point is tried."""
 SCALES = np.arange(100, 24, -5) / 100
@@ -36,6 +37,7 @@ SEEDS = 24
 REACHED = 0.002
 ROOMY_MARGIN = 0.5
 """A joint that is this many radians from its limits has all the room that it needs."""
+HOME_MARGIN = 0.06
 TABLE_GAP = 0.01
 
 
@@ -134,7 +136,8 @@ class StanceSearch:
                 joints, error = self._chain.inverse_kinematics(pose, seed, steps=60)
                 joints = self._centred(self._unwound(joints), pose)
                 is_new = all(np.abs(joints - other).max() > ROOMY_MARGIN for other in homes)
-                if error < REACHED and is_new and self._is_above_table(joints, cell_from_base):
+                has_room = np.minimum(joints - self._chain.lower, self._chain.upper - joints).min() > HOME_MARGIN
+                if error < REACHED and is_new and has_room and self._is_above_table(joints, cell_from_base):
                     homes.append(joints)
             if homes:
                 break
@@ -167,22 +170,23 @@ class StanceSearch:
         """The share of the test poses that are reached from home, and the comfort of getting there."""
         base_from_cell = invert(cell_from_base)
         home_pose = cell_from_base @ self._chain.forward_kinematics(home)
-        points = [(point, 0.0) for point in GRASP_POINTS] + [(point, MOST_LEAN) for point in DROP_POINTS]
+        points = [(point, GRASPING_LEAN) for point in GRASP_POINTS] + [(point, DROPPING_LEAN) for point in DROP_POINTS]
         # A four-joint arm cannot choose how its hand is turned.
         yaws = YAWS if len(home) > 4 else [None]
         solutions = []
+        leaning = 0.0
         for (point, lean), yaw in itertools.product(points, yaws):
             x, y, _ = point * scale - apply(cell_from_base, self._shoulder)
             turn = math.atan2(y, x) + (yaw or 0.0)
             pose = base_from_cell @ from_yaw(turn, point * scale) @ rigid(home_pose[:3, :3])
             joints, distance, angle = self._chain.reach_position(pose, home)
-            if distance < REACHED and angle < lean + 0.05 and self._is_above_table(joints, cell_from_base):
+            if distance < REACHED and angle < lean and self._is_above_table(joints, cell_from_base):
                 solutions.append(joints)
+                leaning += angle
         if not solutions:
             return 0.0, 0.0
-        return len(solutions) / (len(points) * len(yaws)), self._comfort(
-            home, np.array(solutions), cell_from_base, scale
-        )
+        comfort = self._comfort(home, np.array(solutions), cell_from_base, scale) - LEAN_COST * leaning / len(solutions)
+        return len(solutions) / (len(points) * len(yaws)), comfort
 
     def _comfort(self, home: np.ndarray, solutions: np.ndarray, cell_from_base: np.ndarray, scale: float) -> float:
         margins = np.minimum(solutions - self._chain.lower, self._chain.upper - solutions)
@@ -191,6 +195,5 @@ class StanceSearch:
         journeys = np.linalg.norm(solutions - home, axis=1)
         elbow_height = (cell_from_base @ self._chain.link_poses(home))[1:, 2, 3].mean() / scale
         off_centre = np.abs(home - self._middle)
-        return float(
-            room - journeys.mean() - journeys.max() + elbow_height - 0.3 * off_centre[0] - 0.1 * off_centre.sum()
-        )
+        off_centre_cost = FIRST_JOINT_COST * off_centre[0] + OFF_CENTRE_COST * off_centre.sum()
+        return float(room + elbow_height - journeys.mean() - journeys.max() - off_centre_cost)

@@ -14,4 +14,4 @@ mount: surface
 task_scale: 0.45
 cameras:
   head: {link: base_link, position: [0.3985, 0, 0.27], rpy: [-2.4981, 0, 1.5708]}
-  wrist: {link: gripper_link, position: [-0.007, 0.044, -0.0064], rpy: [2.7901, 0, 0]}
+  wrist: {link: gripper_link, position: [-0.007, 0.0592, -0.0064], rpy: [2.6833, 0, 0]}
