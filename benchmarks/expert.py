@@ -1,10 +1,12 @@
-"""The expert's success, counting every attempt: `python -m benchmarks.expert [ATTEMPTS] [OBJECT_LIBRARY]`."""
+"""The expert's success, counting every attempt and replaying every success: `python -m benchmarks.expert --help`."""
 
+import argparse
 import collections
 import functools
-import sys
 import tempfile
+import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +16,24 @@ from hypersim.robot.model import load_robot
 from hypersim.scene.catalog import build_catalog
 from hypersim.scene.layouts import layout_seed
 from hypersim.scene.solver import LayoutSolver
-from hypersim.sim.config import TaskSettings
+from hypersim.shipped import shipped_names
+from hypersim.sim.config import TASKS, TaskSettings
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.task_setup import TaskSetup
 from hypersim.study.load import make_study
 
 WALLS = [("left",), ("right",), ("top",), ("bottom",)]
 CORNERS = [(across, along) for across in ("top", "bottom") for along in ("left", "right")]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one attempt went. Its processor time leaves out the layout and the replay."""
+
+    name: str
+    frames: int
+    images: int
+    cpu_seconds: float
 
 
 def at_walls(walls: tuple[str, ...]) -> dict[str, Any]:
@@ -30,45 +43,81 @@ def at_walls(walls: tuple[str, ...]) -> dict[str, Any]:
     return {"base": "bin_sort", "layout": [*layout, *({f"place_{wall}_edge": edge} for wall in walls)]}
 
 
-def make_cell(robot: str, task: dict[str, Any], library: str | None, cache: Path) -> TaskSetup:
+def make_cell(robot: str, task: dict[str, Any], library: Path | None, cache: Path) -> TaskSetup:
     study = make_study({"robot": {"base": robot}, "tasks": {"task": task}, "library": {"folder": library}})
     settings = study.tasks["task"]
-    return TaskSetup(load_robot(study.robot), settings, build_catalog(settings, study.library, cache))
+    catalog = build_catalog(settings, study.library, cache)
+    return TaskSetup(load_robot(study.robot_for("task"), cache), settings, catalog, study.surface)
 
 
-def worker(cells: list[TaskSetup], adversarial: bool) -> Callable[[int], str]:
-    """Gives each attempt's outcome. The cells take turns."""
+def worker(cells: list[TaskSetup], adversarial: bool, seed: int, images: bool) -> Callable[[int], Outcome]:
+    """Gives each attempt's outcome. The cells take turns. One attempt on other seeds warms each of them up."""
     pairs = [(Simulation(cell), LayoutSolver(cell.task, cell.catalog, cell.surface)) for cell in cells]
+    for simulation, solver in pairs:
+        demonstrate(simulation, solver.solve(0, layout_seed(seed, "demos", 0)), adversarial, images)
 
-    def outcome(index: int) -> str:
+    def outcome(index: int) -> Outcome:
         simulation, solver = pairs[index % len(pairs)]
-        layout = solver.solve(index, layout_seed(1, "train", index))
-        attempt = demonstrate(simulation, layout, adversarial, images=False)
-        if attempt.episode is None:
-            return str(attempt.failure)
-        return "success" if replay(simulation, layout, attempt.episode) else "no_replay"
+        layout = solver.solve(index, layout_seed(seed, "train", index))
+        started = time.process_time()
+        attempt = demonstrate(simulation, layout, adversarial, images)
+        seconds = time.process_time() - started
+        episode = attempt.episode
+        if episode is None:
+            return Outcome(str(attempt.failure), 0, 0, seconds)
+        name = "success" if replay(simulation, layout, episode) else "no_replay"
+        return Outcome(name, len(episode), len(episode) * len(episode.images), seconds)
 
     return outcome
 
 
-def main(attempts: int, library: str | None) -> None:
-    """The adversary is off for walls and corners, since its first move would take the plug away from them."""
-    cases = [(task, [{"base": task}], True) for task in ("bin_sort", "cup_place", "stack")]
-    cases += [("at a wall", list(map(at_walls, WALLS)), False), ("in a corner", list(map(at_walls, CORNERS)), False)]
-    rows = [(robot, *case) for robot in ("r1", "r1_left", "panda") for case in cases]
-    for path in sorted(Path(library).glob("*.urdf")) if library else ():
-        rows.append(("r1", path.stem, [{"base": "bin_sort", "objects": {"plug": {"model": path.stem}}}], True))
-    print("| Robot | Task | Succeeded and replayed | Failures |\n|---|---|---|---|")
-    with Processes(2) as compute, tempfile.TemporaryDirectory() as cache:
-        for robot, name, tasks, adversarial in rows:
-            cells = [make_cell(robot, task, library, Path(cache)) for task in tasks]
-            counts = collections.Counter(compute.map(functools.partial(worker, cells, adversarial), range(attempts)))
-            succeeded = counts.pop("success", 0)
-            failures = ", ".join(f"{count} `{reason}`" for reason, count in counts.most_common())
-            print(f"| `{robot}` | {name} | {succeeded} of {attempts} | {failures} |", flush=True)
+def cases(arguments: argparse.Namespace) -> list[tuple[str, list[dict[str, Any]], bool]]:
+    """Each row's name, its tasks, and whether the adversary is on."""
+    rows = [(task, [{"base": task}], True) for task in arguments.tasks]
+    if arguments.walls:
+        # The adversary's first move would take the plug away from the walls.
+        rows += [("at a wall", list(map(at_walls, WALLS)), False), ("in a corner", list(map(at_walls, CORNERS)), False)]
+    for path in sorted(arguments.objects.glob("*.urdf")) if arguments.objects else ():
+        rows.append((path.stem, [{"base": "bin_sort", "objects": {"plug": {"model": path.stem}}}], True))
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.expert", description=__doc__)
+    parser.add_argument("--attempts", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=2027, help="of the layouts")
+    parser.add_argument("--robots", nargs="+", default=["r1"], help="shipped robots; a two-arm task brings its own")
+    parser.add_argument("--tasks", nargs="*", default=shipped_names(TASKS), help="shipped tasks (default: all)")
+    parser.add_argument("--walls", action="store_true", help="add bin_sort with the plug at a wall and in a corner")
+    parser.add_argument("--objects", type=Path, help="a library whose URDFs each take the plug's place in bin_sort")
+    parser.add_argument("--images", action="store_true", help="draw the images too, and give their rate")
+    parser.add_argument("--workers", type=int, default=2)
+    arguments = parser.parse_args()
+    print("| Robot | Task | Succeeded and replayed | Failures | Frames | CPU ms an attempt | Images a core-second |")
+    print("|---|---|---|---|---|---|---|")
+    with Processes(arguments.workers) as compute, tempfile.TemporaryDirectory() as cache:
+        for robot in arguments.robots:
+            for name, tasks, adversarial in cases(arguments):
+                cells = [make_cell(robot, task, arguments.objects, Path(cache)) for task in tasks]
+                make_worker = functools.partial(worker, cells, adversarial, arguments.seed, arguments.images)
+                print(_row(cells[0], name, list(compute.map(make_worker, range(arguments.attempts)))), flush=True)
+
+
+def _row(cell: TaskSetup, name: str, outcomes: list[Outcome]) -> str:
+    counts = collections.Counter(outcome.name for outcome in outcomes)
+    succeeded = counts.pop("success", 0)
+    failures = ", ".join(f"{count} `{reason}`" for reason, count in counts.most_common())
+    frames = sum(outcome.frames for outcome in outcomes) / max(succeeded, 1)
+    seconds = sum(outcome.cpu_seconds for outcome in outcomes)
+    images = sum(outcome.images for outcome in outcomes)
+    rate = f"{images / seconds:.0f}" if images else ""
+    return (
+        f"| `{cell.robot.settings.base}` | {name} | {succeeded} of {len(outcomes)} | {failures} | {frames:.0f} "
+        f"| {1000 * seconds / len(outcomes):.0f} | {rate} |"
+    )
 
 
 if __name__ == "__main__":
     from benchmarks import expert  # Workers import what they run by its module's name, which `__main__` hides.
 
-    expert.main(int(sys.argv[1]) if sys.argv[1:] else 200, sys.argv[2] if sys.argv[2:] else None)
+    expert.main()

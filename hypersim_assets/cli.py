@@ -110,6 +110,7 @@ def _add_building(commands: Any) -> None:
     gc.add_argument("--yes", action="store_true", help="remove them without asking")
     gc.add_argument("--stand-in-trials", action="store_true", help="also let go of the stand-in's outdated trials")
 
+    _json(_command(commands, "tasks", "tasks:tasks", "List the shipped tasks."))
     _command(commands, "schema", "project:schema", "Print the study's JSON schema, for editors.")
 
 

@@ -43,11 +43,12 @@ def encode_episode(episode: Episode, rate: int, settings: VideoSettings) -> Enco
         raise ValueError(f"an episode's parts must have one length, above zero: {lengths}")
     statistics = {name: Moments.of_column(values) for name, values in columns.items()}
     statistics |= {key: Moments.of_images(frames) for key, frames in images.items()}
-    clips = {key: _encode_clip(frames, rate, settings) for key, frames in images.items()}
+    clips = {key: encode_clip(frames, rate, settings) for key, frames in images.items()}
     return EncodedEpisode(columns, clips, statistics, episode.instruction)
 
 
-def _encode_clip(images: np.ndarray, rate: int, settings: VideoSettings) -> bytes:
+def encode_clip(images: np.ndarray, rate: int, settings: VideoSettings) -> bytes:
+    """An MP4 file of (frames, H, W, 3) uint8 RGB images."""
     height, width = images.shape[1:3]
     layout = pixel_format(width, height)
     to_frame = _full_chroma if layout == "yuv444p" else _half_chroma

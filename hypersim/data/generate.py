@@ -18,10 +18,10 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from hypersim.data.config import DatasetSettings, Source
+from hypersim.data.diagnosis import GenerationFailed
 from hypersim.data.encode import EncodedEpisode
 from hypersim.data.workers import AttemptResult, Demonstrator, ShardWorker, expert
 from hypersim.data.writer import write_dataset
-from hypersim.errors import HyperSimError
 from hypersim.robot.declaration import EmbodimentSpec
 from hypersim.scene.layout import Layout
 from hypersim.sim.episode import Attempt
@@ -45,10 +45,19 @@ def generate_dataset(
     settings: DatasetSettings,
     out: Path,
     compute: Compute = INLINE,
+    failure_clips: Path | None = None,
 ) -> Metrics:
-    """The expert's demonstrations in `cell`, as a LeRobot dataset with an index of every attempt."""
+    """The expert's demonstrations in `cell`, as a LeRobot dataset with an index of every attempt.
+
+    If too few succeed, it raises `GenerationFailed`, after filling `failure_clips` with a clip of each kind of failure.
+    """
     make_expert = functools.partial(expert, cell, adversarial)
-    return collect_dataset(make_expert, layouts, cell.robot.declaration(), "sim", settings, out, compute)
+    try:
+        return collect_dataset(make_expert, layouts, cell.robot.declaration(), "sim", settings, out, compute)
+    except GenerationFailed as error:
+        if failure_clips is None:
+            raise
+        raise error.filmed(cell, layouts, adversarial, failure_clips) from None
 
 
 def collect_dataset(
@@ -85,7 +94,10 @@ def collect_dataset(
 
 
 def read_attempts(folder: Path) -> pl.DataFrame:
-    """A generated dataset's index: `layout`, `seed`, `perturbations`, then `failure`, or `episode` and `frames`."""
+    """A generated dataset's index: `layout`, `seed`, `perturbations`, then how the attempt ended.
+
+    That is `episode` and `frames` for a success, and otherwise `failure` and, in words, its `detail`.
+    """
     return read_table(folder / ATTEMPTS)
 
 
@@ -140,7 +152,7 @@ class _Tally:
             result = next(results, None)
             self.waiting += time.process_time() - started
             if result is None:
-                raise self._giving_up(f"the layouts ran out before {self._settings.episodes} episodes; add spare ones")
+                raise self._giving_up(f"the layouts ran out before {self._settings.episodes} episodes had succeeded")
             self.cpu_seconds += result.cpu_seconds
             if result.episode is not None:
                 self.attempts.append((result.attempt, self.kept, len(result.episode)))
@@ -162,20 +174,23 @@ class _Tally:
         divergence = sum(p * math.log(p / q) for p, q in ((rate, lowest), (1 - rate, 1 - lowest)) if p)
         return rate < lowest and len(self.attempts) * divergence > -math.log(_DOUBT)
 
-    def _giving_up(self, reason: str) -> HyperSimError:
+    def _giving_up(self, reason: str) -> GenerationFailed:
         """Discards the shards, which a run with a mended task must not take up."""
         shutil.rmtree(self._spool)
-        first = {attempt.failure: attempt.layout for attempt, _, _ in reversed(self.attempts)}
-        causes = [f"{n} {failure} (first on layout {first[failure]})" for failure, n in self.failures.most_common()]
-        return HyperSimError(
-            f"generation stopped because {reason}. {self.kept} of {len(self.attempts)} attempts succeeded. "
-            f"Failures: {', '.join(causes) or 'none'}"
-        )
+        return GenerationFailed(reason, [attempt for attempt, _, _ in self.attempts])
 
     def write(self, folder: Path) -> None:
         numbers = dict.fromkeys(("layout", "seed", "perturbations", "episode", "frames"), pl.Int64)
         rows = [
-            (attempt.layout, attempt.seed, attempt.perturbations, episode, frames, attempt.failure)
+            (
+                attempt.layout,
+                attempt.seed,
+                attempt.perturbations,
+                episode,
+                frames,
+                attempt.failure,
+                attempt.detail or None,
+            )
             for attempt, episode, frames in self.attempts
         ]
-        write_table(folder, pl.DataFrame(rows, {**numbers, "failure": pl.String}, orient="row"))
+        write_table(folder, pl.DataFrame(rows, {**numbers, "failure": pl.String, "detail": pl.String}, orient="row"))

@@ -64,6 +64,9 @@ class Expert:
 
     def act(self, observation: Observation | None = None) -> np.ndarray | None:
         """The next joint action, or None once it has succeeded or `fault` says why not. It needs no observation."""
+        # A task's own test may come to hold at any frame. The subtasks' results come only from interactions.
+        if self._simulation.cell.task.success and self._simulation.succeeded():
+            return None
         try:
             next(self._steps)
         except StopIteration as end:

@@ -6,8 +6,9 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from hypersim.geometry.transforms import apply
+from hypersim.physics.solid import Convex, Solid
 from hypersim.scene.grasps import Grasps, sample_part_grasps, stated_grasps
-from hypersim.scene.model import ObjectModel
+from hypersim.scene.model import ObjectJoint, ObjectModel
 
 KEPT = 12
 FINGER_ROOM = 0.012
@@ -30,26 +31,16 @@ def handle_grasps(model: ObjectModel, index: int, widest: float) -> Grasps:
     if len(part.grasps):
         stated = stated_grasps(part)
         return stated.select(stated.widths < widest)
-    return _found_grasps(_ByShape(model), index, widest)
-
-
-class _ByShape:
-    """A model as a key of the cache. Each episode has its own copy, of another mass, with the same joints."""
-
-    def __init__(self, model: ObjectModel) -> None:
-        self.model = model
-
-    def __hash__(self) -> int:
-        return hash(self.model.joints)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ByShape) and other.model.joints == self.model.joints
+    return _found_grasps(model.solid.parts, model.joints, index, widest)
 
 
 @functools.lru_cache(maxsize=16)
-def _found_grasps(key: _ByShape, index: int, widest: float) -> Grasps:
-    """A handle has room for a finger on each side while the joint is closed, and stands well out of the case."""
-    model = key.model
+def _found_grasps(case_parts: tuple[Convex, ...], joints: tuple[ObjectJoint, ...], index: int, widest: float) -> Grasps:
+    """A handle has room for a finger on each side while the joint is closed, and stands well out of the case.
+
+    The cache is keyed on shapes, since each episode has its own copy of a model, of another mass.
+    """
+    model = ObjectModel("", (), Solid(case_parts), joints=joints)
     joint = model.joints[index]
     grasps = sample_part_grasps(joint.part.solid, widest)
     pose = model.part_poses([each.closed for each in model.joints])[index]

@@ -80,7 +80,7 @@ def release(
 ) -> Iterator[Action]:
     """Opens the fingers at a pose, then backs away along them: until `until` holds, or else for the whole retreat."""
     gripper = scene.arm.gripper
-    freed = gripper.opening_for(gripper.width(scene.arm.opening) + 2 * JAW_ROOM)
+    freed = float(gripper.opening_for(gripper.width(scene.arm.opening) + 2 * JAW_ROOM))
     # A fixed jaw does not open, so the hand moves it aside.
     aside = (gripper.grasp_centre(scene.arm.opening) - gripper.grasp_centre(freed))[1] * pose[:3, 1]
     pose = shifted(pose, aside)

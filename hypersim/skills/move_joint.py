@@ -8,7 +8,6 @@ import numpy as np
 
 from hypersim.errors import InputError
 from hypersim.geometry.transforms import apply, from_vector, invert
-from hypersim.scene.grasps import Grasps
 from hypersim.skills import predicates
 from hypersim.skills.failures import ExpertFailure, Fault
 from hypersim.skills.gripper_outline import angles
@@ -42,6 +41,7 @@ class MoveJoint(Skill):
     def __init__(self, subtask: Subtask, scene: Scene) -> None:
         super().__init__(subtask, scene)
         self.target = self.part = predicates.moving_part(self.target)
+        self._handle = handle_grasps(self.part.base.model, self.part.link, scene.arm.gripper.max_width - SPARE_WIDTH)
         low, high = self.part.joint.limits
         wanted = self.settings.joint_position
         if wanted is not None and not low <= wanted <= high:
@@ -59,7 +59,7 @@ class MoveJoint(Skill):
 
     def bottleneck_poses(self, scene: Scene) -> Iterator[Candidates]:
         part, gripper = self.part, scene.arm.gripper
-        grasps = self._handle(scene)
+        grasps = self._handle
         which = np.repeat(np.arange(len(grasps.widths)), 2 * len(APPROACHES))
         sides = np.tile(np.repeat((1, -1), len(APPROACHES)), len(grasps.widths))
         turns = np.tile(APPROACHES, 2 * len(grasps.widths))
@@ -117,12 +117,12 @@ class MoveJoint(Skill):
 
     def at_bottleneck(self, scene: Scene) -> bool:
         """A handle may be reached from any side."""
-        handles = apply(self.part.pose, self._handle(scene).centres)
+        handles = apply(self.part.pose, self._handle.centres)
         return bool((np.linalg.norm(handles - scene.tool_pose[:3, 3], axis=1) <= self.subtask.radius).any())
 
     def reach_points(self, scene: Scene) -> list[np.ndarray]:
         poses = (self.part.pose, self.part.pose_at(self.goal()))
-        handles = [handle for pose in poses for handle in apply(pose, self._handle(scene).centres[:1])]
+        handles = [handle for pose in poses for handle in apply(pose, self._handle.centres[:1])]
         return handles + [handle + ABOVE_TARGET * UP for handle in handles]
 
     def fault(self, scene: Scene) -> Fault:
@@ -133,9 +133,6 @@ class MoveJoint(Skill):
     def no_pose_fault(self, scene: Scene) -> Fault:
         detail = f"{self.part.name!r} has no handle with room for the fingers; state one under the object's `grasps`"
         return Fault(ExpertFailure.NO_GRASP, detail)
-
-    def _handle(self, scene: Scene) -> Grasps:
-        return handle_grasps(self.part.base.model, self.part.link, scene.arm.gripper.max_width - SPARE_WIDTH)
 
 
 class Open(MoveJoint):

@@ -6,6 +6,7 @@ from hypersim.data.checks import replays, same_actions
 from hypersim.data.config import DatasetSettings, VideoSettings
 from hypersim.data.generate import SHARD, collect_dataset, generate_dataset, read_attempts
 from hypersim.data.reader import Dataset
+from hypersim.data.video import decode
 from hypersim.errors import HyperSimError
 from hypersim.processes import Processes
 from hypersim.scene.layout import Layout
@@ -76,9 +77,18 @@ def test_a_hopeless_task_stops_early_with_the_reasons(tmp_path):
         failure = ExpertFailure.UNREACHABLE if layout.index % 4 else ExpertFailure.NO_GRASP
         return Attempt(layout.index, layout.seed, 0, failure=failure)
 
-    reasons = r"0 of 31 attempts succeeded. Failures: 23 unreachable \(first on layout 1\), 8 no_grasp"
+    reasons = r"(?s)0 of 31 attempts succeeded.*23 unreachable, first on layout 1.*8 no_grasp"
     with pytest.raises(HyperSimError, match=reasons):
         collect(tmp_path, hopeless)
+
+
+def test_a_failure_comes_with_the_pose_at_fault_and_a_clip(tmp_path):
+    cell = make_cell("stack", layout=[{"pose2D": {"object": "red_block", "x": 0.22, "y": 0.44}}])
+    settings, clips = DatasetSettings(episodes=2), tmp_path / "clips"
+    with pytest.raises(HyperSimError, match=r"unreachable.*pick red_block.*mm from x 0\.2\d+, y 0\.4") as raised:
+        generate_dataset(cell, make_layouts(cell, 2), False, settings, tmp_path / "out", failure_clips=clips)
+    assert str(clips / "unreachable.mp4") in str(raised.value) and "spare" not in str(raised.value)
+    assert next(decode(clips / "unreachable.mp4", 10, 0, 1)).std() > 10
 
 
 def test_running_out_of_layouts_is_an_error_and_not_a_smaller_dataset(tmp_path):

@@ -15,6 +15,15 @@ PICK, PLACE = {"do": "pick", "target": "plug"}, {"do": "place_in", "target": "le
         ({"subtasks": [PICK | {"target": "bin"}, PLACE]}, "fixed"),
         ({"subtasks": [PICK | {"target": "clutter"}, PLACE]}, "unknown single object 'clutter'"),
         ({"subtasks": [PICK, PLACE, PICK, PLACE]}, "picked twice"),
+        ({"subtasks": [PICK | {"do": "grab"}]}, "unknown skill 'grab'"),
+        ({"subtasks": [PICK | {"do": "missing:Skill"}]}, "missing.py"),
+        ({"subtasks": [PICK | {"yaw": 1}]}, "`yaw` does not apply to `pick`"),
+        ({"subtasks": [PICK | {"do": "push"}]}, "needs `to`"),
+        ({"subtasks": [PICK, PICK | {"do": "press"}]}, "needs an empty hand"),
+        ({"subtasks": [PICK, PLACE | {"together": True}]}, "must name different arms"),
+        ({"subtasks": [PICK, PLACE | {"do": "lift"}]}, "what the hand holds"),
+        ({"subtasks": [PLACE | {"do": "open"}, PLACE | {"do": "close"}]}, "at once undoes"),
+        ({"success": [{"test": "inside", "object": "plug"}]}, "takes `object` and `target`"),
         ({"subtasks": [PICK | {"moved_within": "tray"}, PLACE]}, "'tray'"),
     ],
 )
@@ -30,3 +39,11 @@ def test_a_task_changes_only_what_it_names_in_its_base():
         6,
         "plug",
     )
+
+
+@pytest.mark.parametrize("places", ["left_bin", ["left_bin", "left_bin"]])
+def test_the_prompt_names_the_target_that_differs_between_goals(places):
+    subtasks = [PICK | {"target": ["plug", "red_can"]}, PLACE | {"target": places}]
+    changes = {"instruction": "Move the {goal}", "objects": {"red_can": {"model": "can"}}, "subtasks": subtasks}
+    task = TaskSettings.model_validate({"base": "bin_sort"} | changes)
+    assert task.instructions == ["Move the plug", "Move the red can"]

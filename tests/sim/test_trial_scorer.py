@@ -91,3 +91,16 @@ def test_an_object_that_is_still_held_in_the_goal_is_no_success(simulation):
         simulation, lambda expert, action, _: np.append(action[:-1], 0) if expert.subtask else action, seconds=3
     )
     assert (scorer.success_attempt, scorer.stage) == (None, "place")
+
+
+@pytest.mark.parametrize(("rise", "stage"), [(0.002, "grasp"), (0.05, "carry")])
+def test_an_object_that_has_barely_risen_was_not_carried(simulation, rise, stage):
+    (arm,) = simulation.arms
+    lifted = []
+
+    def lift_and_wait(expert, action, scorer):
+        if not lifted and arm.holds(simulation.target(0)):
+            lifted.append(np.append(arm.inverse_kinematics(rigid(position=(0, 0, rise)) @ arm.tool_pose)[0], 0))
+        return lifted[0] if lifted else action
+
+    assert judge(simulation, lift_and_wait, seconds=2).stage == stage

@@ -41,7 +41,8 @@ def dataset(work: StageContext, out: Path) -> Metrics:
     adversarial = "adversary" in work.status.settings
     # The rate at which generation gives up changes no episode, so it is not among the versioned settings.
     settings = work.project.study.dataset.model_copy(update=work["dataset"])
-    return generate_dataset(work.cell(), work.layouts("train"), adversarial, settings, out, work.compute)
+    clips = work.project.internal / "failures" / work.status.node.key
+    return generate_dataset(work.cell(), work.layouts("train"), adversarial, settings, out, work.compute, clips)
 
 
 def recorded_demos(work: StageContext, out: Path) -> Metrics:
