@@ -35,7 +35,7 @@ class TextTable:
         except UnicodeDecodeError as error:
             raise InputError(f"{path} is not UTF-8 text") from error
         headings = []
-        rows = {}
+        rows: dict[int, list[str]] = {}
         for number, line in enumerate(lines, 1):
             is_comment = bool(_COMMENT.match(line))
             fields = _split(line.replace("#", "", 1) if is_comment else line)
