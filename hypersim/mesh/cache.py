@@ -11,7 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from hypersim.geometry.mesh import Mesh, as_color, with_coarser
-from hypersim.mesh.sidecar_files import with_companions
+from hypersim.mesh.sidecar_files import with_sidecar_files
 from hypersim.store.checksums import file_checksum, value_checksum
 from hypersim.store.files import write_atomically
 
@@ -21,7 +21,7 @@ REVISION = 2
 
 def cached_meshes(path: Path, max_faces: int, cache: Path) -> tuple[Mesh, ...]:
     """`load_meshes`, done once for the content of a file and of its textures."""
-    content = [(file.name, file_checksum(file)) for file in with_companions(path)]
+    content = [(file.name, file_checksum(file)) for file in with_sidecar_files(path)]
     key = value_checksum([content, max_faces, REVISION, version("hypersim"), version("trimesh")])
     stored = cache / "meshes" / f"{key}.npz"
     with suppress(FileNotFoundError, BadZipFile, ValueError, EOFError), np.load(stored) as arrays:

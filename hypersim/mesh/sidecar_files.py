@@ -19,7 +19,7 @@ _HEAD = 2**16
 """An OBJ or PLY file names its materials before its vertices, of which there may be hundreds of megabytes."""
 
 
-def with_companions(path: Path, folder: Path | None = None) -> list[Path]:
+def with_sidecar_files(path: Path, folder: Path | None = None) -> list[Path]:
     """A mesh file, then the files that it names and that exist. Names start from the mesh's `folder`."""
     suffix, folder = path.suffix.lower(), folder or path.parent
     if suffix not in _NAMES:
@@ -32,13 +32,13 @@ def with_companions(path: Path, folder: Path | None = None) -> list[Path]:
     named = [option for option in options if os.path.isfile(option)]  # noqa: PTH113 (a name may be too long)
     if suffix == ".obj":
         materials = (option for option in named if option.suffix.lower() == ".mtl")
-        return [path, *(found for option in materials for found in with_companions(option, folder))]
+        return [path, *(found for option in materials for found in with_sidecar_files(option, folder))]
     return [path, *named]
 
 
 def copy_with_sidecar_files(path: Path, folder: Path) -> None:
     """Copies a mesh file into `folder`, with those of the files that it names that lie in its own folder or below."""
-    for file in with_companions(path):
+    for file in with_sidecar_files(path):
         name = Path(os.path.relpath(file, path.parent))
         if file == path or (".." not in name.parts and file.resolve().is_relative_to(path.parent.resolve())):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

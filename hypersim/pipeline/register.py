@@ -8,7 +8,7 @@ from pathlib import Path
 from hypersim.data.mixture_config import UNKNOWN_MIXTURE
 from hypersim.data.recordings.config import DemoSettings
 from hypersim.errors import InputError, unknown_name
-from hypersim.mesh.sidecar_files import copy_with_sidecar_files, with_companions
+from hypersim.mesh.sidecar_files import copy_with_sidecar_files, with_sidecar_files
 from hypersim.pipeline.node import Stage
 from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
@@ -78,7 +78,7 @@ def add_demos(project: Project, source: Path, task: str, replace: bool = False) 
 @contextlib.contextmanager
 def _with_its_textures(source: Path) -> Iterator[Path]:
     """`source`; or, for a mesh file that names other files, a temporary folder with copies of them all."""
-    if not source.is_file() or with_companions(source) == [source]:
+    if not source.is_file() or with_sidecar_files(source) == [source]:
         yield source
         return
     with tempfile.TemporaryDirectory(prefix="hypersim-") as temporary:

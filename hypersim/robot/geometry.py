@@ -11,7 +11,7 @@ from hypersim.geometry import shapes
 from hypersim.geometry.mesh import Mesh
 from hypersim.geometry.transforms import apply, from_rpy
 from hypersim.mesh.cache import cached_meshes
-from hypersim.mesh.sidecar_files import with_companions
+from hypersim.mesh.sidecar_files import with_sidecar_files
 from hypersim.physics.solid import Convex
 from hypersim.robot.urdf import Shape, UrdfLink
 
@@ -26,7 +26,7 @@ def meshes_of(shape: Shape, max_faces: int, cache: Path | None = None) -> tuple[
     The URDF's colour applies unless the file has a texture or several colours of its own.
     """
     if shape.path:
-        changed = tuple(file.stat().st_ctime_ns for file in with_companions(shape.path))
+        changed = tuple(file.stat().st_ctime_ns for file in with_sidecar_files(shape.path))
         loaded = _load(shape.path, changed, max_faces, cache)
         meshes = tuple(mesh.stretched(np.array(shape.size)) for mesh in loaded)
     elif shape.kind == "box":

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from hypersim.errors import InputError, unknown_name
-from hypersim.mesh.sidecar_files import with_companions
+from hypersim.mesh.sidecar_files import with_sidecar_files
 from hypersim.robot.ros_packages import SCHEME, resolve_package_names
 
 MAX_BYTES = 20_000_000
@@ -105,7 +105,7 @@ class Urdf:
     def mesh_files(self) -> list[Path]:
         """With their materials and textures."""
         shapes = (shape for link in self.links.values() for shape in link.visuals + link.collisions)
-        return sorted({file for mesh in {shape.path for shape in shapes} if mesh for file in with_companions(mesh)})
+        return sorted({file for mesh in {shape.path for shape in shapes} if mesh for file in with_sidecar_files(mesh)})
 
 
 def read_urdf(path: Path) -> Urdf:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hypersim.errors import InputError
-from hypersim.mesh.sidecar_files import with_companions
+from hypersim.mesh.sidecar_files import with_sidecar_files
 from hypersim.robot.urdf import read_urdf
 from hypersim.scene.config import LibrarySettings, ModelSettings, ObjectSettings, SceneSettings
 from hypersim.scene.model_search import ModelIndex
@@ -46,4 +46,4 @@ def _files_of(model: Path) -> list[Path]:
     if model.suffix.lower() == ".urdf":
         with suppress(InputError):
             return [model, *read_urdf(model).mesh_files()]
-    return with_companions(model)
+    return with_sidecar_files(model)

@@ -6,7 +6,7 @@ from PIL import Image
 
 from hypersim.mesh import files
 from hypersim.mesh.cache import cached_meshes
-from hypersim.mesh.sidecar_files import with_companions
+from hypersim.mesh.sidecar_files import with_sidecar_files
 from tests.mesh.test_files import globe
 
 
@@ -44,4 +44,4 @@ def test_the_files_that_a_mesh_names_are_found(tmp_path, name, text, expected):
     (tmp_path / "maps/old wood.png").touch()
     (tmp_path / "my look.mtl").write_text("newmtl a\n  map_Kd maps\\old wood.png\n")
     (tmp_path / name).write_text(text)
-    assert [path.name for path in with_companions(tmp_path / name)] == [name, *expected]
+    assert [path.name for path in with_sidecar_files(tmp_path / name)] == [name, *expected]

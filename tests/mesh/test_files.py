@@ -9,7 +9,7 @@ from hypersim.geometry.mesh_files import read_mesh_parts
 from hypersim.geometry.shapes import GREY
 from hypersim.mesh.files import load_meshes, load_triangles
 from hypersim.mesh.normals import unit
-from hypersim.mesh.sidecar_files import with_companions
+from hypersim.mesh.sidecar_files import with_sidecar_files
 
 RED, BLUE = (255, 0, 0), (0, 0, 255)
 
@@ -128,7 +128,7 @@ def test_an_mtl_textures_options_are_not_part_of_its_name(tmp_path, options):
     materials = tmp_path / "material.mtl"
     materials.write_text(materials.read_text().replace(texture.name, f"{options} my maps\\1 skin.png"))
     (mesh,) = read_mesh_parts(tmp_path / "a.obj")
-    assert with_companions(tmp_path / "a.obj")[-1].name == "1 skin.png"
+    assert with_sidecar_files(tmp_path / "a.obj")[-1].name == "1 skin.png"
     np.testing.assert_array_equal(mesh.texture, plain.texture)
     np.testing.assert_allclose(mesh.uv, plain.uv * (2, 0.5) + (0.25, 0.5), atol=1e-6)
 
