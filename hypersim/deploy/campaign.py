@@ -20,7 +20,7 @@ from hypersim.deploy.surroundings import UNGUARDED, Surroundings
 from hypersim.deploy.terminal import Console, Terminal
 from hypersim.deploy.unattended import SimulatedRobot
 from hypersim.errors import HyperSimError, InputError
-from hypersim.evaluation.batch import tickets
+from hypersim.evaluation.batch import trial_specs
 from hypersim.evaluation.config import EvaluationSettings
 from hypersim.evaluation.policy_ref import PolicyRef
 from hypersim.evaluation.protocol import LoadedPolicy
@@ -64,7 +64,7 @@ def run_campaign(
     is_guarded = is_simulated or surroundings.is_guarded
     if not (is_guarded or dry_run):
         raise InputError(UNGUARDED)
-    trials = tickets(layouts, evaluation.physical_trials, cell.task)
+    trials = trial_specs(layouts, evaluation.physical_trials, cell.task)
     first_layout = trials[0].layout
     if not dry_run:
         console = console or Terminal()

@@ -18,10 +18,12 @@ from hypersim.geometry.transforms import look_at, yaw_of
 from hypersim.render.raster import RasterRenderer
 from hypersim.render.scene import Drawable, Lighting
 from hypersim.scene.layout import Layout
+from hypersim.scene.scene_object import MovingPart
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.streams import Stream
 from hypersim.sim.task_setup import TaskSetup
 from hypersim.sim.trial_scorer import ATTEMPTS
+from hypersim.skills.wording import success_in_words
 from hypersim.stage import track
 from hypersim.store.files import write_atomically
 
@@ -51,11 +53,13 @@ class Setup:
     poses: dict[str, np.ndarray]
     models: dict[str, str]
     move: Move | None
+    joints: dict[str, str]
+    """How far open each moving part starts, in words."""
 
     def places(self) -> list[tuple[str, str]]:
-        """Each object, with its model where its name does not say that, and where it goes."""
+        """Each object, with its model where its name does not say that, and where it goes; then each joint."""
         names = (name if model in name else f"{name} ({model})" for name, model in self.models.items())
-        return list(zip(names, map(in_words, self.poses.values()), strict=True))
+        return [*zip(names, map(in_words, self.poses.values()), strict=True), *self.joints.items()]
 
 
 def describe(simulation: Simulation, layout: Layout) -> Setup:
@@ -67,7 +71,14 @@ def describe(simulation: Simulation, layout: Layout) -> Setup:
             break
     poses = {placement.name: placement.cell_from_object for placement in layout.placements}
     models = {placement.name: placement.model.rpartition("/")[2] for placement in layout.placements}
-    return Setup(simulation.goal, simulation.instruction, tuple(simulation.targets), poses, models, move)
+    joints = {part.name: _opening_in_words(part) for body in simulation.bodies.values() for part in body.parts}
+    return Setup(simulation.goal, simulation.instruction, tuple(simulation.targets), poses, models, move, joints)
+
+
+def _opening_in_words(part: MovingPart) -> str:
+    if part.joint.slides:
+        return f"open by {100 * part.position:.1f} cm"
+    return f"open by {math.degrees(part.position):.0f}°"
 
 
 def in_words(pose: np.ndarray) -> str:
@@ -82,8 +93,9 @@ def rules(cell: TaskSetup, attempt_seconds: float) -> list[str]:
         f"An attempt ends when a grasp fails, the object is dropped, or {attempt_seconds:g} s have passed. "
         f"The scene is not reset. A trial has {ATTEMPTS} attempts.",
         f"TAR: in the first attempt, the point between the fingers comes within {100 * cell.task.bottleneck:g} cm of "
-        "the target's centre, from above. In a perturbed trial, only its approach after the move counts.",
-        "Success: the object is released, inside its goal and at rest. "
+        "the target's centre from above, or of its handle or button. "
+        "In a perturbed trial, only its approach after the move counts.",
+        f"Success: {success_in_words(cell.task.subtasks, cell.task.success)}. "
         f"SR1 is a success in the first attempt, and SR3 one within {ATTEMPTS}.",
         "A safety stop is a failure.",
     ]

@@ -34,7 +34,7 @@ class EvalBackend:
     build: Callable[[], tuple[TrialArm, TrialSupervisor]]
 
 
-def tickets(layouts: Sequence[Layout], count: int, task: TaskSettings) -> list[TrialSpec]:
+def trial_specs(layouts: Sequence[Layout], count: int, task: TaskSettings) -> list[TrialSpec]:
     """The first `count` layouts static, then the same ones perturbed, if the task has a target that may be moved."""
     if len(layouts) < count:
         raise InputError(f"{count} trials are asked for, but there are only {len(layouts)} evaluation layouts")
@@ -55,7 +55,7 @@ def run_batch(
     reference.require(backend.cell.robot.declaration())
     journal = scratch(out) / "trials.jsonl"
     trials = _journalled(journal)
-    protocol = tickets(layouts, settings.trials, backend.cell.task)
+    protocol = trial_specs(layouts, settings.trials, backend.cell.task)
     left = [spec for spec in protocol if (spec.number, spec.perturbed) not in trials]
     results = compute.map(functools.partial(_TrialWorker, backend, reference, settings.clips), left)
     cpu_seconds = 0.0

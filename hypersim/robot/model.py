@@ -17,7 +17,6 @@ from hypersim.robot.config import RobotSettings
 from hypersim.robot.declaration import EmbodimentSpec, Observation
 from hypersim.robot.description import read_description
 from hypersim.robot.groups import ActionType, JointGroups
-from hypersim.robot.kinematics import Chain
 from hypersim.robot.parts import Arm, MountedCamera
 
 
@@ -36,12 +35,6 @@ class RobotModel:
     @cached_property
     def groups(self) -> JointGroups:
         return JointGroups(tuple(arm.group for arm in self.arms))
-
-    @property
-    def chain(self) -> Chain:
-        """The chain of a robot that has one arm."""
-        (arm,) = self.arms
-        return arm.chain
 
     @cached_property
     def links(self) -> tuple[Link, ...]:

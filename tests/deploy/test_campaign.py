@@ -14,7 +14,7 @@ from hypersim.deploy.schedule import blind_order
 from hypersim.deploy.session import Progress
 from hypersim.deploy.setups import describe, in_words, write_booklet
 from hypersim.errors import HyperSimError, InputError
-from hypersim.evaluation.batch import tickets
+from hypersim.evaluation.batch import trial_specs
 from hypersim.evaluation.config import EvaluationSettings
 from hypersim.evaluation.inbox import finished_trials, read_inbox
 from hypersim.evaluation.protocol import LoadedPolicy
@@ -126,7 +126,7 @@ def test_a_success_counts_as_perturbed_only_if_the_target_was_moved(tmp_path):
 
 def test_the_order_of_policies_changes_from_set_up_to_set_up(tmp_path, rng):
     policies = [LoadedPolicy(idle(), checksum(name)) for name in "abc"]
-    protocol = tickets(layouts() * 10, 30, cell().task)
+    protocol = trial_specs(layouts() * 10, 30, cell().task)
     runs = blind_order(protocol, policies, tmp_path, Source.PHYSICAL, rng)
     assert [spec for spec, _ in runs] == [spec for spec in protocol for _ in "abc"]
     assert set(Counter(policy for _, policy in runs).values()) == {60}

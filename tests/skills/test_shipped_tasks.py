@@ -3,10 +3,13 @@ import json
 import numpy as np
 import pytest
 
+from hypersim.deploy.setups import describe, rules
 from hypersim.expert.expert import Expert
 from hypersim.shipped import shipped_names
 from hypersim.sim.config import TASKS, TaskSettings
 from hypersim.sim.trial_scorer import TrialScorer
+from hypersim.skills.table import SKILLS
+from hypersim.skills.wording import RESULTS
 from hypersim.study.study import Study
 from hypersim_assets.cli import main
 from tests.sim.factories import make_cell
@@ -49,3 +52,12 @@ def test_a_task_brings_its_own_robot_only_to_a_study_with_too_few_arms():
     assert (study.robot_for("lift_pot").name, study.robot_for("lift_pot").rate) == ("galaxea_r1_both", 15)
     study = Study.model_validate({"robot": {"base": "panda", "second_stand": [-0.5, 0.4]}, "tasks": {"lift_pot": None}})
     assert study.robot_for("lift_pot") is study.robot
+
+
+def test_an_operator_is_told_where_joints_start_and_what_success_is():
+    simulation = started(shipped("put_in_drawer"))
+    places = dict(describe(simulation, simulation.layout).places())
+    assert places["cabinet.drawer"] == f"open by {100 * simulation.layout.placements[0].joints[0]:.1f} cm"
+    success = "Success: cabinet is closed and released; red_block is released and at rest inside cabinet."
+    assert success in " ".join(rules(simulation.cell, 30))
+    assert RESULTS.keys() == SKILLS.keys()

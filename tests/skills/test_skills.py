@@ -141,3 +141,17 @@ def test_what_was_handed_over_is_placed_by_the_other_hand():
         {"do": "place_at", "target": "table", "position": [0, 0.25], "within": 0.03},
     ]
     solved(make_cell("hand_over", "r1_both", subtasks=subtasks))
+
+
+def test_an_object_is_taken_out_of_a_drawer():
+    subtasks = [
+        {"do": "open", "target": "cabinet", "joint_position": 0.12},
+        {"do": "pick", "target": "red_block"},
+        {"do": "place_at", "target": "table", "position": [0, -0.2]},
+        {"do": "close", "target": "cabinet"},
+    ]
+    layout = [
+        {"pose2D": {"object": "cabinet", "x": 0.14, "y": 0.05}},
+        {"place_bottom_edge": {"object": "red_block", "reference": "cabinet", "gap": [0.025, 0.035], "margin": 0.025}},
+    ]
+    solved(make_cell("put_in_drawer", layout=layout, subtasks=subtasks))
