@@ -74,15 +74,16 @@ def run_campaign(
         for loaded in policies.values():
             stack.callback(getattr(loaded.policy, "close", lambda: None))
         robot = robot or connect(deploy, cell.robot, key)
-        slowdown = 1 if isinstance(robot, SimulatedRobot) else deploy.slowdown
+        if isinstance(robot, SimulatedRobot):
+            deploy = deploy.model_copy(update={"safety": deploy.stand_in_safety, "slowdown": 1})
         if dry_run or console is None:
             stack.callback(robot.close)
             session = None
         else:
-            session = stack.enter_context(closing(Session(robot, cell, deploy, surroundings, slowdown, console)))
+            session = stack.enter_context(closing(Session(robot, cell, deploy, surroundings, console)))
         if isinstance(robot, SimulatedRobot):
             robot.reset(first_layout)
-        seconds = evaluation.attempt_seconds * len(cell.task.subtasks) * slowdown
+        seconds = evaluation.attempt_seconds * len(cell.task.subtasks) * deploy.slowdown
         booklet = write_booklet(cell, [one.layout for one in trials if not one.perturbed], seconds, folder / SETUPS)
         say = console.say if console else print
         say("\n".join(["", *rules(cell, seconds), f"Pictures of the set-ups: {booklet.resolve().as_uri()}"]))
@@ -91,7 +92,7 @@ def run_campaign(
             source = Source.STAND_IN if isinstance(robot, SimulatedRobot) else Source.PHYSICAL
             runs = blind_order(trials, policies.values(), folder, source, np.random.default_rng())
             return session.run(runs, first_layout, evaluation.attempt_seconds, source, folder)
-        arm = SafeArm(robot, cell, deploy.safety, slowdown=slowdown, dry_run=True, surroundings=surroundings)
+        arm = SafeArm(robot, cell, deploy.safety, slowdown=deploy.slowdown, dry_run=True, surroundings=surroundings)
         try_without_motion(arm, cell, surroundings, first_layout, policies, folder / SETUPS, say)
         if not is_guarded:
             raise InputError(f"The dry run passed, but a session would be refused. {UNGUARDED}")

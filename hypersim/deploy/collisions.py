@@ -22,6 +22,8 @@ LEAST_STEP = 0.002
 """Along a path no point of an arm moves farther between two checks than its clearance, or else this many metres."""
 OWN_STEP = 0.04
 """An arm is checked against itself each time that a point of it has moved this many metres, and at each command."""
+HULL_ERROR = 0.002
+"""The convex hulls of two links may overlap by this many metres, as they do near some joints' limits."""
 NEAR_TOLERATED, TOLERANCE = 0.35, 0.003
 """Within so many radians of a tolerated state, an arm may be so many metres deeper in an obstacle than it is there."""
 WALL_THICKNESS = 4.0
@@ -93,9 +95,10 @@ class CollisionChecker:
         return self._with_tolerance(state, clearances)
 
     def own_clearances(self, state: np.ndarray) -> dict[str, float]:
-        """The clearance, which is negative, of each pair of an arm's own links that overlap."""
+        """The clearance, which is negative, of each pair of an arm's own links that overlap too far."""
         gaps = self._distances.own_gaps(state, self._pairs)
-        return self._with_tolerance(state, {self._pairs[pair]: gap for pair, gap in gaps.items()})
+        overlaps = {self._pairs[pair]: gap + HULL_ERROR for pair, gap in gaps.items() if gap < -HULL_ERROR}
+        return self._with_tolerance(state, overlaps)
 
     def least_clearance(self, state: np.ndarray, within: float) -> float:
         """The least of all clearances, or `within` if that is less."""

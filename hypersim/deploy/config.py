@@ -145,7 +145,7 @@ Connection = Annotated[
 
 
 class DeploySettings(Settings):
-    """The physical robot. Only `safety` also applies to the stand-in."""
+    """The physical robot. Only `safety` and `slowdown` also apply to the stand-in."""
 
     connection: Connection | None = None
     """How to reach the robot."""
@@ -159,3 +159,15 @@ class DeploySettings(Settings):
     """The safety layer's limits."""
     remote: RemoteSettings = RemoteSettings()
     """How to talk to policy servers."""
+
+    @property
+    def stand_in_safety(self) -> SafetySettings:
+        """The limits in the policy's own time, in which the stand-in runs.
+
+        A path that is followed `slowdown` times slower has accelerations that are smaller by its square. So with these
+        limits the stand-in is sent the same path as the physical robot would be.
+        """
+        factor = self.slowdown**2
+        sliding = self.safety.sliding.model_copy(update={"acceleration": factor * self.safety.sliding.acceleration})
+        changes = {"joint_acceleration": factor * self.safety.joint_acceleration, "sliding": sliding}
+        return self.safety.model_copy(update=changes)

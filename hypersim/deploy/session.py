@@ -47,7 +47,6 @@ class Session:
         cell: TaskSetup,
         deploy: DeploySettings,
         surroundings: Surroundings,
-        slowdown: int,
         console: Console,
     ) -> None:
         self._robot = robot
@@ -56,7 +55,7 @@ class Session:
         self._keys = KeyWatch(console, cell.robot.settings.rate)
         timeout = SIMULATED_TIMEOUT if isinstance(robot, SimulatedRobot) else deploy.safety.driver_timeout
         self._driver = BackgroundDriver(robot, self._watch_keys, timeout)
-        self._arm = SafeArm(self._driver, cell, deploy.safety, self._keys, slowdown, surroundings=surroundings)
+        self._arm = SafeArm(self._driver, cell, deploy.safety, self._keys, deploy.slowdown, surroundings=surroundings)
         self._policy_thread = BackgroundThread()
 
     def run(

@@ -200,7 +200,7 @@ class _TaskNodes:
                 trials.key,
                 Stage.STAND_IN_TRIALS,
                 "Trials of these weights on the stand-in robot.",
-                trial | self.stand_in | {"safety": self.study.deploy.safety},
+                trial | self.stand_in | {"safety": self.study.deploy.stand_in_safety},
                 inputs | self.example_room,
                 checkpoint.by_scan,
             )

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hypersim.deploy.config import SafetySettings
+from hypersim.deploy.config import DeploySettings, SafetySettings
 from hypersim.deploy.homing import go_home, is_home
 from hypersim.deploy.robot import EquipmentFault
 from hypersim.deploy.safety import SafeArm
@@ -265,3 +265,13 @@ def test_a_sliding_joint_is_limited_in_metres(tmp_path):
     assert (steps[0], steps.max()) == pytest.approx((0.005, 0.025))
     with pytest.raises(SafetyStop, match=r"jump by 0\.300 m"):
         arm.act(robot.position + 0.3 * np.eye(7)[0], "joint")
+
+
+def test_the_stand_in_is_sent_the_path_that_a_slowed_physical_robot_would_be():
+    deploy = DeploySettings()
+    physical, slowed = released(slowdown=deploy.slowdown)
+    stand_in, at_full_speed = released(settings=deploy.stand_in_safety)
+    for action in expert_actions(0):
+        slowed.act(action, "joint")
+        at_full_speed.act(action, "joint")
+        np.testing.assert_allclose(stand_in.position, physical.position, atol=0.02)
