@@ -7,12 +7,15 @@ import trimesh
 from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera
 from hypersim.geometry.transforms import apply, from_rpy, look_at
+from hypersim.mesh.build import COLLISION_FILE, build_mesh
+from hypersim.mesh.config import MeshSettings
 from hypersim.scan import virtual_scanner
 from hypersim.scan.config import ScanSettings
 from hypersim.scan.formats import mesh as mesh_format
 from hypersim.scan.ingest import validate
 from hypersim.scan.raw import OPENGL_FROM_OPENCV
 from tests.scan.factories import BLUE, CAMERA, RED, ROOM_SIZE, ingested, save, write_room
+from tests.splat.factories import box_of_discs
 
 
 @pytest.fixture(autouse=True)
@@ -58,6 +61,13 @@ def test_a_textured_mesh_is_photographed_all_over_and_kept(tmp_path, name, trans
 def test_the_kept_faces_point_into_the_room(tmp_path, inside_out):
     capture, _ = ingested(write_room(tmp_path / "scan/room.glb", inside_out=inside_out))
     assert trimesh.load(capture.mesh_path).volume == pytest.approx(-ROOM_SIZE.prod())
+
+
+def test_the_given_mesh_is_the_collision_mesh_whatever_the_splats_show(tmp_path):
+    capture, _ = ingested(write_room(tmp_path / "scan/room.glb"))
+    build_mesh(box_of_discs(count=6), capture, MeshSettings(), tmp_path / "mesh")
+    collision = trimesh.load(tmp_path / "mesh" / COLLISION_FILE)
+    assert len(collision.faces) == 12 and collision.extents == pytest.approx(ROOM_SIZE)
 
 
 def test_a_mesh_is_told_what_it_lacks(tmp_path):
