@@ -6,6 +6,9 @@ from collections.abc import Mapping
 import av
 import numpy as np
 
+# With its macroblock tree on, x264 gives other bytes each time for the same frames.
+X264_OPTIONS = {"preset": "veryfast", "crf": "22", "threads": "1", "mbtree": "0"}
+
 
 class Clip:
     """The policy's cameras side by side, as H.264 that browsers play. Frames are encoded as they come."""
@@ -13,7 +16,7 @@ class Clip:
     def __init__(self, rate: int) -> None:
         self._file = io.BytesIO()
         self._container = av.open(self._file, "w", format="mp4")
-        self._stream = self._container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "22", "threads": "1"})
+        self._stream = self._container.add_stream("libx264", rate, X264_OPTIONS)
         self._frames = 0
 
     def add(self, images: Mapping[str, np.ndarray]) -> None:

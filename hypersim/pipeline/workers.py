@@ -3,6 +3,7 @@
 import functools
 import logging
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from pathlib import Path
@@ -66,7 +67,8 @@ def run_stage(context: StageContext, out: Path, send: Send) -> Metrics:
     context = replace(context, log=lambda step, values: send(Curves(step, values)))
     token = observer.set(send)
     try:
-        return STAGES[context.status.node.stage](context, out)
+        with _one_blas_thread():
+            return STAGES[context.status.node.stage](context, out)
     finally:
         observer.reset(token)
 
@@ -86,6 +88,15 @@ def run_forwarding_logs(context: StageContext, out: Path, send: Send) -> Metrics
         return run_stage(context, out, send)
     finally:
         logger.removeHandler(handler)
+
+
+def _one_blas_thread() -> AbstractContextManager[object]:
+    """BLAS sums in an order that depends on its number of threads, which would change a result's last digits."""
+    # SciPy has a copy of BLAS of its own, which can be limited only once it is loaded.
+    import scipy.linalg  # noqa: F401
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1, "blas")
 
 
 class _Forwarder(logging.Handler):

@@ -69,12 +69,16 @@ def folder_dataset(work: StageContext, out: Path) -> Metrics:
 
 
 def checkpoint(work: StageContext, out: Path) -> Metrics:
+    import torch
+
     from hypersim.policy.pretrained import LOCK_FILE, pin_pretrained
     from hypersim.policy.train import train_policy
 
     datasets = {name: work.input(name) for name in work["mixture"].parts}
     settings = pin_pretrained(work["policy"], work.project.root / LOCK_FILE)
-    return train_policy(datasets, work["mixture"], settings, work["seed"], out, work.log, work.device)
+    # A training that has a process to itself, as on a GPU, decodes its frames with all that process's threads.
+    threads = torch.get_num_threads()
+    return train_policy(datasets, work["mixture"], settings, work["seed"], out, work.log, work.device, threads)
 
 
 def shared_checkpoint(work: StageContext, out: Path) -> Metrics:
