@@ -28,6 +28,7 @@ from hypersim.simd.lanes import (
     kernel,
     lane_numbers,
     load,
+    maximum,
     store,
     where,
 )
@@ -62,6 +63,8 @@ class _Buffers(NamedTuple):
     """The front layer as last drawn."""
     front_depths: np.ndarray
     """The foreground's depths that it was drawn for."""
+    clear_depths: np.ndarray
+    """Up to these depths a still camera is known to have no splat in front of it."""
     colors: np.ndarray
     """(H, W) int32: the result."""
     panorama: np.ndarray
@@ -81,6 +84,7 @@ class Compositor:
         self._buffers = _Buffers(
             aligned(ALPHA + 1, *shape),
             aligned(*shape),
+            aligned(*shape),
             aligned(*shape, dtype=np.int32),
             stack_levels(panorama_of(backdrop, lighting), SIDE).ravel(),
             backdrop_tint(lighting),
@@ -94,9 +98,11 @@ class Compositor:
         if not is_still:
             self._whole_room = None
             self._buffers.front_depths.fill(0)
+            self._buffers.clear_depths.fill(0)
         elif self._whole_room is None:
             self._whole_room = self._viewer.draw_open(scan_view)
-        needs_front, needs_room = _limit_layers(framebuffer, self._buffers.front_depths, self._limits)
+            self._probe_clear_depths(scan_view)
+        needs_front, needs_room = _limit_layers(framebuffer, self._buffers, self._limits)
         front_limit, room_limit = self._limits[:, : view.camera.height, : view.camera.width]
         front = self._viewer.draw_planes(scan_view, front_limit) if needs_front else self._nothing
         room = self._whole_room
@@ -106,14 +112,23 @@ class Compositor:
         _blend_layers(self._buffers, framebuffer, front, room, world_from_pixel)
         return self._buffers.colors
 
+    def _probe_clear_depths(self, scan_view: View) -> None:
+        """Finds where the space in which the robot will move is free of splats, which it nearly always is."""
+        depths, camera = self._framebuffer.depths, scan_view.camera
+        if depths.any():
+            probed = np.maximum(depths, np.median(depths[depths > 0]))
+            alpha = self._viewer.draw_planes(scan_view, probed[: camera.height, : camera.width])[ALPHA]
+            np.copyto(self._buffers.clear_depths, probed, where=alpha == 0)
+
 
 @kernel
-def _limit_layers(framebuffer: Framebuffer, known_depths: np.ndarray, limits: np.ndarray) -> tuple[bool, bool]:
+def _limit_layers(framebuffer: Framebuffer, buffers: _Buffers, limits: np.ndarray) -> tuple[bool, bool]:
     """Sets how far to draw the front and the room at each pixel. Returns whether any pixel needs each."""
     needs_front = needs_room = 0
-    for start in range(0, known_depths.size, WIDTH):
+    for start in range(0, framebuffer.depths.size, WIDTH):
         depth = load(framebuffer.depths, start)
-        front_limit = where(depth == load(known_depths, start), 0.0, depth)
+        is_known = (depth == load(buffers.front_depths, start)) | (depth <= load(buffers.clear_depths, start))
+        front_limit = where(is_known, 0.0, depth)
         is_open = load(framebuffer.colors, start) >> 24 < PER_PIXEL
         store(limits[0], start, front_limit)
         store(limits[1], start, where(is_open, np.inf, 0.0))
@@ -152,6 +167,9 @@ def _update_front(buffers: _Buffers, fresh: np.ndarray, start: int, depth: Lanes
         for channel in (0, 1, 2, ALPHA):
             kept = buffers.front[channel]
             store(kept, start, where(is_known, load(kept, start), load(fresh[channel], start)))
+        clear_depth = load(buffers.clear_depths, start)
+        is_clear = load(buffers.front[ALPHA], start) == 0
+        store(buffers.clear_depths, start, where(is_clear, maximum(depth, clear_depth), clear_depth))
 
 
 @inline
