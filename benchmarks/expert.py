@@ -44,10 +44,13 @@ def at_walls(walls: tuple[str, ...]) -> dict[str, Any]:
 
 
 def make_cell(robot: str, task: dict[str, Any], library: Path | None, cache: Path) -> TaskSetup:
-    study = make_study({"robot": {"base": robot}, "tasks": {"task": task}, "library": {"folder": library}})
+    described = {"urdf": robot} if Path(robot).is_file() else {"base": robot}
+    study = make_study({"robot": described, "tasks": {"task": task}, "library": {"folder": library}})
     settings = study.tasks["task"]
     catalog = build_catalog(settings, study.library, cache)
-    return TaskSetup(load_robot(study.robot_for("task"), cache), settings, catalog, study.surface)
+    return TaskSetup(
+        load_robot(study.robot_for("task"), cache), settings, catalog, study.surface, adversary=study.adversary
+    )
 
 
 def worker(cells: list[TaskSetup], adversarial: bool, seed: int, images: bool) -> Callable[[int], Outcome]:
@@ -86,7 +89,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.expert", description=__doc__)
     parser.add_argument("--attempts", type=int, default=100)
     parser.add_argument("--seed", type=int, default=2027, help="of the layouts")
-    parser.add_argument("--robots", nargs="+", default=["r1"], help="shipped robots; a two-arm task brings its own")
+    parser.add_argument("--robots", nargs="+", default=["r1"], help="shipped robots or description files")
     parser.add_argument("--tasks", nargs="*", default=shipped_names(TASKS), help="shipped tasks (default: all)")
     parser.add_argument("--walls", action="store_true", help="add bin_sort with the plug at a wall and in a corner")
     parser.add_argument("--objects", type=Path, help="a library whose URDFs each take the plug's place in bin_sort")
@@ -112,7 +115,7 @@ def _row(cell: TaskSetup, name: str, outcomes: list[Outcome]) -> str:
     images = sum(outcome.images for outcome in outcomes)
     rate = f"{images / seconds:.0f}" if images else ""
     return (
-        f"| `{cell.robot.settings.base}` | {name} | {succeeded} of {len(outcomes)} | {failures} | {frames:.0f} "
+        f"| `{cell.robot.settings.base or cell.robot.settings.name}` | {name} | {succeeded} of {len(outcomes)} | {failures} | {frames:.0f} "
         f"| {1000 * seconds / len(outcomes):.0f} | {rate} |"
     )
 

@@ -111,6 +111,10 @@ def _add_building(commands: Any) -> None:
     gc.add_argument("--stand-in-trials", action="store_true", help="also let go of the stand-in's outdated trials")
 
     _json(_command(commands, "tasks", "tasks:tasks", "List the shipped tasks."))
+    describe = _command(commands, "describe", "describe:describe", "Print the robot's description, and draw the robot.")
+    describe.add_argument("--out", type=Path, metavar="FILE", help="the PNG to write (default: .hypersim/robot.png)")
+    describe.add_argument("--task", help="the task to draw it at (default: the first)")
+
     _command(commands, "schema", "project:schema", "Print the study's JSON schema, for editors.")
 
 
