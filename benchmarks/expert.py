@@ -113,9 +113,10 @@ def _row(cell: TaskSetup, name: str, outcomes: list[Outcome]) -> str:
     frames = sum(outcome.frames for outcome in outcomes) / max(succeeded, 1)
     seconds = sum(outcome.cpu_seconds for outcome in outcomes)
     images = sum(outcome.images for outcome in outcomes)
+    robot = cell.robot.settings.base or cell.robot.settings.name
     rate = f"{images / seconds:.0f}" if images else ""
     return (
-        f"| `{cell.robot.settings.base or cell.robot.settings.name}` | {name} | {succeeded} of {len(outcomes)} | {failures} | {frames:.0f} "
+        f"| `{robot}` | {name} | {succeeded} of {len(outcomes)} | {failures} | {frames:.0f} "
         f"| {1000 * seconds / len(outcomes):.0f} | {rate} |"
     )
 
