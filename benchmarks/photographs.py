@@ -1,6 +1,6 @@
 """Reconstructs an RGB-D scan from its photographs alone, beside the result with its depth and poses.
 
-    python -m benchmarks.photographs SCAN --image 0000.jpg --ends X Y X Y
+    python -m benchmarks.photographs SCAN --image NAME --ends X Y X Y
 
 SCAN is a nerfstudio capture whose photographs are all in `images/`. The sensor's depth gives the one length, between
 two pixels of the named photograph, and is otherwise used only to judge the mesh.

@@ -10,7 +10,7 @@ from hypersim.errors import HyperSimError, InputError
 from hypersim.geometry.camera import View
 from hypersim.mesh.agreement import Surface
 from hypersim.mesh.config import MeshSettings
-from hypersim.mesh.fusion import Sight, fuse
+from hypersim.mesh.fusion import SurfaceRender, fuse
 from hypersim.mesh.tidying import decimate, in_fixed_order, without_specks
 from hypersim.mesh.viewpoints import find_views, without_sky
 from hypersim.scan.capture import Capture, Frame
@@ -21,7 +21,7 @@ from hypersim.stage import Metrics, track
 
 MESH_FILE, COLLISION_FILE = "mesh.ply", "collision.ply"
 
-_GAP = 0.015
+_GAP = 0.03
 """Gaps in the sensor's depth up to this share of the image's width are meshed. Wider ones hold only guesses."""
 
 
@@ -34,13 +34,13 @@ def build_mesh(gaussians: Gaussians, capture: Capture, settings: MeshSettings, o
         mesh, voxel = _read_given_mesh(capture.mesh_path), 0.0
         views = [frame.view for frame in capture.frames]
     else:
-        sights = _sights(gaussians, capture, settings)
-        mesh, voxel = _fused_mesh(sights, settings)
-        views = [sight.view for sight in sights]
-    light = decimate(mesh, voxel, settings.collision_faces)
+        renders = _surface_renders(gaussians, capture, settings)
+        mesh, voxel = _fused_mesh(renders, settings)
+        views = [each.view for each in renders]
+    collision = decimate(mesh, voxel, settings.collision_faces)
     out.mkdir(parents=True, exist_ok=True)
     _write(out / MESH_FILE, mesh)
-    _write(out / COLLISION_FILE, light)
+    _write(out / COLLISION_FILE, collision)
 
     surface = Surface(mesh)
     shown = views[:: len(views) // 4 + 1]
@@ -48,19 +48,19 @@ def build_mesh(gaussians: Gaussians, capture: Capture, settings: MeshSettings, o
     sensor_mm, coverage = surface.against_sensor(capture.frames)
     return {
         "faces": len(mesh.triangle.indices),
-        "collision_faces": len(light.triangle.indices),
+        "collision_faces": len(collision.triangle.indices),
         "voxel_mm": round(1000 * voxel, 2) if voxel else None,
         "splat_to_mesh_mm": surface.splat_distance_mm(gaussians),
         "mesh_to_sensor_mm": sensor_mm,
         "sensor_coverage": coverage,
-        "mesh_to_collision_mm": Surface(light).distance_mm(mesh.vertex.positions.numpy()),
+        "mesh_to_collision_mm": Surface(collision).distance_mm(mesh.vertex.positions.numpy()),
     }
 
 
-def _fused_mesh(sights: list[Sight], settings: MeshSettings) -> tuple[o3d.t.geometry.TriangleMesh, float]:
-    if not any(sight.depth[::4, ::4].any() for sight in sights):
+def _fused_mesh(renders: list[SurfaceRender], settings: MeshSettings) -> tuple[o3d.t.geometry.TriangleMesh, float]:
+    if not any(each.depth[::4, ::4].any() for each in renders):
         raise InputError("the splats show no opaque surface from any camera, so they have no mesh")
-    mesh, voxel = fuse(sights, settings)
+    mesh, voxel = fuse(renders, settings)
     if "indices" not in mesh.triangle or not len(mesh.triangle.indices):
         raise InputError("the splats' surfaces are too small or too scattered to give a mesh")
     return without_specks(in_fixed_order(mesh)), voxel
@@ -71,16 +71,16 @@ def _read_given_mesh(path: Path) -> o3d.t.geometry.TriangleMesh:
     return o3d.t.geometry.TriangleMesh.from_legacy(given, triangle_dtype=o3d.core.int32)
 
 
-def _sights(gaussians: Gaussians, capture: Capture, settings: MeshSettings) -> list[Sight]:
+def _surface_renders(gaussians: Gaussians, capture: Capture, settings: MeshSettings) -> list[SurfaceRender]:
     frames = spread_out(capture.frames, settings.max_views)
     views = [View(shrunk(frame.view.camera, settings.image_size), frame.view.world_from_camera) for frame in frames]
     if not frames:
         gaussians = without_sky(gaussians)
         views = find_views(gaussians, capture.up, settings)
-    renders = track(render_surfaces(gaussians, views), "Rendering the splats", len(views))
+    drawn = track(render_surfaces(gaussians, views), "Rendering the splats", len(views))
     return [
-        Sight.of(view, render, _near_measurements(frames[index], view) if frames else True)
-        for index, (view, render) in enumerate(zip(views, renders, strict=True))
+        SurfaceRender.of(view, render, _near_measurements(frames[index], view) if frames else True)
+        for index, (view, render) in enumerate(zip(views, drawn, strict=True))
     ]
 
 

@@ -14,16 +14,16 @@ from hypersim.splat.render import Render
 from hypersim.stage import track
 
 _BLOCK = 8
-_BAND = 2.5
+_BAND = 4.0
 """Voxels to each side of a surface that a render updates."""
 _OPAQUE = 0.5
-_STEEPEST = 12.0
+_STEEPEST = 16.0
 """The greatest slope of a surface against the image plane. A steeper one is the blur between two surfaces."""
-_FARTHEST = 6.0
+_FARTHEST = 10.0
 """Depths beyond this many times the median are not fused: a pixel there spans several voxels."""
 
 
-class Sight(NamedTuple):
+class SurfaceRender(NamedTuple):
     """A render to fuse."""
 
     view: View
@@ -33,30 +33,30 @@ class Sight(NamedTuple):
     """(H, W) float32; zero where it is not to be trusted."""
 
     @classmethod
-    def of(cls, view: View, render: Render, trusted: np.ndarray | bool = True) -> "Sight":
+    def of(cls, view: View, render: Render, trusted: np.ndarray | bool = True) -> "SurfaceRender":
         depth, around = render.depth * (render.alpha > _OPAQUE), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
         jump = cv2.morphologyEx(depth, cv2.MORPH_GRADIENT, around) * view.camera.fx / 2
         color = render._replace(color=render.color / np.maximum(render.alpha, _OPAQUE)[..., None]).picture()
         return cls(view, color, depth * (trusted & (depth > 0) & (jump < _STEEPEST * depth)))
 
 
-def fuse(sights: Sequence[Sight], settings: MeshSettings) -> tuple[o3d.t.geometry.TriangleMesh, float]:
-    """The coloured mesh, whose triangles face the cameras, and the voxel's size. Some sight must have depth."""
-    distance = float(np.median([np.median(sight.depth[sight.depth > 0]) for sight in sights if sight.depth.any()]))
+def fuse(renders: Sequence[SurfaceRender], settings: MeshSettings) -> tuple[o3d.t.geometry.TriangleMesh, float]:
+    """The coloured mesh, whose triangles face the cameras, and the voxel's size. Some render must have depth."""
+    distance = float(np.median([np.median(render.depth[render.depth > 0]) for render in renders if render.depth.any()]))
     farthest = distance * _FARTHEST
     # Open3D fails on a depth image in which its own coarse sampling finds nothing.
-    sights = [sight for sight in sights if ((coarse := sight.depth[::4, ::4]) * (coarse < farthest)).any()]
+    renders = [render for render in renders if ((coarse := render.depth[::4, ::4]) * (coarse < farthest)).any()]
     voxel = distance / settings.resolution
     while True:
-        blocks = [_touched(sight, voxel, farthest) for sight in sights]
+        blocks = [_touched(render, voxel, farthest) for render in renders]
         count = len(np.unique(np.concatenate(blocks).view("V12")))
         if count * _BLOCK**3 <= settings.max_voxels:
             break
         voxel *= max(1.1, float(np.sqrt(count * _BLOCK**3 / settings.max_voxels)))
     grid = _grid(voxel, count + max(map(len, blocks)))
-    for sight, touched in track(zip(sights, blocks, strict=True), "Fusing the mesh", len(sights)):
-        images = o3d.t.geometry.Image(sight.depth), o3d.t.geometry.Image(sight.color / np.float32(255))
-        matrix, pose = matrices(sight.view)
+    for render, touched in track(zip(renders, blocks, strict=True), "Fusing the mesh", len(renders)):
+        images = o3d.t.geometry.Image(render.depth), o3d.t.geometry.Image(render.color / np.float32(255))
+        matrix, pose = matrices(render.view)
         grid.integrate(o3d.core.Tensor(touched), *images, matrix, matrix, pose, 1.0, farthest, _BAND)
     return grid.extract_triangle_mesh(0.5), voxel
 
@@ -72,7 +72,7 @@ def _grid(voxel: float, blocks: int) -> o3d.t.geometry.VoxelBlockGrid:
     )
 
 
-def _touched(sight: Sight, voxel: float, farthest: float) -> np.ndarray:
-    """(N, 3) indices of the blocks around a sight's surface."""
-    depth = o3d.t.geometry.Image(sight.depth)
-    return _grid(voxel, 1).compute_unique_block_coordinates(depth, *matrices(sight.view), 1.0, farthest, _BAND).numpy()
+def _touched(render: SurfaceRender, voxel: float, farthest: float) -> np.ndarray:
+    """(N, 3) indices of the blocks around a render's surface."""
+    depth = o3d.t.geometry.Image(render.depth)
+    return _grid(voxel, 1).compute_unique_block_coordinates(depth, *matrices(render.view), 1.0, farthest, _BAND).numpy()

@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+from scipy.ndimage import map_coordinates
 
 from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.transforms import look_at
@@ -46,11 +47,23 @@ def room_views(count=12):
     ]
 
 
-def photograph(view):
+_GRAIN = np.random.default_rng(0).random((64, 64, 64), np.float32)
+
+
+def grainy_color(points):
+    """A texture of blots from 4 to 25 cm across, in which no two places look alike."""
+    layers = [
+        map_coordinates(_GRAIN, np.moveaxis(points, -1, 0) / size, order=1, mode="grid-wrap")
+        for size in (0.04, 0.1, 0.25)
+    ]
+    return (0.1 + 0.8 * np.clip(0.5 + 0.7 * (sum(layers) - 1.5), 0, 1))[..., None] * (1.0, 0.9, 0.8)
+
+
+def photograph(view, paint=wall_color):
     """The exact colour and depth of the room."""
     eye, rays = view.world_from_camera[:3, 3], view.camera.rays() @ view.world_from_camera[:3, :3].T
     depth = ((np.sign(rays) * ROOM - eye) / rays).min(axis=2)
-    return wall_color(eye + rays * depth[..., None]), depth
+    return paint(eye + rays * depth[..., None]), depth
 
 
 def scan_room(folder, spoil=lambda index, view, color, depth: (view, color, depth), count=12):

@@ -1,5 +1,7 @@
 from dataclasses import replace
 
+import cv2
+import numba
 import numpy as np
 import pytest
 
@@ -10,10 +12,15 @@ from hypersim.scan.capture import Capture
 from hypersim.splat.config import FitSettings
 from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians, write_gaussians
 from hypersim.splat.fit import stage as fit
+from hypersim.splat.fit.consistency import MultiViewConsistency
 from hypersim.splat.fit.filling import SHELL
 from hypersim.splat.fit.quality import compare
 from hypersim.splat.fit.targets import Target, spread_out
 from hypersim.splat.fit.trainer import SplatTrainer
+from hypersim.splat.fit.view_dependence import limit_view_dependence
+from hypersim.splat.frames import FRAMES_FILE, fitted_frames
+from hypersim.splat.raster.harmonics import harmonics
+from hypersim.splat.raster.table import from_rows, to_rows
 from hypersim.splat.render import render_gaussians
 from tests.splat.factories import CAMERA, ROOM, cloud, from_walls, photograph, room_views, scan_room
 
@@ -99,6 +106,54 @@ def test_a_frame_with_a_wrong_pose_and_exposure_is_corrected_and_the_others_stay
     assert max(map(pixels_off, range(12))) < 0.4 * 0.03 * CAMERA.fx
     brightness = [trainer.corrections.exposure(frame).T @ (0.45, 1) for frame in (6, 5)]
     assert brightness[0] / brightness[1] == pytest.approx([0.7] * 3, abs=0.04)
+
+
+@pytest.mark.parametrize("has_masks", [True, False])
+def test_a_passer_by_is_not_fitted(tmp_path, has_masks):
+    """With masks, the passer-by is in most frames and has no depth. Without, other frames must see through it."""
+    place, frames = np.s_[12:36, 20:44], range(12) if has_masks else (5, 6)
+
+    def passer_by(index, view, color, depth):
+        if index in frames:
+            color[place], depth[place] = (1, 0, 1), 0 if has_masks else 0.7 * depth[place].min()
+        return view, color, depth
+
+    capture = scan_room(tmp_path, passer_by)
+    if has_masks:
+        mask = np.full((48, 64), 255, np.uint8)
+        mask[place] = 0
+        cv2.imwrite(tmp_path / "mask.png", mask)
+        capture = Capture(tuple(replace(frame, mask_path=tmp_path / "mask.png") for frame in capture.frames))
+    _, gaussians = fitted(capture, tmp_path)
+    assert psnr(gaussians, room_views()[6]) > 26
+    assert np.abs(fitted_frames(capture, tmp_path / "out")[6].gain - 1).max() < 0.15
+
+
+def test_colour_returns_to_its_seen_mean_in_directions_that_no_frame_had(tmp_path, rng):
+    targets = [Target.of(frame, 64) for frame in scan_room(tmp_path).frames]
+    corner = cloud(rng, 50, degree=3)
+    corner.means[:] = ROOM * (1, 1, -1) - rng.uniform(0, 0.2, (50, 3)) * (1, 1, 0)
+    limited = from_rows(limit_view_dependence(to_rows(corner), MultiViewConsistency(targets)))
+
+    def colors(gaussians, eyes):
+        rays = gaussians.means[:, None] - eyes
+        basis = np.stack(harmonics(*np.moveaxis(rays / np.linalg.norm(rays, axis=2, keepdims=True), 2, 0)), axis=2)
+        return basis @ gaussians.sh
+
+    path = np.array([view.world_from_camera[:3, 3] for view in room_views()])
+    elsewhere = corner.means[0] + rng.normal(size=(100, 3))
+    seen_mean = colors(corner, path).mean(axis=1, keepdims=True)
+    assert np.abs(colors(limited, path).mean(axis=1, keepdims=True) - seen_mean).mean() < 0.05
+    assert np.std(colors(limited, elsewhere) - seen_mean) < 0.2 * np.std(colors(corner, elsewhere) - seen_mean)
+
+
+def test_threads_change_no_byte_of_a_fit(tmp_path, monkeypatch):
+    capture, settings = scan_room(tmp_path), QUICK.model_copy(update={"passes": 4})
+    for threads in (1, 3):
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        fit.fit_gaussians(capture, settings, tmp_path / str(threads), "cpu")
+    for name in (GAUSSIANS_FILE, FRAMES_FILE):
+        assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "3" / name).read_bytes()
 
 
 def test_a_killed_fit_resumes_to_the_same_bytes(tmp_path, monkeypatch):

@@ -32,9 +32,10 @@ def in_torch(request):
     return lambda model: TorchStepper(model, WEIGHTS, "cuda")
 
 
-@pytest.mark.parametrize("degree", [0, 3])
-def test_the_loss_and_all_gradients_match_autograd(rng, in_torch, degree):
-    model, target = GaussianModel.new(to_rows(cloud(rng, degree=degree))), noise_target(rng)
+@pytest.mark.parametrize(("degree", "masked_columns"), [(0, 20), (3, 0)])
+def test_the_loss_and_all_gradients_match_autograd(rng, in_torch, degree, masked_columns):
+    model = GaussianModel.new(to_rows(cloud(rng, degree=degree)))
+    target = noise_target(rng).masked(np.tile(np.arange(64) >= masked_columns, (48, 1)))
     fields = model.rows.shape[1]
     ours, theirs = CpuStepper(model, WEIGHTS), in_torch(model)
     actual, expected = (stepper.step(target, EXPOSURE, np.zeros(fields)) for stepper in (ours, theirs))

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hypersim.errors import InputError
 from hypersim.scan.capture import Capture
@@ -40,6 +41,12 @@ def fit_gaussians(capture: Capture, settings: FitSettings, out: Path, device: st
     out.mkdir(parents=True, exist_ok=True)
     if capture.splats_path is not None:
         return _import(capture.splats_path, capture.splats_scale, out)
+    # The fit's matrices are small, so BLAS's threads would only spin, and their number could change its sums.
+    with threadpool_limits(1, "blas"):
+        return _fit(capture, settings, out, device)
+
+
+def _fit(capture: Capture, settings: FitSettings, out: Path, device: str) -> Metrics:
     frames = spread_out(capture.frames, settings.max_frames)
     targets = share(lambda index: Target.of(frames[index], settings.image_size), len(frames), thread_count())
     if not any(target.has_depth() for target in targets):
