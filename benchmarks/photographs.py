@@ -15,7 +15,7 @@ import numpy as np
 import open3d as o3d
 
 from hypersim.geometry.reframe import reframe
-from hypersim.mesh.agreement import Surface
+from hypersim.mesh.agreement import MeshQueries
 from hypersim.mesh.build import MESH_FILE, build_mesh
 from hypersim.mesh.config import MeshSettings
 from hypersim.scan.capture import Capture
@@ -47,7 +47,7 @@ def against_sensor(
 ) -> Metrics:
     """How the mesh from photographs differs from the sensor's depth in the same photographs."""
     posed = photo_geometry(read_photos(images, settings, DroppedFrames()), None, images, cache).posed
-    surface = Surface(o3d.t.io.read_triangle_mesh(out / MESH_FILE))
+    surface = MeshQueries(o3d.t.io.read_triangle_mesh(out / MESH_FILE))
     pairs = []
     for frame in open_capture(out / "capture").frames[::4]:
         rotation = frame.view.world_from_camera[:3, :3]

@@ -18,8 +18,8 @@ _SAMPLES = 20_000
 _FRAMES = 12
 
 
-class Surface:
-    """A mesh, ready for queries."""
+class MeshQueries:
+    """A mesh, ready for queries of distance and depth."""
 
     def __init__(self, mesh: o3d.t.geometry.TriangleMesh) -> None:
         self._scene = ray_scene(mesh.vertex.positions.numpy(), mesh.triangle.indices.numpy())

@@ -8,7 +8,7 @@ import open3d as o3d
 
 from hypersim.errors import HyperSimError, InputError
 from hypersim.geometry.camera import View
-from hypersim.mesh.agreement import Surface
+from hypersim.mesh.agreement import MeshQueries
 from hypersim.mesh.config import MeshSettings
 from hypersim.mesh.fusion import SurfaceRender, fuse
 from hypersim.mesh.tidying import decimate, in_fixed_order, without_specks
@@ -42,7 +42,7 @@ def build_mesh(gaussians: Gaussians, capture: Capture, settings: MeshSettings, o
     _write(out / MESH_FILE, mesh)
     _write(out / COLLISION_FILE, collision)
 
-    surface = Surface(mesh)
+    surface = MeshQueries(mesh)
     shown = views[:: len(views) // 4 + 1]
     surface.save_picture(out / "mesh.png", shown, [render.picture() for render in render_views(gaussians, shown)])
     sensor_mm, coverage = surface.against_sensor(capture.frames)
@@ -53,7 +53,7 @@ def build_mesh(gaussians: Gaussians, capture: Capture, settings: MeshSettings, o
         "splat_to_mesh_mm": surface.splat_distance_mm(gaussians),
         "mesh_to_sensor_mm": sensor_mm,
         "sensor_coverage": coverage,
-        "mesh_to_collision_mm": Surface(collision).distance_mm(mesh.vertex.positions.numpy()),
+        "mesh_to_collision_mm": MeshQueries(collision).distance_mm(mesh.vertex.positions.numpy()),
     }
 
 

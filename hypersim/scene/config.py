@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue, StringConstraints, model_validator
 
 from hypersim.errors import InputError
 from hypersim.plugins import Plugin
+from hypersim.scan.photos.config import PrintedBoardSettings
 from hypersim.scene.rules import TABLE, Constraint, Metres, dependency_order
 from hypersim.settings import InputPath, Settings
 
@@ -170,25 +171,11 @@ class PoseSettings(Settings):
     """Roll, pitch and yaw about the fixed x, y and z axes, in radians."""
 
 
-class BoardSettings(Settings):
+class BoardSettings(PrintedBoardSettings):
     """A printed ChArUco board that the scan saw, at a measured pose from the robot's base."""
 
-    squares: tuple[Annotated[int, Field(ge=3, le=50)], Annotated[int, Field(ge=3, le=50)]]
-    """Squares across, then down."""
-    square: float = Field(ge=0.005, le=0.5)
-    """A square's side as printed, in metres."""
-    marker: float = Field(ge=0.003, le=0.5)
-    """A marker's side as printed, in metres."""
-    dictionary: str = Field(pattern=r"^DICT_\w+$")
-    """OpenCV's name for the markers, such as DICT_4X4_50."""
     pose: PoseSettings
     """The board in the robot's base frame: origin at the print's bottom left corner, x right, y up the page, z out."""
-
-    @model_validator(mode="after")
-    def _marker_fits(self) -> Self:
-        if self.marker >= self.square:
-            raise InputError("`marker` must be smaller than `square`")
-        return self
 
 
 class BoxSettings(Settings):

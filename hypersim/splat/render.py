@@ -19,17 +19,18 @@ _THICKNESS = 1.045
 
 
 class Render(NamedTuple):
-    """float32 images."""
+    """The float32 images of one view."""
 
     color: np.ndarray
     """(H, W, 3) on black; 1 is white."""
     depth: np.ndarray
     """(H, W) metres along z, averaged over the Gaussians' planes by their weights; zero where there are none."""
     alpha: np.ndarray
+    """(H, W): how much of each pixel the Gaussians cover."""
 
     @classmethod
     def of(cls, image: np.ndarray, camera: Camera) -> "Render":
-        """From a rasteriser's planes."""
+        """The render in a rasteriser's (5, H, W) planes, less their padding."""
         planes = image[:, : camera.height, : camera.width]
         return cls(cv2.merge(list(planes[:3])), planes[DEPTH] / np.maximum(planes[ALPHA], 1e-10), planes[ALPHA])
 
@@ -39,7 +40,7 @@ class Render(NamedTuple):
 
 
 def render_views(gaussians: Gaussians, views: Iterable[View]) -> Iterator[Render]:
-    """Renders one view after another, preparing the Gaussians once."""
+    """Renders one view after another on the CPU, preparing the Gaussians once. Views are in the Gaussians' frame."""
     rasteriser = Rasteriser.of(gaussians, thread_count())
     for view in views:
         yield Render.of(rasteriser.draw(view).image, view.camera)

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera, View
@@ -102,7 +103,8 @@ def _estimate(photos: Sequence[Photo], intrinsics: IntrinsicsSettings | None, so
         color = reframe(photos[image.image_id - 1].color(), cameras[-1], view.camera)
         points = np.array([model.point3D(feature.point3D_id).xyz for feature in image.get_observation_points2D()])
         views.append(StereoView.of(view, color, points))
-    stereo = stereo_depth(views)
+    with threadpool_limits(1, "blas"):
+        stereo = stereo_depth(views)
     if not stereo.matched:
         raise InputError(f"{source}: its photographs were taken from too nearly one place to give depth. {_ADVICE}")
     posed = [

@@ -107,14 +107,9 @@ def _summary(target: Target) -> np.ndarray:
     depth = completed_depth(target.depth)
     around = np.ones((2 * (depth.shape[1] // _SIZE[0]) + 1,) * 2, np.uint8)
     measured = cv2.resize(np.sign(target.depth), _SIZE, interpolation=cv2.INTER_AREA) > 0.4
-    planes = (cv2.resize(plane, _SIZE, interpolation=cv2.INTER_LINEAR) for plane in (cv2.erode(depth, around), depth))
-    return np.dstack(
-        [
-            next(planes) * measured,
-            next(planes),
-            cv2.resize(target.balanced_photo(), _SIZE, interpolation=cv2.INTER_AREA),
-        ]
-    )
+    nearest = cv2.resize(cv2.erode(depth, around), _SIZE, interpolation=cv2.INTER_LINEAR)
+    color = cv2.resize(target.balanced_photo(), _SIZE, interpolation=cv2.INTER_AREA)
+    return np.dstack([np.where(measured, nearest, 0), cv2.resize(depth, _SIZE), color])
 
 
 @allocating_kernel

@@ -29,13 +29,11 @@ def densify(model: GaussianModel, consistency: MultiViewConsistency, splits: int
     most colour error in a view.
     """
     views, accumulated_error, area = (model.memory[:, tally].copy() for tally in (VIEWS, ACCUMULATED_ERROR, AREA))
-    keep = (
-        (model.rows[:, OPACITY] > _FAINT)
-        & (area >= _LEAST_AREA * views)
-        & ~consistency.is_floater(model.rows[:, :SCALE])
-    )
+    is_visible = (model.rows[:, OPACITY] > _FAINT) & (area >= _LEAST_AREA * views)
+    keep = is_visible & ~consistency.is_floater(model.rows[:, :SCALE])
     worthwhile = np.flatnonzero(keep & (area > _SPLIT_AREA * views) & (accumulated_error > _SPLIT_ERROR * area))
-    split = worthwhile[np.argsort(-accumulated_error[worthwhile] / views[worthwhile], kind="stable")[: max(splits, 0)]]
+    worst_first = np.argsort(-accumulated_error[worthwhile] / views[worthwhile], kind="stable")
+    split = worthwhile[worst_first[: max(splits, 0)]]
     keep[split] = False
     parents = np.concatenate([np.flatnonzero(keep), split, split])
     sides = np.repeat([0, 1, -1], [keep.sum(), len(split), len(split)])

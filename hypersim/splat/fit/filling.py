@@ -21,7 +21,7 @@ SHELL = 500
 
 _FACTORS = 1.08 ** np.arange(-6, 16)
 """The multiples of a continued depth that a guess chooses from."""
-_STAY, _REFUSED, _MARGIN = 0.15, 0.3, 0.05
+_MOVE_COST, _REFUSED_COST, _SECOND_SURFACE_COST = 0.15, 0.3, 0.05
 """Costs, in the units of a mismatch: of each e-fold of the factor, of a refused place, and of a second surface."""
 _SMOOTH = 1.5
 """The deviation, in discs, of the window over which neighbours share their costs."""
@@ -39,7 +39,7 @@ def fill_holes(
     rows: np.ndarray, targets: Sequence[Target], consistency: MultiViewConsistency, spacing: float
 ) -> np.ndarray:
     """New rows for what `targets` show and `rows` lack, at the measured depth or else at a guessed one."""
-    drawing, stride = _Growing(rows), int(np.clip(round(spacing), 2, TILE))
+    drawing, stride = _GrowingScene(rows), int(np.clip(round(spacing), 2, TILE))
     grid = np.s_[stride // 2 :: stride, stride // 2 :: stride]
     for target in targets:
         shown, measured = drawing.surface(target.view)[1][grid], target.depth[grid] > 0
@@ -53,7 +53,7 @@ def fill_holes(
 
 def fill_unseen(rows: np.ndarray, targets: Sequence[Target], consistency: MultiViewConsistency) -> np.ndarray:
     """New rows that continue the scene's surfaces and colours a little way into what no frame showed."""
-    drawing, stride = _Growing(rows), 4
+    drawing, stride = _GrowingScene(rows), 4
     for target in targets[:: len(targets) // 100 + 1]:
         camera = target.view.camera.resized(128, 96)
         view = View(replace(camera, fx=camera.fx / _WIDEN, fy=camera.fy / _WIDEN), target.view.world_from_camera)
@@ -83,13 +83,14 @@ def _guess(
     votes = consistency.vote(places.reshape(-1, 3), np.repeat(discs.colors, factors.shape[1], axis=0))
     refused = (votes.through > 0).reshape(factors.shape)
     costs = np.zeros((*wanted.shape, factors.shape[1]), np.float32)
-    costs[wanted] = votes.mismatch.reshape(factors.shape) + _REFUSED * refused + _STAY * np.abs(np.log(factors))
+    costs[wanted] = votes.mismatch.reshape(factors.shape) + np.where(refused, _REFUSED_COST, 0)
+    costs[wanted] += _MOVE_COST * np.abs(np.log(factors))
     share = cv2.GaussianBlur(wanted.astype(np.float32), (0, 0), _SMOOTH)[wanted]
     smoothed = cv2.GaussianBlur(costs, (0, 0), _SMOOTH)[wanted] / share[:, None]
     allowed = ~refused[:, :-1]
     allowed[allowed] = ~consistency.is_near_path(places[:, :-1][allowed], _PATH_CLEARANCE * consistency.distance)
     options = np.where(allowed, smoothed[:, :-1], np.inf)
-    best, rival = options.argmin(axis=1), np.where(np.isinf(present), np.inf, smoothed[:, -1] - _MARGIN)
+    best, rival = options.argmin(axis=1), np.where(np.isinf(present), np.inf, smoothed[:, -1] - _SECOND_SURFACE_COST)
     moved = discs._replace(points=places[np.arange(len(best)), best], spacings=discs.spacings * _FACTORS[best])
     return moved.select((options.min(axis=1) < rival) & (_APART * _FACTORS[best] < present))
 
@@ -120,7 +121,7 @@ def _degree(rows: np.ndarray) -> int:
     return round(np.sqrt((rows.shape[1] - COLOR) / 3)) - 1
 
 
-class _Growing:
+class _GrowingScene:
     """Some Gaussians, and a few more that are added one frame at a time."""
 
     def __init__(self, rows: np.ndarray) -> None:
