@@ -7,7 +7,7 @@ has taller things beside it, and loses ambient light in proportion. A thing's he
 import numpy as np
 
 from hypersim.render.blurred_map import OFFSETS, read_blurred
-from hypersim.render.canvas import TILE, Canvas, add_body, list_words, remove_body, transformed
+from hypersim.render.canvas import NOT_SHOWN, TILE, Canvas, add_body, list_words, remove_body, transformed
 from hypersim.render.packing import Bodies
 from hypersim.render.shadows import HIGHEST
 from hypersim.simd.lanes import (
@@ -29,7 +29,7 @@ SUNK = 0.01
 """What reaches further than this below the work surface, such as the table, casts no contact shadow."""
 STRENGTH = 1.7
 """The share of the ambient light lost for each `CEILING` by which a point lies below the blurred height."""
-DARKEST = 0.85
+DARKEST = 0.7
 """The largest share that is lost."""
 BLUR = np.exp(-np.abs(OFFSETS) / 2.8)
 """Sharp at its centre and long in its tails, as a contact shadow is."""
@@ -45,11 +45,16 @@ def fade(lowest: float) -> float:
 
 
 @kernel
-def project_from_above(canvas: Canvas, bodies: Bodies, poses: np.ndarray, moved: np.ndarray, surface: float) -> None:
-    """Replaces the triangles of the bodies that have moved. `surface` is the work surface's z."""
+def project_from_above(canvas: Canvas, bodies: Bodies, poses: np.ndarray, moved: np.ndarray, surface: float) -> bool:
+    """Replaces the triangles of the bodies that have moved, and returns whether any of them is or was near enough.
+
+    `surface` is the work surface's z.
+    """
+    has_changed = False
     middle = len(canvas.rows) * TILE / 2
     for body in range(len(moved)):
         if moved[body]:
+            has_changed |= canvas.shown[body] != NOT_SHOWN
             remove_body(canvas, bodies, body)
             pose, matrix = poses[body], canvas.screen_from_body
             steps_a_metre = fade(_lowest(bodies, body, pose, surface)) * HIGHEST / CEILING
@@ -60,7 +65,9 @@ def project_from_above(canvas: Canvas, bodies: Bodies, poses: np.ndarray, moved:
                     matrix[2, column] = pose[3, column]
                     matrix[3, column] = (pose[2, column] - pose[3, column] * surface) * steps_a_metre
                 add_body(canvas, bodies, body, 0.0, np.inf)
+                has_changed = True
     list_words(canvas, bodies)
+    return has_changed
 
 
 @inline

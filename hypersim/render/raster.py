@@ -8,7 +8,6 @@ import numpy as np
 
 from hypersim.errors import InputError
 from hypersim.geometry.camera import Camera, View
-from hypersim.geometry.transforms import invert
 from hypersim.render.attributes import attribute_matrix, light_vertices
 from hypersim.render.backdrop import Compositor, in_scan
 from hypersim.render.canvas import Canvas, blank_canvas, project
@@ -27,8 +26,9 @@ BLACK = (0.0, 0.0, 0.0)
 
 def screen_from_world(view: View) -> np.ndarray:
     """The 4 × 4 matrix that takes a point to (x, y, depth, 1), where it falls on pixel (x, y) / depth."""
-    matrix = invert(view.world_from_camera)
-    matrix[:3] = view.camera.matrix @ matrix[:3]
+    pose, matrix = view.world_from_camera, np.zeros((4, 4))
+    matrix[:3, :3] = turned = view.camera.matrix.dot(pose[:3, :3].T)
+    matrix[:, 3] = *turned.dot(-pose[:3, 3]).tolist(), 1
     return matrix
 
 

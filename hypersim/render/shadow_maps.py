@@ -51,11 +51,13 @@ class ShadowMaps:
     def update(self, poses: np.ndarray, moved: np.ndarray) -> None:
         """Draws the shadows of the bodies that have `moved` to their (N, 4, 4) poses."""
         from_light, from_above, onto_surface = self._canvases
-        if len(self._sharp):
-            project(from_light, self._bodies, self._sharp_from_world, poses, moved & ~self._is_soft, self._sharp_lens)
+        moved_sharp = moved & ~self._is_soft
+        if len(self._sharp) and np.count_nonzero(moved_sharp):
+            project(from_light, self._bodies, self._sharp_from_world, poses, moved_sharp, self._sharp_lens)
             draw_heights(from_light, self._sharp, self._tile)
-        if len(self._contact.heights):
-            contact.project_from_above(from_above, self._bodies, poses, moved, self._surface_height)
+        if len(self._contact.heights) and contact.project_from_above(
+            from_above, self._bodies, poses, moved, self._surface_height
+        ):
             draw_heights(from_above, self._contact.heights, self._tile)
             blur_heights(self._contact, from_above.stale)
         if len(self._soft.heights):

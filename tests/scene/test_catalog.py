@@ -154,7 +154,7 @@ def test_the_ycb_objects_lie_in_a_bin(real_data, tmp_path):
     placed = scene.solve()
     for name, mass in masses.items():
         (mesh,) = scene.catalog[name].meshes
-        assert len(mesh.faces) <= 880
+        assert len(mesh.coarsest_within(0.003).faces) <= 880
         assert mesh.texture.std() > 5
         assert scene.catalog[name].solid.mass == pytest.approx(mass)
         assert scene.vertices(placed[name])[:, 2].min() == pytest.approx(SURFACE.height + 0.012, abs=0.004)

@@ -22,6 +22,8 @@ TEXEL = 0.001
 """Metres a side, unless the table is too long for the largest texture."""
 FARTHEST = 1.5
 """A table is textured up to this many metres from the work surface's centre. Beyond that its splats stay."""
+_NEARLY_CONVEX = 0.85
+"""An outline that fills this share of its hull is ragged from scanning, and is not that of an L-shaped table."""
 _RIM = 0.012
 """Photographs are not used within this many metres of the outline, which may show the floor."""
 _SHADOW = 0.025
@@ -115,7 +117,10 @@ def photograph_splats(
 
 
 def _near_part(outline: np.ndarray) -> np.ndarray:
-    """The part of an outline around the cell's origin that is within `FARTHEST` of it."""
-    near = shapely.Polygon(outline).buffer(0) & shapely.box(-FARTHEST, -FARTHEST, FARTHEST, FARTHEST)
+    """The part of an outline around the cell's origin that is within `FARTHEST` of it, without its small notches."""
+    polygon = shapely.Polygon(outline).buffer(0)
+    if polygon.area > _NEARLY_CONVEX * polygon.convex_hull.area:
+        polygon = polygon.convex_hull
+    near = polygon & shapely.box(-FARTHEST, -FARTHEST, FARTHEST, FARTHEST)
     piece = min(shapely.get_parts(near), key=shapely.Point(0, 0).distance)
     return shapely.get_coordinates(shapely.orient_polygons(piece).exterior)[:-1]
