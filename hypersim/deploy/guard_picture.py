@@ -33,7 +33,7 @@ def draw_guards(cell: TaskSetup, layout: Layout, surroundings: Surroundings, sta
     scan = surroundings.scan[0][surroundings.scan[1]] if surroundings.scan else np.zeros((0, 3, 3))
     layers = [
         ("The scan: guarded", scan, "dimgray", 0.25),
-        ("Left out of the scan, as the robot or the task's objects", surroundings.left_out, "tab:orange", 0.5),
+        ("Left out of the scan, as the robot, the task's objects or noise", surroundings.left_out, "tab:orange", 0.5),
         ("The work surface and fixed objects: guarded", np.concatenate(fixed), "tab:green", 0.2),
         ("The robot, as it reads now", np.concatenate(robot), "tab:blue", 0.25),
     ]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 from trimesh.remesh import subdivide_to_size
-from trimesh.triangles import area
+from trimesh.triangles import area, cross
 
 from hypersim.geometry.box import Box
 from hypersim.geometry.transforms import apply
@@ -26,6 +26,7 @@ LEVEL_NOISE = 0.015
 SPECK = 0.001
 """A loose piece of less than this many square metres is noise."""
 TABLE_THICKNESS = 0.1
+TASK_HEIGHT = 0.2
 BEYOND_REACH = 0.25
 
 
@@ -59,8 +60,22 @@ def scan_obstacles(
     uneven = np.bincount(parents, on_table, len(whole)) % np.bincount(parents, minlength=len(whole)).clip(1) > 0
     is_divided = uneven | (np.bincount(parents, left_out, len(whole)) > 0)
     kept = np.concatenate([whole[~is_divided], small[is_divided[parents] & ~left_out]])
-    kept[_is_level_with(kept, cell.surface.height), :, 2] = cell.surface.height - sink
+    normals = cross(kept)
+    is_upright = np.abs(normals[:, 2]) < np.linalg.norm(normals[:, :2], axis=1)
+    is_table_top = _is_level_with(kept, cell.surface.height) & (~is_upright | _is_over_surface(kept, cell))
+    kept[is_table_top, :, 2] = cell.surface.height - sink
     return (indexed(kept) if len(kept) else (np.zeros((0, 3)), np.zeros((0, 3), int))), small[left_out]
+
+
+def stands_in_the_task(triangles: np.ndarray, cell: TaskSetup) -> bool:
+    """Whether any of an obstacle's triangles lies on the work surface, or low above it."""
+    x, y = np.divide(cell.surface.size, 2)
+    height = cell.surface.height
+    return bool(len(split(triangles, Box(np.array([-x, -y, height]), np.array([x, y, height + TASK_HEIGHT])))[0]))
+
+
+def _is_over_surface(triangles: np.ndarray, cell: TaskSetup) -> np.ndarray:
+    return (np.abs(triangles[..., :2]) < np.divide(cell.surface.size, 2) + SCAN_ERROR).all(axis=(1, 2))
 
 
 def _reach(cell: TaskSetup) -> Box:
@@ -127,11 +142,9 @@ def _is_task_object(piece: np.ndarray, cell: TaskSetup) -> bool:
     Such things are set out anew for each trial, and the fixed ones are then guarded where the set-up puts them.
     """
     sizes = np.array([Box.around(model.whole(()).solid.points).size for model in cell.catalog.values()])
-    box = Box.around(piece.reshape(-1, 3))
-    beyond_edge = np.maximum(-box.low[:2], box.high[:2]) - np.divide(cell.surface.size, 2)
-    bottom, top = box.low[2] - cell.surface.height, box.high[2] - cell.surface.height
-    is_on_surface = (beyond_edge < SCAN_ERROR).all() and bottom > -LEVEL_NOISE - RESOLUTION
-    return bool(is_on_surface and top < sizes[:, 2].max() + SCAN_ERROR)
+    heights = piece[..., 2] - cell.surface.height
+    is_on_surface = _is_over_surface(piece, cell).all() and heights.min() > -LEVEL_NOISE - RESOLUTION
+    return bool(is_on_surface and heights.max() < sizes[:, 2].max() + SCAN_ERROR)
 
 
 def _is_arm(piece: np.ndarray, cell: TaskSetup, home: list[list[np.ndarray]]) -> bool:

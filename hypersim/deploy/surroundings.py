@@ -14,6 +14,10 @@ UNGUARDED = (
     "robot's base), or register where the robot stands in your own scan with the scan's `placement.base` or "
     "`placement.board`. A pose that HyperSim searched for, or the example room, says nothing about the real robot."
 )
+BLOCKS_TASK = (
+    "WARNING: the scan shows something on the work surface that is not taken for one of the task's objects, and the "
+    "arm will not go there. The dry run draws it. If it has been cleared away, scan again."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +31,9 @@ class Surroundings:
     workspace: Box | None = None
     """The box that the arms stay in. It alone is in the frame of the robot's base."""
     left_out: np.ndarray = field(default_factory=lambda: np.zeros((0, 3, 3)))
-    """(N, 3, 3): the scan's triangles that were taken for the robot itself or the task's objects."""
+    """(N, 3, 3): the scan's triangles that were taken for the robot itself or the task's objects, or for noise."""
+    blocks_task: bool = False
+    """Whether some of the scan that is guarded stands on the work surface."""
 
     @classmethod
     def simulated(cls, cell: TaskSetup) -> "Surroundings":
@@ -48,10 +54,11 @@ class Surroundings:
             workspace = Box(*np.array([box.x, box.y, box.z], float).T)
         if scan is None:
             return cls(workspace=workspace)
-        from hypersim.deploy.scan_obstacles import scan_obstacles
+        from hypersim.deploy.scan_obstacles import scan_obstacles, stands_in_the_task
 
         mesh, left_out = scan_obstacles(cell, scan, settings.scan_margin + settings.safety.contact_depth)
-        return cls(mesh, settings.scan_margin, workspace, left_out)
+        vertices, faces = mesh
+        return cls(mesh, settings.scan_margin, workspace, left_out, stands_in_the_task(vertices[faces], cell))
 
     @property
     def is_guarded(self) -> bool:
@@ -66,4 +73,5 @@ class Surroundings:
             guarded.append(f"the scan ({len(self.scan[1])} triangles, {margin})")
         if self.workspace is not None:
             guarded.append("all that lies outside the workspace box")
-        return f"Guarded: {', '.join(guarded)}."
+        warning = f" {BLOCKS_TASK}" if self.blocks_task else ""
+        return f"Guarded: {', '.join(guarded)}.{warning}"

@@ -74,6 +74,7 @@ def test_only_the_robot_and_the_tasks_objects_are_left_out_of_the_scan(room):
         trimesh.proximity.closest_point_naive(trimesh.Trimesh(**trimesh.triangles.to_kwargs(kept)), above_desk)[1].max()
         < 1e-6
     )
+    assert "something on the work surface" in surroundings.describe()
     assert trimesh.triangles.area(surroundings.left_out).sum() > 0.8 * trimesh.triangles.area(parts["robot"]).sum()
 
 
