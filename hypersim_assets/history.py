@@ -135,7 +135,9 @@ class History:
             return
         passed, message = up_to_date(partitions)
         last = self._instance.get_latest_asset_check_evaluation_record(dg.AssetCheckKey(asset_key(key), UP_TO_DATE))
-        if not (last and last.evaluation and last.evaluation.description == message):
+        evaluation = last.evaluation if last else None
+        # A check that a run planned and never reached has a record too, which holds no evaluation.
+        if not (isinstance(evaluation, dg.AssetCheckEvaluation) and evaluation.description == message):
             self._instance.report_runless_asset_event(
                 dg.AssetCheckEvaluation(
                     asset_key(key), UP_TO_DATE, passed, severity=dg.AssetCheckSeverity.WARN, description=message

@@ -81,12 +81,14 @@ def waiting_lines(statuses: Iterable[Status]) -> list[str]:
 
 
 def _row(status: Status) -> dict[str, object]:
-    return {
+    row: dict[str, object] = {
         "asset": status.node.key,
         "scan": status.scan,
         "state": status.state,
         "version": status.version,
-        "uncounted": list(status.uncounted),
         "path": str(status.artifact.folder) if status.artifact else None,
         "metrics": status.artifact.manifest.model_dump(mode="json")["metrics"] if status.artifact else {},
     }
+    if status.uncounted:
+        row["uncounted"] = list(status.uncounted)
+    return row

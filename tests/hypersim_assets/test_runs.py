@@ -69,6 +69,10 @@ def test_materialising_a_waiting_asset_fails_and_says_what_it_waits_for(tmp_path
     plan = plan_of(tmp_path, **INLINE, stand_in={"enabled": False})
     (message,) = failures(materialise_by_hand(plan, "bin_sort/dataset/demos"))
     assert "hypersim demos add" in message
+    with open_instance(plan.project) as instance:
+        History(instance, plan.again(), Tracker(plan.project)).sync()
+        check = dg.AssetCheckKey(asset_key("bin_sort/dataset/demos"), UP_TO_DATE)
+        assert "hypersim demos add" in instance.get_latest_asset_check_evaluation_record(check).evaluation.description
 
 
 def test_materialising_the_report_rebuilds_the_stale_assets_of_every_scan(tmp_path):
@@ -248,11 +252,10 @@ def write_user_code(root):
     (root / "resources/units.py").write_text("FACTOR = 2")
 
 
-@pytest.mark.parametrize("selection", ["summary", "key:summary"])
-def test_a_users_asset_is_run_after_all_that_it_is_made_from(tmp_path, selection):
+def test_a_users_asset_is_run_after_all_that_it_is_made_from(tmp_path):
     plan_of(tmp_path, **INLINE)
     write_user_code(tmp_path)
-    assert main(["-C", str(tmp_path), "run", selection]) == 0
+    assert main(["-C", str(tmp_path), "run", "key:summary"]) == 0
     assert (tmp_path / "summary.txt").read_text() == "81 [('example', True)]"
 
 

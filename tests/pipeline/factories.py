@@ -48,7 +48,7 @@ def use_placeholders(monkeypatch):
     """Makes every stage that runs in this process store a placeholder, and leaves the assets' checks out."""
     for stage in STAGES:
         monkeypatch.setitem(STAGES, stage, lambda context, out: placeholder(context.status, out))
-    monkeypatch.setattr("hypersim.pipeline.checks._CHECKS", {})
+    monkeypatch.setattr("hypersim_assets.checks.checks_of", lambda node: [])
 
 
 def register(plan, scan, content="room"):
