@@ -59,9 +59,16 @@ def against_sensor(
         pairs.append(np.column_stack([surface.depth(frame.view)[measured > 0], measured[measured > 0]]))
     meshed, measured = np.concatenate(pairs).T
     hit = np.isfinite(meshed)
-    median, high = np.quantile(np.abs(meshed - measured)[hit], [0.5, 0.9]) * 1000
-    scale = np.median(meshed[hit] / measured[hit])
-    return {"median_mm": median, "90th_percentile_mm": high, "scale": float(scale), "coverage": hit.mean()}
+    meshed, measured = meshed[hit], measured[hit]
+    scale = float(np.median(meshed / measured))
+    median, high = np.quantile(np.abs(meshed / scale - measured), [0.5, 0.9]) * 1000
+    return {
+        "coverage": hit.mean(),
+        "median_mm": 1000 * np.median(np.abs(meshed - measured)),
+        "scale": scale,
+        "rescaled_median_mm": median,
+        "rescaled_90th_percentile_mm": high,
+    }
 
 
 def main() -> None:

@@ -59,7 +59,7 @@ def align(targets: Sequence[Target], refine_poses: bool = True) -> Alignment:
     gains = _gains(adjustment.compare(maps).colors, pairs, len(targets))
     aligned = [replace(target, gain=gain) for target, gain in zip(targets, gains, strict=True)]
     poses = adjustment.poses()
-    for index in np.flatnonzero(to_mend):
+    for index in np.flatnonzero(to_mend).tolist():
         (color_pose, depth_pose), camera = poses[index], targets[index].view.camera
         registrations[index] = DepthRegistration(invert(color_pose) @ depth_pose, adjustment.ray_scale)
         depth = registrations[index].register(targets[index].depth, camera)

@@ -95,8 +95,8 @@ class BundleAdjustment:
             rows, residuals = np.zeros((count, 2, RESIDUAL + 1)), np.full((count, 2), np.nan)
             outputs = rows, residuals, colors[pair]
             compare_frames(maps[source], maps[other], from_source[pair], self.ray_scale, self.deviations, *outputs)
-            rows = rows.reshape(-1, RESIDUAL + 1)
-            products[pair] = rows.T @ rows
+            stacked = rows.reshape(-1, RESIDUAL + 1)
+            products[pair] = stacked.T @ stacked
             samples.append(residuals[::4])
         sizes = [np.abs(kind[np.isfinite(kind)]) for kind in np.concatenate(samples).T]
         medians = np.array([np.median(each) if len(each) else 0 for each in sizes])

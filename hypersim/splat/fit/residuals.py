@@ -93,8 +93,8 @@ def _planes(depth: np.ndarray, rays: np.ndarray, fx: float, fy: float) -> np.nda
 def _best_in_cells(scores: np.ndarray, cell: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows and columns of each cell's highest score, unless that is negative."""
     down, across = scores.shape[0] // cell, scores.shape[1] // cell
-    cells = scores[: down * cell, : across * cell].reshape(down, cell, across, cell).swapaxes(1, 2)
-    cells = cells.reshape(down, across, cell * cell)
+    blocks = scores[: down * cell, : across * cell].reshape(down, cell, across, cell)
+    cells = blocks.swapaxes(1, 2).reshape(down, across, cell * cell)
     cell_rows, cell_columns = np.nonzero(cells.max(axis=2) >= 0)
     rows, columns = np.divmod(cells.argmax(axis=2)[cell_rows, cell_columns], cell)
     return cell_rows * cell + rows, cell_columns * cell + columns
