@@ -55,7 +55,8 @@ def film_attempt(
     scene = StillScene(simulation.cell, layout)
     view = _overview(simulation, size, np.array(direction))
     pictures = []
-    for scene.poses in taken:
+    for poses in taken:
+        scene.poses = poses
         pictures += scene.render([view])
     return np.array(pictures)
 

@@ -42,8 +42,17 @@ def from_xyzw(quaternion: ArrayLike, position: ArrayLike = (0, 0, 0)) -> np.ndar
 
 
 def to_xyzw(transform: np.ndarray) -> np.ndarray:
-    """The scalar-last quaternion of a transform's rotation."""
-    return Rotation.from_matrix(transform[..., :3, :3], assume_valid=True).as_quat()
+    """The scalar-last quaternion of one transform's rotation. An episode needs a hundred, and SciPy's is slow."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = transform[:3, :3].tolist()
+    # Each row is the quaternion times four of one of its components, so the longest loses the least precision.
+    rows = (
+        (1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
+        (xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
+        (xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
+        (zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
+    )
+    row = rows[max(range(4), key=lambda index: rows[index][index])]
+    return np.array(row) / math.hypot(*row)
 
 
 def yaw_of(transform: np.ndarray) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -75,6 +76,11 @@ class ObjectModel:
     """From the frame that the user knows: a file's own, or for a built-in model the middle of its underside."""
     swept: np.ndarray = field(default_factory=lambda: np.empty((0, 3)))
     """Points that moving parts pass through, which layouts keep free. `whole` fills it in."""
+
+    @cached_property
+    def radius(self) -> float:
+        """How far it extends from its centre of mass."""
+        return float(np.linalg.norm(self.solid.points, axis=1).max())
 
     def scaled(self, factor: float) -> "ObjectModel":
         if factor == 1:

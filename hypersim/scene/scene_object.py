@@ -1,5 +1,6 @@
 """Objects in a running simulation."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -58,6 +59,8 @@ class ObjectState:
 
     def is_under(self, point: np.ndarray) -> bool:
         """Whether a point lies over the region, seen from above."""
+        if math.dist(point[:2], self.position[:2]) > self.model.radius:
+            return False
         return bool(self.edge_distances(point).min() >= 0)
 
 
@@ -105,10 +108,9 @@ class SceneObject:
         """Whether a touch can push it aside."""
         return not self.base.fixed
 
-    @cached_property
+    @property
     def radius(self) -> float:
-        """How far it extends from its centre of mass."""
-        return float(np.linalg.norm(self.model.solid.points, axis=1).max())
+        return self.model.radius
 
     @cached_property
     def outline_points(self) -> np.ndarray:

@@ -99,7 +99,8 @@ class Pick(Skill):
 
     def interact(self, scene: Scene) -> Iterator[Action]:
         grasp = scene.bottleneck.pose
-        for grasp in scene.bottleneck.path:
+        if len(scene.bottleneck.path):
+            (grasp,) = scene.bottleneck.path
             yield from move_to(scene, grasp, scene.bottleneck.opening)
         yield from close_on(scene, self.target, grasp)
 

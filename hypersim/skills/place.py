@@ -47,10 +47,9 @@ class Place(CarryingSkill):
     def is_done(self, scene: Scene) -> bool:
         if self.settings.upright and not predicates.is_upright(scene, self.held):
             return False
-        if not self.is_placed(scene):
-            return False
         rides_along = self.target.base is not self.target and not self.target.is_at_rest()
-        return (rides_along or self.held.is_at_rest()) and predicates.is_released(scene, self.held)
+        is_settled = (rides_along or self.held.is_at_rest()) and predicates.is_released(scene, self.held)
+        return is_settled and self.is_placed(scene)
 
     def is_placed(self, scene: Scene) -> bool:
         """Whether the object is where it belongs."""

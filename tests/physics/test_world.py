@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from hypersim.geometry.transforms import apply, from_rpy, rigid
+from hypersim.geometry.transforms import apply, from_rpy, from_xyzw, rigid
 from hypersim.physics.solid import Convex, Solid
 from hypersim.physics.world import CollisionMesh, World
 
@@ -52,3 +52,13 @@ def test_triangles_hold_up_a_body():
     body = world.add(Solid((CUBE,), 0.05, (2e-5,) * 3), rigid(position=(0, 0, 0.6)))
     world.advance(1.0)
     assert world.pose(body)[2, 3] == pytest.approx(0.52, abs=0.003)
+
+
+def test_a_body_is_where_it_was_put_whatever_its_rotation(rng):
+    world = World()
+    body = world.add(Solid((CUBE,)), np.eye(4))
+    half_turns = [(1, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0), (1, 1, 0, 0)]
+    for quaternion in [*half_turns, *rng.normal(size=(50, 4))]:
+        pose = from_xyzw(quaternion, rng.normal(size=3))
+        world.move(body, pose)
+        assert world.pose(body) == pytest.approx(pose, abs=1e-6)
