@@ -17,6 +17,7 @@ from hypersim.skills.sequences import sequences_of
 
 TASKS = Path(__file__).parent / "tasks"
 Share = Annotated[float, Field(ge=0, le=1)]
+Seconds = Annotated[float, Field(ge=0, le=1)]
 
 
 class TaskSettings(SceneSettings):
@@ -150,6 +151,15 @@ class RandomisationSettings(Settings):
     """Each object's friction is scaled by up to this fraction either way."""
     mass: float = Field(0.3, ge=0, le=0.9)
     """Each object's mass is scaled by up to this fraction either way."""
+    delay: Seconds = 0
+    """The middle of the range of seconds by which commands reach the motors late."""
+    delay_spread: Seconds = 0
+    """The delay is drawn evenly from this far either side of `delay`, and is never negative."""
+    servo_lag: Seconds | dict[str, Seconds] = 0
+    """The middle of the range of the servos' time constants in seconds: one for all the arm's joints, or one for each
+    joint or gripper that is named."""
+    servo_lag_spread: Seconds = 0
+    """Each arm joint's lag is drawn evenly from this far either side of `servo_lag`, and is never negative."""
     push: float = Field(0.03, ge=0, le=0.2)
     """Now and then the expert's joints are pushed by about this many radians, so that the data shows corrections."""
     fumble: Share = 0.2

@@ -18,6 +18,7 @@ from hypersim.scene.layout import Layout, Placement
 from hypersim.scene.rules import TABLE
 from hypersim.scene.scene_object import SceneObject
 from hypersim.scene.surface import table_model
+from hypersim.sim.actuation import Actuation, sample_response
 from hypersim.sim.adversary import Adversary
 from hypersim.sim.appearance import Appearance, sample_appearance
 from hypersim.sim.disturbance import Disturbance
@@ -48,6 +49,7 @@ class Simulation:
         self.world.reset()
         self._motors = ArticulatedRobot(self.world, self.robot, self.cell_from_base)
         self.arms = [SceneArm(index, arm, self.cell_from_base) for index, arm in enumerate(self._motors.arms)]
+        self._response = sample_response(self.cell.randomisation, self.robot.groups, Stream.ACTUATION.of(layout))
         self.place_arm(self.robot.home)
         self.bodies = {TABLE: SceneObject.add(TABLE, self.world, *self._table, fixed=True)}
         """The table, the objects and their moving parts, by name."""
@@ -96,10 +98,11 @@ class Simulation:
 
     def step(self, action: np.ndarray) -> None:
         """Carries out one frame's joint action: for each arm, its joint targets and then its gripper's command."""
-        action = np.asarray(action, float)
+        action = np.array(action, float)
         if action.shape != self.state.shape or not np.isfinite(action).all():
             raise ValueError(f"an action is {len(self.state)} finite numbers, not {action}")
-        self._motors.command(self._disturb(action) if self._disturb else action, self.state, self._frame_seconds)
+        target = self._actuation(self._disturb(action) if self._disturb else action)
+        self._motors.command(target, self.state, self._frame_seconds)
         self.world.advance(self._frame_seconds)
         self._read_arms()
         for body in self.bodies.values():
@@ -109,6 +112,7 @@ class Simulation:
         """Puts the robot at a state, at rest."""
         self._motors.place(state)
         self._read_arms()
+        self._actuation = Actuation(*self._response, self.robot.settings.rate, self.state)
 
     def _read_arms(self) -> None:
         self.state = self._motors.state()

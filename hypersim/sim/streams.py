@@ -17,6 +17,7 @@ class Stream(IntEnum):
     MOVES = 105
     DISTURBANCE = 106
     EXPERT = 107
+    ACTUATION = 108
 
     def of(self, layout: Layout) -> np.random.Generator:
         return np.random.default_rng([layout.seed, self.value])

@@ -1,7 +1,5 @@
 """The stand-in robot: the example room behind the interface of hardware."""
 
-import math
-from collections import deque
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,6 +8,7 @@ from hypersim.deploy.robot import Reading
 from hypersim.geometry.camera import Camera
 from hypersim.geometry.transforms import from_vector, to_vector
 from hypersim.scene.layout import Layout
+from hypersim.sim.actuation import Delay
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.task_setup import TaskSetup
 from hypersim.standin.config import StandInSettings
@@ -33,7 +32,7 @@ class StandInRobot:
         simulation.reset(layout)
         self._renderer.seed, self._renderer.frame = layout.seed, 0
         frames = self._delay * simulation.robot.settings.rate
-        self._targets, self._scenes = _Delay(frames, simulation.state), _Delay(frames, self._scene())
+        self._targets, self._scenes = Delay(frames, simulation.state), Delay(frames, self._scene())
 
     @property
     def cameras(self) -> Mapping[str, Camera]:
@@ -63,22 +62,3 @@ class StandInRobot:
 
     def _scene(self) -> np.ndarray:
         return to_vector(self.simulation.snapshot())
-
-
-class _Delay:
-    """A value as it was some frames ago, taken to change evenly from frame to frame."""
-
-    def __init__(self, frames: float, first: np.ndarray) -> None:
-        self._values: deque[np.ndarray] = deque(maxlen=math.floor(frames) + 2)
-        self._share = frames % 1
-        self.fill(first)
-
-    def fill(self, value: np.ndarray) -> None:
-        self._values.extend([value] * (self._values.maxlen or 0))
-
-    def push(self, value: np.ndarray) -> None:
-        self._values.append(value)
-
-    def late(self) -> np.ndarray:
-        older, newer = self._values[0], self._values[1]
-        return newer + self._share * (older - newer)
