@@ -5,13 +5,14 @@ from its manifest, so that the command's start-up hides nothing.
 """
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from benchmarks.bench import Bench, attempt
 from benchmarks.measure import CannotRun, Usage, side
 from benchmarks.project import TASK, Project
 from benchmarks.table import Comparison, Figure, Limit, Row
+from hypersim.store.manifest import Artifact
 
 GROWTH = 10
 KEPT_RATE = 0.8
@@ -148,12 +149,22 @@ def latency(bench: Bench) -> Iterator[Row]:
     yield Limit("Compact ACT's answer, on one core", "ms", attempt(lambda: side("ours.policy:answer")), 10)
 
 
+def _seconds_in_stages(artifacts: Iterable[Artifact]) -> float:
+    """The time during which at least one stage was running, since stages run side by side."""
+    ends = [(artifact.manifest.created.timestamp(), artifact.manifest.seconds) for artifact in artifacts]
+    total = covered_until = 0.0
+    for start, end in sorted((end - seconds, end) for end, seconds in ends):
+        total += max(0.0, end - max(start, covered_until))
+        covered_until = max(covered_until, end)
+    return total
+
+
 def overhead(bench: Bench) -> Iterator[Row]:
     def share() -> Figure:
         preset = "cpu" if bench.scale >= 1 else "smoke"
         project = _fresh(bench, preset=preset)
         usage = project.command("run")
-        stages = sum(artifact.manifest.seconds for artifact in project.store.artifacts())
+        stages = _seconds_in_stages(project.store.artifacts())
         note = f"The `{preset}` demo took {usage.wall:.0f} s and {usage.peak / 1e9:.1f} GB; its stages {stages:.0f} s."
         return Figure([100 * (1 - stages / usage.wall)], note=note)
 

@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlencode
 
 import dagster as dg
 
@@ -32,6 +31,8 @@ Checkpoint = Recipe | Manifest
 
 KIND = {"mlflow.experimentKind": "custom_model_development"}
 """Makes MLflow's UI open an experiment at its training runs."""
+RANKING_TAG = "mlflow.sharedViewState.ranking"
+RANKING_QUERY = "viewStateShareKey=ranking&workflowType=machine_learning"
 IDENTITY = "hypersim.identity"
 """The tag by which a checkpoint's run is found again, also from a colleague's project."""
 _ROLES_TO_CHECKPOINT = {
@@ -125,8 +126,10 @@ class Tracker:
         with self._forgiving():
             if not self.failed and (experiment := self._client.get_experiment_by_name(task)):
                 columns = [f"metrics.`{metric}`" for metric in metrics]
-                view = {"orderByKey": columns[0], "orderByAsc": "false", "selectedColumns": ",".join(columns)}
-                return f"{self._runtime.mlflow_url}/#/experiments/{experiment.experiment_id}/runs?{urlencode(view)}"
+                view = {"orderByKey": columns[0], "orderByAsc": False, "selectedColumns": columns}
+                # An address can name the order but not the columns, so it names a shared view, which is a tag.
+                self._client.set_experiment_tag(experiment.experiment_id, RANKING_TAG, json.dumps(view))
+                return f"{self._runtime.mlflow_url}/#/experiments/{experiment.experiment_id}/runs?{RANKING_QUERY}"
         return None
 
     @cached_property

@@ -83,14 +83,15 @@ def test_an_ablation_is_selected_materialised_and_traced_in_the_browser(ui):
         page.get_by_role("dialog").wait_for(state="hidden")
         fresh(root, "bin_sort/sim_eval/act/ad_sim", "example")
         page.goto(f"{dagster}/assets/bin_sort/sim_eval/act/ad_sim?view=lineage&lineageScope=upstream&lineageDepth=9")
-        for ancestor in ("capture", "gaussians", "layouts", "bin_sort_checkpoint"):
+        for ancestor in ("capture", "gaussians", "train_layouts", "bin_sort_checkpoint"):
             expect(page.get_by_text(ancestor, exact=True).first).to_be_visible()
         page.goto(f"{dagster}/assets/bin_sort/dataset/3dgs_ad_sim")
         assert (
             page.get_by_alt_text("preview").first.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
         )
         page.goto(ranking)
-        expect(page.get_by_role("columnheader", name="sim/example/sr3")).to_be_visible()
+        expect(page.get_by_role("columnheader").filter(has_text="sim/example/sr3").first).to_be_visible()
+        expect(page.get_by_text("Sort: sim/example/sr3")).to_be_visible()
         expect(page.get_by_text("act/base_sim", exact=True)).to_be_visible()
     with open_instance(Project(root)) as instance:
         assert {"table_i", "__ephemeral_asset_job__"} <= {run.job_name for run in instance.get_runs()}
