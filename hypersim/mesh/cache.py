@@ -36,7 +36,7 @@ def cached_meshes(path: Path, max_faces: int, cache: Path) -> tuple[Mesh, ...]:
 
 def _packed(meshes: Sequence[Mesh]) -> dict[str, Any]:
     """The meshes' fields, each under "mesh number/level of detail/name"."""
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for number, finest in enumerate(meshes):
         mesh: Mesh | None = finest
         level = 0
@@ -51,6 +51,6 @@ def _unpacked(arrays: Mapping[str, np.ndarray]) -> tuple[Mesh, ...]:
     fields: dict[str, dict[str, dict[str, Any]]] = {}
     for key, values in arrays.items():
         number, level, name = key.split("/")
-        value = as_color(values) if name == "color" else values if values.ndim else float(values)
-        fields.setdefault(number, {}).setdefault(level, {})[name] = value
+        value: Any = values if values.ndim else float(values)
+        fields.setdefault(number, {}).setdefault(level, {})[name] = as_color(value) if name == "color" else value
     return tuple(with_coarser([Mesh(**each) for each in levels.values()]) for levels in fields.values())

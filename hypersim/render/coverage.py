@@ -124,7 +124,7 @@ def _contest(
 @inline
 def blocks_showing(coverage: Coverage, rival: int, contested: int) -> int:
     """A bit for each block in which one of the tile's rivals owns a sample."""
-    face, reached = coverage.rivals[rival, 0], np.int64(coverage.rivals[rival, 1])
+    face, reached = coverage.rivals[rival, 0], coverage.rivals[rival, 1]
     showing, doubtful = reached & ~contested, reached & contested
     while doubtful:
         block = lowest_bit(doubtful)

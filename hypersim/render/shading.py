@@ -206,7 +206,7 @@ def _gloss(constants: np.ndarray, position: Vector, normal: Vector, roughness: f
     to_eye = times(to_eye, 1 / sqrt(dot(to_eye, to_eye)))
     halfway = to_eye[0] + light[0], to_eye[1] + light[1], to_eye[2] + light[2]
     alignment, lengths = dot(normal, halfway), dot(normal, normal) * dot(halfway, halfway) + 1e-12
-    width = max(roughness, np.float32(LEAST_ROUGHNESS)) ** 2
+    width = np.float32(max(roughness, LEAST_ROUGHNESS) ** 2)
     peak = lengths * width / (lengths - alignment * alignment * (np.float32(1) - width * width))
     grazing = 1 - minimum(maximum(dot(normal, to_eye), 0), 1)
     squared = grazing * grazing

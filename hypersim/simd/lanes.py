@@ -248,7 +248,7 @@ def load(_: Any, array: types.Array, start: types.Integer) -> Typed:
     def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
         address = _address(context, builder, array, *values)
         stored = ir.VectorType(context.get_data_type(array.dtype), WIDTH)
-        lanes = builder.load(builder.bitcast(address, stored.as_pointer()), align=array.dtype.bitwidth // 8)
+        lanes = builder.load(builder.bitcast(address, stored.as_pointer()), align=2)
         return builder.zext(lanes, context.get_value_type(kind)) if array.dtype == types.uint16 else lanes
 
     return kind(array, types.intp), emit

@@ -16,6 +16,8 @@ from hypersim.scene.scenery.relief import Relief
 from hypersim.scene.scenery.texels import COARSENING, TexelGrid
 
 MOST_PHOTOGRAPHS = 32
+_POOR_RESOLUTION = 100.0
+"""Pixels a metre. A part of the table that is seen at less counts as hardly seen when photographs are chosen."""
 _DEPTH_TOLERANCE, _DEPTH_NOISE = 0.012, 0.008
 """A measurement is of the table if it is within the first of it, plus the second times the square of its depth."""
 _MARGIN = 0.012
@@ -36,6 +38,9 @@ _LEAST_OVERLAP = 500
 """Coarse texels that a photograph must share with the others to be aligned."""
 _DARKEST = 0.03
 """Colours are matched by ratios after adding this, so that noise in the dark is not blown up."""
+_OFFSET = (1 / COARSENING - 1) / 2
+_COARSE_FROM_FINE = np.array([[1 / COARSENING, 0, _OFFSET], [0, 1 / COARSENING, _OFFSET], [0, 0, 1]])
+"""Takes a texel of the fine grid to its place on the coarse one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +70,7 @@ class _Sighting:
 
     @property
     def detail_weight(self) -> np.ndarray:
-        return (self.presence * self.resolution * self.sharpness / 1000) ** _PREFERENCE
+        return (self.presence * self.resolution * self.sharpness / _POOR_RESOLUTION) ** _PREFERENCE
 
 
 def make_mosaic(
@@ -119,7 +124,8 @@ def _choose(photographs: Sequence[Photograph], coarse: TexelGrid, wanted: np.nda
     """Greedily, those that add the most resolution. A part that chosen ones show already counts for less."""
     points = coarse.centres()[::8, ::8][wanted[::8, ::8]]
     offers = np.array([_resolution(each.view, points) for each in photographs]).reshape(len(photographs), len(points))
-    have, chosen = np.full(len(points), 100.0), []
+    have = np.full(len(points), _POOR_RESOLUTION)
+    chosen: list[Photograph] = []
     while len(chosen) < MOST_PHOTOGRAPHS and offers.any():
         best = int(np.log1p(offers / have).sum(axis=1).argmax())
         chosen.append(photographs[best])
@@ -157,7 +163,7 @@ def _sight(photograph: Photograph, coarse: TexelGrid, relief: Relief, wanted: np
 
 def _mean_color(sightings: Sequence[_Sighting]) -> np.ndarray:
     total = sum(each.weight for each in sightings) + np.float32(1e-12)
-    return sum(each.log_color * (each.weight / total)[..., None] for each in sightings)
+    return np.sum([each.log_color * (each.weight / total)[..., None] for each in sightings], axis=0)
 
 
 def _match_colors(sightings: Sequence[_Sighting], coarse: TexelGrid) -> np.ndarray:
@@ -188,7 +194,7 @@ def _rate_sharpness(sightings: Sequence[_Sighting]) -> None:
 def _blend_detail(sightings: Sequence[_Sighting], base: np.ndarray, grid: TexelGrid) -> np.ndarray:
     """The full-size mosaic: each photograph's detail on the coarse `base`. The best goes first, and the rest align."""
     coarse = grid.coarse()
-    every_weight = sum(each.detail_weight for each in sightings) + np.float32(1e-35)
+    every_weight = np.sum([each.detail_weight for each in sightings], axis=0) + np.float32(1e-35)
     mosaic = np.zeros((*grid.shape, 3), np.float32)
     grey_sum, weight_sum = np.zeros((2, *coarse.shape), np.float32)
     for each in sorted(sightings, key=lambda each: -each.detail_weight.sum()):
@@ -208,10 +214,6 @@ def _blend_detail(sightings: Sequence[_Sighting], base: np.ndarray, grid: TexelG
         mosaic += (detail + cv2.resize(correction, grid.size)) * cv2.resize(share, grid.size)[..., None]
     covered = cv2.resize((every_weight > 1e-34).astype(np.float32), grid.size)
     return mosaic / np.maximum(covered, 1e-6)[..., None]
-
-
-_OFFSET = (1 / COARSENING - 1) / 2
-_COARSE_FROM_FINE = np.array([[1 / COARSENING, 0, _OFFSET], [0, 1 / COARSENING, _OFFSET], [0, 0, 1]])
 
 
 def _alignment(mosaic: np.ndarray, own: np.ndarray, shared: np.ndarray, coarse: TexelGrid) -> np.ndarray:
