@@ -1,5 +1,6 @@
 """A scanned room, and the space that a workcell needs in it."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -35,3 +36,5 @@ class Room:
     """That table's top in the cell frame, textured from the photographs. Without it, splats show the top."""
     lighting: Lighting = field(default_factory=Lighting)
     """The room's light at the work surface."""
+    headroom: float = math.inf
+    """How many times brighter that light can be before the table top is overexposed."""

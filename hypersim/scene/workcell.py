@@ -1,6 +1,7 @@
 """A placed workcell on disk, and the room that it makes of a scan."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -117,6 +118,7 @@ def make_room(gaussians: Gaussians, cell: Workcell, scenery: Scenery | None = No
         has_table=cell.top is not None,
         tabletop=tabletop.meshes(lighting) if tabletop else (),
         lighting=lighting,
+        headroom=tabletop.headroom if tabletop else math.inf,
     )
 
 

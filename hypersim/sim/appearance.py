@@ -61,7 +61,8 @@ def sample_appearance(cell: TaskSetup, bodies: Mapping[str, SceneObject], rng: n
         for turn, shift in rng.normal(size=(len(cell.robot.cameras), 2, 3))
     ]
     usual = replace(cell.room.lighting if cell.room else Lighting(), surface_height=cell.surface.height)
-    return Appearance(drawables, _vary_lighting(usual, settings.lighting, rng), errors)
+    lighting = _vary_lighting(usual, settings.lighting, rng)
+    return Appearance(drawables, _exposed(lighting, cell.room.headroom) if cell.room else lighting, errors)
 
 
 def _table(cell: TaskSetup, table: SceneObject, rng: np.random.Generator) -> Drawable:
@@ -113,6 +114,17 @@ def _vary_lighting(usual: Lighting, amount: float, rng: np.random.Generator) -> 
         ambient=as_color(usual.ambient * (color_cast * ambient_gain) ** GAMMA),
     )
     return replace(varied, backdrop_gain=as_color(varied.irradiance(UP) / usual.irradiance(UP)))
+
+
+def _exposed(lighting: Lighting, headroom: float) -> Lighting:
+    """The light, dimmed as a camera's automatic exposure would dim it if a pale scanned table were to turn white."""
+    scale = min(headroom / max(*lighting.backdrop_gain, 1), 1)
+    return replace(
+        lighting,
+        color=as_color(np.multiply(lighting.color, scale)),
+        ambient=as_color(np.multiply(lighting.ambient, scale)),
+        backdrop_gain=as_color(np.multiply(lighting.backdrop_gain, scale)),
+    )
 
 
 def _clipped(channels: np.ndarray) -> Color:

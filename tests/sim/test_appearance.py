@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from hypersim.geometry.shapes import box
 from hypersim.render.scene import Lighting
@@ -30,3 +31,12 @@ def test_a_scanned_room_changes_the_table_and_the_light_but_no_random_draw():
     gain = np.divide(without.lighting.color, Lighting().color)
     np.testing.assert_allclose(within.lighting.color, gain * evening.color)
     np.testing.assert_allclose(within.lighting.irradiance(UP), evening.irradiance(UP) * within.lighting.backdrop_gain)
+
+
+def test_no_episode_overexposes_a_pale_scanned_table():
+    setup = replace(make_cell(), room=Room(None, np.zeros((0, 3)), np.zeros((0, 3), int), headroom=1.1))
+    gains = [
+        max(sample_appearance(setup, {}, np.random.default_rng(seed)).lighting.backdrop_gain) for seed in range(20)
+    ]
+    assert min(gains) < 0.9
+    assert max(gains) == pytest.approx(1.1)

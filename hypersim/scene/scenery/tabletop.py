@@ -8,11 +8,12 @@ import shapely
 
 from hypersim.geometry.mesh import Mesh, as_color
 from hypersim.render.scene import UP, Lighting
-from hypersim.render.srgb import to_srgb
+from hypersim.render.srgb import to_linear, to_srgb
 from hypersim.scene.scenery.texels import TexelGrid
 
 EDGE_THICKNESS = 0.025
 """How far the top's edge is drawn down from its outline, in metres."""
+_BRIGHT_PERCENTILE = 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,12 @@ class Tabletop:
     """uint8 RGB on `grid`: the top as it was photographed, light and all."""
     is_open: np.ndarray
     """Which texels of `grid.coarse()` have nothing on or above them, once the workcell's space is cleared."""
+
+    @property
+    def headroom(self) -> float:
+        """How many times brighter the top can be lit before much of it turns white. It is at least 1."""
+        bright = np.percentile(self.texture[::8, ::8].max(axis=2), _BRIGHT_PERCENTILE) / 255
+        return float(1 / to_linear(max(bright, 1 / 255)))
 
     def meshes(self, lighting: Lighting) -> tuple[Mesh, ...]:
         """The top and its edge. Under `lighting`, with no shadow, the top shows its texture unchanged."""
