@@ -36,7 +36,8 @@ def edit_study(path: Path, changes: Mapping[Keys, Value]) -> None:
     target = path.resolve()
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
     try:
-        for keys, value in changes.items():
+        # A new key goes to the top of its section, so the last is added first.
+        for keys, value in reversed(list(changes.items())):
             text = _with_value(text, keys, value)
             _set(expected, keys, value)
         draft.write_bytes(text.encode(errors="surrogateescape"))

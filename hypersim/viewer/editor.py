@@ -1,6 +1,7 @@
 """A workcell that is being moved about in its scan. It knows nothing of the browser."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from hypersim.lab.lab import Lab
 from hypersim.pipeline.context import StageContext
 from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
+from hypersim.robot.config import RobotSettings
 from hypersim.scan.stored import open_capture
 from hypersim.scene.placer import WorkcellPlacer
 from hypersim.scene.room import Room
@@ -23,6 +25,7 @@ from hypersim.sim.task_setup import envelope
 from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians
 from hypersim.study.edit import Keys, Value, edit_study
 from hypersim.study.load import STUDY
+from hypersim.yaml_files import read_yaml
 
 IMAGE_WIDTH = 320
 _OVERVIEW_OFFSET = 2.0, 0.0, 1.05
@@ -36,7 +39,6 @@ class WorkcellEditor:
         workcell: Where the workcell stands now.
         room: The scan, carved around it there.
         scene: The robot and a layout in that room.
-        camera_views: Each camera as it is now, in the cell frame.
         note: What placement says of the present pose.
     """
 
@@ -89,6 +91,7 @@ class WorkcellEditor:
 
     @property
     def camera_views(self) -> dict[str, View]:
+        """Each camera as it is now, in the cell frame."""
         return {
             name: View(view.camera, self._moved_cameras.get(name, view.world_from_camera))
             for name, view in self.scene.camera_views.items()
@@ -149,6 +152,8 @@ class WorkcellEditor:
             InputError: If the pose would be refused, or the study cannot be edited. Nothing is written then.
         """
         changes = self._base_changes(is_measured)
+        if self._moved_cameras:
+            changes |= inferred_cameras(self._study_path, self.setup.robot.settings)
         for name, cell_from_camera in self._moved_cameras.items():
             changes |= self._camera_changes(name, cell_from_camera)
         if changes:
@@ -166,9 +171,9 @@ class WorkcellEditor:
         xyz, rpy = pose_values(self.placer.scan.files_from_scan @ scan_from_cell @ self.setup.cell_from_base)
         placement = ("scans", self.scan, "placement")
         return {
-            (*placement, "measured"): is_measured,
-            (*placement, "base", "rpy"): rpy,
             (*placement, "base", "xyz"): xyz,
+            (*placement, "base", "rpy"): rpy,
+            (*placement, "measured"): is_measured,
         }
 
     def _camera_changes(self, name: str, cell_from_camera: np.ndarray) -> dict[Keys, Value]:
@@ -176,7 +181,7 @@ class WorkcellEditor:
         old_from_new = invert(self.scene.camera_views[name].world_from_camera) @ cell_from_camera
         position, rpy = pose_values(from_rpy(settings.rpy, settings.position) @ old_from_new)
         camera = ("robot", "cameras", name)
-        return {(*camera, "rpy"): rpy, (*camera, "position"): position}
+        return {(*camera, "position"): position, (*camera, "rpy"): rpy}
 
     def _refused_workcell(self) -> Workcell:
         """The workcell where the study states it or, if that is nowhere near the scan, where a search puts it."""
@@ -189,3 +194,18 @@ class WorkcellEditor:
         self.workcell = workcell
         self.room = room or make_room(self._gaussians, workcell, None, "cpu")
         self.scene = StillScene(replace(self.setup, room=self.room), self._layout)
+
+
+def inferred_cameras(study_path: Path, robot: RobotSettings) -> dict[Keys, Value]:
+    """The settings that spell out a robot's cameras if they are inferred from its description, and otherwise none.
+
+    A study that lists one such camera has only that one, so they are all written together.
+    """
+    stated = read_yaml(study_path).get("robot") or {}
+    if not stated.get("urdf") or stated.get("base") or stated.get("cameras"):
+        return {}
+    return {
+        ("robot", "cameras", name, key): value
+        for name, camera in robot.cameras.items()
+        for key, value in camera.model_dump(mode="json", exclude_defaults=True).items()
+    }

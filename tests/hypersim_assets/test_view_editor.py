@@ -6,7 +6,9 @@ import pytest
 import hypersim
 from hypersim.errors import InputError
 from hypersim.geometry.transforms import from_rpy, from_yaw
-from hypersim.viewer.editor import WorkcellEditor
+from hypersim.study.edit import edit_study
+from hypersim.study.load import load_study
+from hypersim.viewer.editor import WorkcellEditor, inferred_cameras
 
 
 def test_what_is_dragged_and_saved_is_what_is_built(project):
@@ -45,3 +47,14 @@ def test_a_refused_pose_opens_and_can_be_mended(project):
     editor.save(is_measured=True)
     assert np.abs(lab.study.scan("example").placement.base.xyz).max() < 20
     assert lab.build("bin_sort/workcell").metrics["residual_mm"] < 20
+
+
+def test_saving_one_inferred_camera_keeps_the_others(tmp_path):
+    path = tmp_path / "study.yaml"
+    path.write_text("robot: {urdf: 'python://pybullet_data/franka_panda/panda.urdf'}\n")
+    robot = load_study(path).robot
+    edit_study(path, inferred_cameras(path, robot) | {("robot", "cameras", "head", "position"): [1.0, 0.0, 0.5]})
+    cameras = load_study(path).robot.cameras
+    assert list(cameras) == list(robot.cameras)
+    assert cameras["wrist"] == robot.cameras["wrist"]
+    assert cameras["head"].position == (1, 0, 0.5)
