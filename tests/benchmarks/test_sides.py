@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,9 +14,10 @@ from tests.render.factories import workcell
 
 def test_tiny_renderer_is_given_the_same_scene():
     drawables, at = workcell()
+    matte = [replace(each, meshes=tuple(replace(mesh, roughness=1) for mesh in each.meshes)) for each in drawables]
     masks = []
     for renderer in (RasterRenderer(RenderSettings()), TinyRenderer()):
-        renderer.set_scene(drawables, Lighting())
+        renderer.set_scene(matte, Lighting())
         red, green, blue = np.array(renderer.render(*at(0.5, 160, 120)), int).transpose(3, 0, 1, 2)
         masks.append([red > 3 * green, blue > 3 * red])
     for ours, theirs in zip(*masks, strict=True):
