@@ -108,8 +108,20 @@ class MoveJoint(Skill):
             if abs(remaining) < arrived or not scene.arm.touches(part):
                 break
             step = float(np.clip(remaining, -speed / scene.rate, speed / scene.rate))
-            yield Action(part.pose_at(part.position + step) @ part_from_tool, CLOSED)
+            ahead = part.position + self._slip(scene, part_from_tool) + step
+            yield Action(part.pose_at(ahead) @ part_from_tool, CLOSED)
         yield from release(scene, part, scene.tool_pose, releasing_opening(scene))
+
+    def _slip(self, scene: Scene, part_from_tool: np.ndarray) -> float:
+        """How far the fingers have slid along the handle's path since the grasp, in the joint's own units."""
+        part = self.part
+        if is_knob(part.base.model, part.link):
+            return 0.0
+        grip = apply(part.pose, part_from_tool[:3, 3])
+        tangent = part.axis
+        if not part.joint.slides:
+            tangent = np.cross(part.axis, grip - apply(part.pose, part.joint.origin - part.joint.centre))
+        return float((scene.tool_pose[:3, 3] - grip) @ tangent / (tangent @ tangent + 1e-9))
 
     def is_done(self, scene: Scene) -> bool:
         part = self.part
