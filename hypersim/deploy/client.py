@@ -44,7 +44,8 @@ class RemotePolicy:
     """Asks the server for actions, and carries out up to `horizon` of them before it asks again."""
 
     def __init__(self, url: str, expected: Identity | None, settings: RemoteSettings, key: str | None = None) -> None:
-        self._url, self._settings = url, settings
+        self._url = url
+        self._settings = settings
         self._headers = {"Authorization": wire.authorization(key)} if key else {}
         self._queue: deque[np.ndarray] = deque()
         self._continues = False
@@ -80,7 +81,7 @@ class RemotePolicy:
                 raise HyperSimError(f"{self._url} sent actions of {actions.shape[-1]} numbers; {size} were declared")
             chunk = actions.reshape(-1, size)
             self._queue.extend(chunk[: self._settings.horizon].astype(np.float32))
-            self._continues = self._ours and len(chunk) <= self._settings.horizon
+            self._continues = self._is_declared and len(chunk) <= self._settings.horizon
         return self._queue.popleft()
 
     def close(self) -> None:
@@ -90,7 +91,7 @@ class RemotePolicy:
         keys = self._settings.image_keys
         request: dict[str, Any] = {keys.get(name, wire.image_key(name)): x for name, x in observation.images.items()}
         request |= {self._settings.state_key: observation.state, "prompt": observation.instruction}
-        if self._ours:
+        if self._is_declared:
             request |= {wire.TOOL: observation.tool, "goal": int(observation.goal), wire.CONTINUES: self._continues}
         return request
 
@@ -111,7 +112,7 @@ class RemotePolicy:
             raise HyperSimError(f"cannot connect to the policy server at {self._url}: {error}.{hint}") from error
         try:
             declared = self._declared(self._exchange(None, self._settings.timeout))
-            self._ours = declared is not None
+            self._is_declared = declared is not None
             return self._agreed(declared, expected)
         except HyperSimError:
             self.close()

@@ -5,6 +5,7 @@ Triangles are (N, 3, 3) arrays in the cell frame.
 """
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
@@ -13,8 +14,11 @@ from trimesh.remesh import subdivide_to_size
 from trimesh.triangles import area, cross
 
 from hypersim.geometry.box import Box
-from hypersim.geometry.transforms import apply
+from hypersim.geometry.transforms import apply, invert
+from hypersim.mesh.build import COLLISION_FILE
 from hypersim.scene.site.cut import indexed, split
+from hypersim.scene.site.survey import read_surface
+from hypersim.scene.workcell import Workcell
 from hypersim.sim.task_setup import TaskSetup
 
 RESOLUTION = 0.03
@@ -28,6 +32,15 @@ SPECK = 0.001
 TABLE_THICKNESS = 0.1
 TASK_HEIGHT = 0.2
 BEYOND_REACH = 0.25
+
+
+def read_registered_scan(workcell_folder: Path, mesh_folder: Path) -> np.ndarray | None:
+    """The triangles of a scan's whole collision mesh, or None unless the workcell is where the real robot stands."""
+    workcell = Workcell.read(workcell_folder)
+    if not workcell.registered:
+        return None
+    mesh = read_surface(mesh_folder / COLLISION_FILE)
+    return apply(invert(workcell.scan_from_cell), np.asarray(mesh.vertices))[np.asarray(mesh.triangles)]
 
 
 def scan_obstacles(

@@ -63,6 +63,7 @@ class Setup:
 
 
 def describe(simulation: Simulation, layout: Layout) -> Setup:
+    """Resets the simulation to a layout, and says what the operator must know of it."""
     simulation.reset(layout)
     move = None
     for assignment in simulation.progress.assignments:
@@ -82,13 +83,13 @@ def _opening_in_words(part: MovingPart) -> str:
 
 
 def in_words(pose: np.ndarray) -> str:
-    """From the centre of the work surface, as the robot sees it."""
+    """A pose in centimetres and degrees from the centre of the work surface, as the robot sees it."""
     ahead, left = 100 * pose[:2, 3]
     return f"{ahead:+5.1f} cm ahead, {left:+5.1f} cm left, turned {math.degrees(yaw_of(pose)):+4.0f}°"
 
 
 def rules(cell: TaskSetup, attempt_seconds: float) -> list[str]:
-    """`attempt_seconds` is by the operator's clock."""
+    """The scoring rules as sentences. `attempt_seconds` is by the operator's clock."""
     return [
         f"An attempt ends when a grasp fails, the object is dropped, or {attempt_seconds:g} s have passed. "
         f"The scene is not reset. A trial has {ATTEMPTS} attempts.",
@@ -103,7 +104,9 @@ def rules(cell: TaskSetup, attempt_seconds: float) -> list[str]:
 
 def write_booklet(cell: TaskSetup, layouts: Sequence[Layout], attempt_seconds: float, folder: Path) -> Path:
     """Writes `trial-NN.png` for each layout, and a page that shows them all under the rules."""
-    simulation, renderer, sections = Simulation(cell), RasterRenderer(cell.render), []
+    simulation = Simulation(cell)
+    renderer = RasterRenderer(cell.render)
+    sections = []
     folder.mkdir(parents=True, exist_ok=True)
     for number, layout in track(enumerate(layouts, 1), "Drawing the set-ups", len(layouts)):
         setup = describe(simulation, layout)
@@ -127,11 +130,8 @@ def picture_path(folder: Path, number: int) -> Path:
 def _draw(simulation: Simulation, renderer: RasterRenderer, setup: Setup, path: Path) -> None:
     bodies = simulation.bodies
     area = Box.around(np.concatenate([bodies[name].state.points for name in setup.poses])).grown(0.04)
-    (ahead, left, _), (deep, wide, _) = area.centre, area.size
-    height, focal = round(PICTURE_WIDTH * deep / wide), PICTURE_WIDTH * EYE_HEIGHT / wide
-    spot = np.array([ahead, left, simulation.cell.surface.height])
-    camera = Camera(PICTURE_WIDTH, height, focal, focal, PICTURE_WIDTH / 2, height / 2)
-    view = View(camera, look_at(spot + (0, 0, EYE_HEIGHT), spot, up=(1, 0, 0)))  # noqa: RUF005
+    deep, wide, _ = area.size
+    view = _view_from_above(area, simulation.cell.surface.height)
     lighting = Lighting(direction=(0.05, 0.05, 1.0))
     renderer.set_scene([Drawable(name, body.model.meshes) for name, body in bodies.items()], lighting)
     scenes = {"Set-up": setup.poses}
@@ -150,13 +150,25 @@ def _draw(simulation: Simulation, renderer: RasterRenderer, setup: Setup, path: 
     figure.savefig(path, pil_kwargs={"compress_level": 3})
 
 
+def _view_from_above(area: Box, surface_height: float) -> View:
+    """A view that an area of the work surface just fills, with +x at the top."""
+    deep, wide, _ = area.size
+    height = round(PICTURE_WIDTH * deep / wide)
+    focal = PICTURE_WIDTH * EYE_HEIGHT / wide
+    camera = Camera(PICTURE_WIDTH, height, focal, focal, PICTURE_WIDTH / 2, height / 2)
+    centre = np.append(area.centre[:2], surface_height)
+    eye = np.append(area.centre[:2], surface_height + EYE_HEIGHT)
+    return View(camera, look_at(eye, centre, up=(1, 0, 0)))
+
+
 def _annotate(axes: Axes, title: str, poses: dict[str, np.ndarray]) -> None:
     axes.set(title=title, xlabel="cm to the robot's left (the robot stands below this edge)", ylabel="cm ahead")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MultipleLocator(5))
     axes.grid(color="white", alpha=0.3, lw=0.6)
     for name, pose in poses.items():
-        spot, outline = (100 * pose[1, 3], 100 * pose[0, 3]), [withStroke(linewidth=2.5, foreground="black")]
+        spot = (100 * pose[1, 3], 100 * pose[0, 3])
+        outline = [withStroke(linewidth=2.5, foreground="black")]
         axes.annotate(
             name,
             spot,

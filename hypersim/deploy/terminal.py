@@ -1,13 +1,15 @@
 """The operator's terminal: questions while the arm is still, and single keys while it moves."""
 
+import copy
 import os
 import select
 import sys
 import termios
 import time
+import tty
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from typing import Any, Protocol
+from typing import Protocol
 
 from hypersim.errors import HyperSimError
 from hypersim.evaluation.protocol import SafetyStop, Stopped
@@ -77,11 +79,13 @@ class Terminal:
         return ""
 
     def _restore(self) -> None:
-        mode: list[Any] = [*self._usual[:6], list(self._usual[6])]
+        """Gives the terminal its usual mode, or while listening one in which every key arrives at once as itself."""
+        mode = copy.deepcopy(self._usual)
         if self._listening:
-            mode[3] &= ~(termios.ICANON | termios.ECHO | termios.ISIG | termios.IEXTEN)
-            mode[0] &= ~termios.IXON
-            mode[6][termios.VMIN], mode[6][termios.VTIME] = 1, 0
+            mode[tty.LFLAG] &= ~(termios.ICANON | termios.ECHO | termios.ISIG | termios.IEXTEN)
+            mode[tty.IFLAG] &= ~termios.IXON
+            mode[tty.CC][termios.VMIN] = 1
+            mode[tty.CC][termios.VTIME] = 0
         with suppress(termios.error):
             termios.tcsetattr(self._input, termios.TCSANOW, mode)
 
@@ -90,7 +94,9 @@ class KeyWatch:
     """An `Attendant` that paces commands by the clock. Every key stops the arm; only Enter is not a safety stop."""
 
     def __init__(self, console: Console, rate: int) -> None:
-        self._console, self._period, self._due = console, 1 / rate, 0.0
+        self._console = console
+        self._period = 1 / rate
+        self._due = 0.0
 
     def check(self) -> None:
         self._listen(0)
@@ -98,7 +104,8 @@ class KeyWatch:
     def wait(self) -> None:
         """Keeps to the rate, though time lost to a slow policy is never made up by hurrying."""
         now = time.monotonic()
-        self._due = self._due + self._period if self._due + self._period / 2 > now else now + self._period
+        is_on_time = now < self._due + self._period / 2
+        self._due = (self._due if is_on_time else now) + self._period
         self._listen(min(self._due - now, self._period))
 
     def _listen(self, seconds: float) -> None:

@@ -43,10 +43,10 @@ def run_unattended(
     compute: Compute = INLINE,
 ) -> Metrics:
     """Runs the stand-in's trials. The safety layer knows only `cell`, as it would beside a physical robot."""
-    bench = EvalBackend(
+    backend = EvalBackend(
         Source.STAND_IN, cell, functools.partial(_build, make_robot, cell, safety, settings.attempt_seconds)
     )
-    return run_batch(bench, PolicyRef.of(checkpoint), layouts, settings, out, compute)
+    return run_batch(backend, PolicyRef.of(checkpoint), layouts, settings, out, compute)
 
 
 def _build(

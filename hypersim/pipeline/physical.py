@@ -101,7 +101,7 @@ class PhysicalRecords:
                 yield f"all physical trials of {key}, until this is mended: {error}"
                 continue
             if finished.unfinished:
-                yield f"{len(finished.unfinished)} trials of an unfinished condition. {key} has {finished.progress}."
+                yield f"the trials of an unfinished condition. {key} has {finished.progress}."
 
 
 def _describe(rows: list[SheetRow]) -> str:

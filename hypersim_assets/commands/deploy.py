@@ -3,7 +3,6 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hypersim.deploy.wire import KEY_VARIABLE
 from hypersim.errors import InputError
@@ -13,9 +12,6 @@ from hypersim.pipeline.project import Project
 from hypersim.pipeline.stages.trials import stand_in_maker
 from hypersim.policy.card import CARD
 from hypersim.study.sections import EXAMPLE_SCAN
-
-if TYPE_CHECKING:
-    import numpy as np
 
 
 def serve(root: Path, checkpoint: str, host: str, port: int, device: str, scan: str | None) -> None:
@@ -48,8 +44,10 @@ def robot(root: Path, checkpoints: list[str], dry_run: bool, stand_in: bool, sca
         sim_eval = replace(sim_eval, parents={role: each for role, each in sim_eval.parents.items() if not each.scan})
     simulated = StageContext(project, sim_eval)
     from hypersim.deploy.campaign import run_campaign
+    from hypersim.deploy.scan_obstacles import read_registered_scan
 
     cell = simulated.cell()
+    has_own_scan = sim_eval.scan != EXAMPLE_SCAN
     run_campaign(
         cell,
         simulated.layouts("eval"),
@@ -61,7 +59,7 @@ def robot(root: Path, checkpoints: list[str], dry_run: bool, stand_in: bool, sca
         dry_run=dry_run,
         key=os.environ.get(KEY_VARIABLE),
         robot=stand_in_maker(cell, simulated.input("workcell"), study.stand_in)() if stand_in else None,
-        scan=None if stand_in else _registered_scan(simulated),
+        scan=read_registered_scan(simulated.input("workcell"), simulated.input("mesh")) if has_own_scan else None,
     )
 
 
@@ -73,23 +71,6 @@ def bridge(root: Path, out: Path) -> None:
         raise InputError(f"{out} is another file than the bridge, and is not overwritten. Give another name.")
     out.write_bytes(source)
     print(f"Wrote {out}. Copy it to the robot, source ROS there, and run `python3 {out.name}`.")
-
-
-def _registered_scan(context: StageContext) -> "np.ndarray | None":
-    """The (N, 3, 3) triangles of the uncarved scan in the cell frame, if it says where the real robot stands."""
-    import numpy as np
-
-    from hypersim.geometry.transforms import apply, invert
-    from hypersim.mesh.build import COLLISION_FILE
-    from hypersim.scene.site.survey import read_surface
-    from hypersim.scene.workcell import Workcell
-
-    folder = context.optional_input("workcell")
-    workcell = Workcell.read(folder) if folder else None
-    if workcell is None or not workcell.registered:
-        return None
-    mesh = read_surface(context.input("mesh") / COLLISION_FILE)
-    return apply(invert(workcell.scan_from_cell), np.asarray(mesh.vertices))[np.asarray(mesh.triangles)]
 
 
 def _checkpoint(plan: Plan, key: str, scan: str | None) -> Status:

@@ -9,9 +9,13 @@ import trimesh
 
 from hypersim.deploy.config import DeploySettings
 from hypersim.deploy.safety import SafeArm
+from hypersim.deploy.scan_obstacles import read_registered_scan
 from hypersim.deploy.surroundings import Surroundings
-from hypersim.geometry.transforms import apply, to_vector
+from hypersim.geometry.box import Box
+from hypersim.geometry.transforms import apply, from_yaw, to_vector
+from hypersim.mesh.build import COLLISION_FILE
 from hypersim.robot.collision import ROOM, Clearance
+from hypersim.scene.workcell import Workcell
 from tests.deploy.factories import WIDE_OPEN, IdealRobot
 from tests.evaluation.factories import cell, layouts
 from tests.sim.factories import shipped_robot
@@ -104,3 +108,13 @@ def test_no_link_leaves_the_workspace_box(axis, ends, side):
         for pose, link in zip(model.link_poses(state)[1:], model.links, strict=True)
     )
     assert (arm.limiter.obstacle, farthest) == (f"the workspace's {side}", pytest.approx(ends[1] - 0.002, abs=0.003))
+
+
+@pytest.mark.parametrize("registered", [True, False])
+def test_a_scan_guards_only_at_a_registered_pose_and_with_nothing_carved_out(tmp_path, registered):
+    wall, scan_from_cell = block((0, 0.28, 0), (0.5, 0.3, 1)), from_yaw(1.0, (2, -1, 0.5))
+    trimesh.Trimesh(**trimesh.triangles.to_kwargs(apply(scan_from_cell, wall))).export(tmp_path / COLLISION_FILE)
+    carved = [Box.around(wall.reshape(-1, 3)).grown(0.1)]
+    Workcell(scan_from_cell, carved, None, [], np.zeros((0, 3)), np.zeros((0, 3)), registered).write(tmp_path)
+    scan = read_registered_scan(tmp_path, tmp_path)
+    assert scan == pytest.approx(wall, abs=1e-6) if registered else scan is None

@@ -32,7 +32,7 @@ def evaluated(plan):
 
 
 def tried_by_the_stand_in(plan):
-    plan = pretend(plan, CHECKPOINT, "bin_sort/workcell")
+    plan = pretend(plan, CHECKPOINT, "bin_sort/workcell", "bin_sort/eval_layouts")
 
     def fail_twice(out):
         write_trials(out, make_trials([MISSED] * 2, weights=weights_of(plan), source=Source.STAND_IN))
