@@ -24,6 +24,8 @@ FARTHEST = 1.5
 """A table is textured up to this many metres from the work surface's centre. Beyond that its splats stay."""
 _NEARLY_CONVEX = 0.85
 """An outline that fills this share of its hull is ragged from scanning, and is not that of an L-shaped table."""
+_NOTCH_RADIUS = 0.6
+"""The notches of any other outline are filled up to a circle of this many metres."""
 _RIM = 0.012
 """Photographs are not used within this many metres of the outline, which may show the floor."""
 _SHADOW = 0.025
@@ -121,6 +123,9 @@ def _near_part(outline: np.ndarray) -> np.ndarray:
     polygon = shapely.Polygon(outline).buffer(0)
     if polygon.area > _NEARLY_CONVEX * polygon.convex_hull.area:
         polygon = polygon.convex_hull
+    else:
+        closed = polygon.buffer(_NOTCH_RADIUS).buffer(-_NOTCH_RADIUS)
+        polygon = (closed | polygon).simplify(_RIM)
     near = polygon & shapely.box(-FARTHEST, -FARTHEST, FARTHEST, FARTHEST)
     piece = min(shapely.get_parts(near), key=shapely.Point(0, 0).distance)
     return shapely.get_coordinates(shapely.orient_polygons(piece).exterior)[:-1]
