@@ -117,7 +117,8 @@ def test_a_full_disk_loses_nothing_finished_and_the_run_resumes_once_there_is_ro
         pytest.skip("this system gives no private mount in which to make a small disk")
     script = f"""
         {mount}; cd {shlex.quote(str(tmp_path))}
-        "$0" init . --preset smoke >&2; "$0" run bin_sort/layouts --workers 0 >&2
+        printf 'preset: smoke\\nruntime:\\n  check_disk: false\\n' >study.yaml
+        "$0" run bin_sort/layouts --workers 0 >&2
         cat /dev/zero >filler 2>/dev/null || truncate -s -600K filler
         "$0" run scan/capture >&2 && exit 9
         "$0" status --json; echo ===; rm filler
