@@ -117,7 +117,7 @@ class Viewer:
         self._show_images()
         if is_dropped:
             # A pose that was moved by hand is no longer the measured one, until the user says so again.
-            self._is_measured.value = False
+            self._is_measured.value = False  # type: ignore[misc]
             self._editor.drop_base(scan_from_cell)
             self._show_images()
             self._nodes.refresh()
