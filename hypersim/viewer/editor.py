@@ -29,7 +29,7 @@ from hypersim.yaml_files import read_yaml
 
 IMAGE_WIDTH = 320
 _OVERVIEW_OFFSET = 2.0, 0.0, 1.05
-_OVERVIEW_AZIMUTHS = np.radians([-100, 100, -60, 60, -140, 140, 0, 180])
+_OVERVIEW_AZIMUTHS = np.radians([-100, 100, -60, 60, -140, 140])
 
 
 class WorkcellEditor:
@@ -104,7 +104,11 @@ class WorkcellEditor:
         # Only the outer half of each line of sight is tested, since the workcell's own space is cleared.
         rays = np.column_stack([target + offsets / 2, offsets / 2])
         free = self.placer.scan.caster.distances(moved_rays(self.workcell.scan_from_cell, rays))
-        return target + offsets[np.minimum(free, 1.2).argmax()], target
+        # Splats look right only from the side that was scanned.
+        forwards = np.reshape([view.world_from_camera[:3, 2] for view in self.placer.scan.views], (-1, 3))
+        scanned_along = forwards.sum(axis=0) / max(len(forwards), 1) @ self.workcell.scan_from_cell[:3, :3]
+        likeness = -offsets @ scanned_along / np.linalg.norm(_OVERVIEW_OFFSET)
+        return target + offsets[(np.minimum(free, 1) + likeness / 2).argmax()], target
 
     def images(self) -> dict[str, np.ndarray]:
         """What each camera sees now, as (H, W, 3) uint8 RGB."""

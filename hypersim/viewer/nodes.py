@@ -9,9 +9,9 @@ import trimesh
 import viser
 from PIL import Image
 from scipy import special
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
-from hypersim.geometry.box import Box
 from hypersim.geometry.mesh import Mesh
 from hypersim.geometry.transforms import apply, invert, rigid
 from hypersim.splat.gaussians import SH_CONSTANT, Gaussians
@@ -23,8 +23,8 @@ _MOST_SPLATS = 1_000_000
 _MOST_FACES = 300_000
 _CEILING = 2.1
 """The scan above this height in metres is not shown, so that a room can be looked into."""
-_SCAN_MARGIN = 0.3
-"""Splats farther than this many metres outside the mesh's bounds only fill the background, and are not shown."""
+_NEAR_MESH = 0.05
+"""Splats farther than this many metres from the mesh are guesses that would fog the view, and are not shown."""
 _SURFACE_COLOR, _CAMERA_COLOR = (255, 130, 0), (220, 0, 160)
 
 
@@ -66,7 +66,8 @@ class SceneNodes:
                 for name in ("Robot", "Layout", "Tool frame", "Cameras")
             },
         }
-        self._scan_bounds = self._add_mesh()
+        self._scanned = KDTree(editor.placer.scan.survey.points)
+        self._add_mesh()
         self._add_tool_frames()
         self._add_work_surface()
         self._add_cameras(on_camera)
@@ -146,8 +147,7 @@ class SceneNodes:
         edges = np.stack([corners, np.roll(corners, 1, axis=0)], axis=1)
         self._scene.add_line_segments(f"{_layer('Layout')}/surface", edges, _SURFACE_COLOR, thickness=0.005)
 
-    def _add_mesh(self) -> Box:
-        """Returns the mesh's bounds in the world frame."""
+    def _add_mesh(self) -> None:
         mesh = self._editor.placer.mesh
         if len(mesh.triangles) > _MOST_FACES:
             mesh = mesh.simplify_vertex_clustering(math.sqrt(2 * mesh.get_surface_area() / _MOST_FACES))
@@ -157,12 +157,12 @@ class SceneNodes:
         below_ceiling = faces[vertices[faces, 2].min(axis=1) < _CEILING]
         shown = trimesh.Trimesh(vertices, below_ceiling, vertex_colors=colors, process=False)
         self._scene.add_mesh_trimesh("/mesh/scan", shown)
-        return Box.around(vertices)
 
     def _add_splats(self, gaussians: Gaussians) -> None:
         world_from_scan = invert(self._scan_from_world)
         centres = apply(world_from_scan, gaussians.means)
-        shown = np.flatnonzero(self._scan_bounds.grown(_SCAN_MARGIN).contains(centres) & (centres[:, 2] < _CEILING))
+        distances, _ = self._scanned.query(gaussians.means, distance_upper_bound=_NEAR_MESH)
+        shown = np.flatnonzero(np.isfinite(distances) & (centres[:, 2] < _CEILING))
         shown = shown[np.argsort(-gaussians.logit_opacities[shown])[:_MOST_SPLATS]]
         if not len(shown):
             return
