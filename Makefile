@@ -11,11 +11,12 @@ demo: setup ## The cpu preset's headline cells and report, in demo/
 test: setup ## All tests but those below
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m "not integration" $(ARGS)
 
-integration: setup ## The tests that need other environments, ROS, Chromium, Ray or Dagster's daemon
+integration: setup ## The tests that need other environments, ROS, S3, Chromium, Ray or Dagster's daemon
 	scripts/system-packages chromium
 	scripts/system-packages ros1
 	.ci/peers lerobot lerobot-v21 openpi ros2
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m integration $(ARGS)
+	-scripts/conda-forge-packages minio minio-server
+	PATH="$(CURDIR)/.venv-minio/bin:$$PATH" OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m integration $(ARGS)
 
 check: setup ## Format, lint, types and the order of imports
 	$(BIN)/ruff format --check .
