@@ -52,6 +52,7 @@ class Adversary:
         ]
         outlines = [_outline(other, other.pose) for other in beside if other.state.top > region.height + FLAT]
         outlines += [_outline(other, other.pose) for other in beside if not other.model.solid.collides]
+        rng_before = rng.bit_generator.state
         shifts = rng.uniform(*self._settings.shift, (DRAWS, 2)) * rng.choice((-1, 1), (DRAWS, 2))
         spots = body.state.position[:2] + shifts
         height = body.state.position[2] + max(0, region.height - body.state.bottom)
@@ -66,6 +67,8 @@ class Adversary:
             motion = pose @ invert(body.pose)
             if self._suits_the_robot([body, *body.parts, *riders], motion):
                 return {each.name: motion @ each.pose for each in (body, *riders)}
+        # A replay repeats only the moves that were made, so one that was not must use up no random numbers.
+        rng.bit_generator.state = rng_before
         return {}
 
     def _suits_the_robot(self, bodies: list[SceneObject], motion: np.ndarray) -> bool:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from hypersim.expert.waypoints import WaypointSearch
 from hypersim.robot.config import RobotSettings
 from hypersim.robot.model import load_robot
 from hypersim.scene.config import LibrarySettings
+from hypersim.sim.config import AdversarySettings
 from hypersim.sim.episode import Phase
 from hypersim.sim.simulation import Simulation
 from hypersim.skills.failures import ExpertFailure, Fault
@@ -144,3 +147,17 @@ def test_a_scanned_object_can_be_the_target(real_data, tmp_path, model):
     library = LibrarySettings(folder=real_data / "objects")
     cell = make_cell(library=library, cache=tmp_path, objects={"plug": {"model": model}})
     assert sum(attempt.failure is None for attempt in attempts(cell, 3)) >= 2
+
+
+def test_a_move_that_found_no_room_does_not_change_the_next_one():
+    cell = make_cell("stack")
+    simulation, (layout,), poses = Simulation(cell), make_layouts(cell, 1), []
+    for fails_first in (False, True):
+        simulation.reset(layout)
+        if fails_first:
+            simulation.cell = replace(cell, adversary=AdversarySettings(shift=(1, 2)))
+            assert not simulation.perturb()
+            simulation.cell = cell
+        assert simulation.perturb()
+        poses.append(simulation.target(0).pose)
+    assert np.array_equal(*poses)
