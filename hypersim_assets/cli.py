@@ -157,6 +157,14 @@ def _add_outputs(commands: Any) -> None:
     _task(report)
     _scan(report)
 
+    replay = _command(commands, "replay", "outputs:replay", "Show a trial's set-up and video, or list failed trials.")
+    replay.add_argument("asset", help="the key of a sim_eval, robustness, trials or robot_eval asset")
+    replay.add_argument("--trial", type=int, metavar="N", help="its number, from 1; leave it out to list the failures")
+    replay.add_argument("--perturbed", action="store_true", help="the trial in which the target was moved")
+    replay.add_argument("--shift", metavar="NAME", help="for a robustness asset: the shift (default: all)")
+    replay.add_argument("--out", type=Path, metavar="FILE", help="a new MP4 file (default: under .hypersim/replays)")
+    _scan(replay)
+
     serve = _command(commands, "serve", "deploy:serve", "Serve a checkpoint over openpi's websocket protocol.")
     serve.add_argument("checkpoint", help="a checkpoint's key or folder")
     serve.add_argument("--host", default="127.0.0.1", help="any but loopback needs a key in HYPERSIM_API_KEY")

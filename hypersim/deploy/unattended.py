@@ -11,7 +11,7 @@ from hypersim.deploy.safety import SafeArm
 from hypersim.evaluation.batch import EvalBackend, run_batch
 from hypersim.evaluation.config import EvaluationSettings
 from hypersim.evaluation.policy_ref import PolicyRef
-from hypersim.evaluation.protocol import TrialArm, TrialSupervisor
+from hypersim.evaluation.protocol import TrialArm
 from hypersim.evaluation.records import Source
 from hypersim.evaluation.simulated import SimulatedSupervisor
 from hypersim.scene.layout import Layout
@@ -43,15 +43,20 @@ def run_unattended(
     compute: Compute = INLINE,
 ) -> Metrics:
     """Runs the stand-in's trials. The safety layer knows only `cell`, as it would beside a physical robot."""
-    backend = EvalBackend(
-        Source.STAND_IN, cell, functools.partial(_build, make_robot, cell, safety, settings.attempt_seconds)
-    )
+    backend = unattended_backend(make_robot, cell, safety, settings.attempt_seconds)
     return run_batch(backend, PolicyRef.of(checkpoint), layouts, settings, out, compute)
+
+
+def unattended_backend(
+    make_robot: Callable[[], SimulatedRobot], cell: TaskSetup, safety: SafetySettings, attempt_seconds: float
+) -> EvalBackend:
+    """Where the stand-in's trials run."""
+    return EvalBackend(Source.STAND_IN, cell, functools.partial(_build, make_robot, cell, safety, attempt_seconds))
 
 
 def _build(
     make_robot: Callable[[], SimulatedRobot], cell: TaskSetup, safety: SafetySettings, attempt_seconds: float
-) -> tuple[TrialArm, TrialSupervisor]:
+) -> tuple[TrialArm, SimulatedSupervisor]:
     robot = make_robot()
     arm = SafeArm(robot, cell, safety)
 

@@ -17,4 +17,5 @@ class EvaluationSettings(Settings):
     attempt_seconds: float = Field(default=7.5, gt=0, le=600)
     """An attempt has this long for each subtask, so twice as long for a pick and a place. A trial has three."""
     clips: int = Field(default=2, ge=0, le=100)
-    """The first so many layouts are filmed, in simulation and on the stand-in. Physical trials all are."""
+    """The first so many layouts are filmed in full, in simulation and on the stand-in. Any other trial that fails is
+    filmed at the frames at which the policy looked. Physical trials are all filmed."""

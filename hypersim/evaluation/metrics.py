@@ -50,8 +50,7 @@ def rate(trials: Sequence[Trial], measure: Measure, perturbed: bool = False) -> 
 
 def failures(trials: Sequence[Trial], perturbed: bool = False) -> Counter[TrialFailure | None]:
     """Failed trials by stage; None counts those whose stage was not recorded."""
-    scores = (trial.score for trial in _condition(trials, perturbed))
-    return Counter(score.failure for score in scores if not (score.sr1 or score.sr3))
+    return Counter(trial.score.failure for trial in _condition(trials, perturbed) if trial.failed)
 
 
 def summarise(trials: Sequence[Trial]) -> Metrics:

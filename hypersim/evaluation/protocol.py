@@ -1,5 +1,6 @@
 """The one trial protocol, which simulation, the stand-in and hardware share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -74,6 +75,7 @@ def run_trial(
     supervisor: TrialSupervisor,
     source: Source,
     clip: Clip | None,
+    hooks: Sequence[Hook] = (),
 ) -> Trial:
     """Runs until the supervisor has decided. A safety stop is a failure, whatever had been achieved."""
     policy = loaded.policy
@@ -82,7 +84,7 @@ def run_trial(
     supervision = _Supervision(supervisor, clip)
     stop = None
     try:
-        rollout(environment, policy, [supervision])
+        rollout(environment, policy, [supervision, *hooks])
     except SafetyStop as error:
         stop = error
     except Stopped:
@@ -116,7 +118,7 @@ class _Supervision(Hook):
     def __init__(self, supervisor: TrialSupervisor, clip: Clip | None) -> None:
         self._supervisor = supervisor
         self._clip = clip
-        self.wants_images = clip is not None
+        self.wants_images = clip is not None and clip.every_frame
         self.frames = 0
 
     def on_action(self, observation: Observation, action: np.ndarray) -> None:

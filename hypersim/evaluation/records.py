@@ -43,6 +43,19 @@ class Score:
 
 
 @dataclass(frozen=True)
+class TargetStart:
+    """The first subtask's object, and where it started in the cell frame."""
+
+    name: str
+    x: float
+    y: float
+    yaw: float
+
+    def __str__(self) -> str:
+        return f"{self.name} at x {100 * self.x:.1f} cm, y {100 * self.y:.1f} cm, yaw {np.degrees(self.yaw):.0f}°"
+
+
+@dataclass(frozen=True)
 class Trial:
     """One policy on one layout."""
 
@@ -57,10 +70,19 @@ class Trial:
     """`setup_of` the layout, if it is known."""
     frames: int | None = None
     note: str = ""
+    shift: str | None = None
+    """In the shift suite, the condition that it ran under."""
+    target: TargetStart | None = None
+    """It is known for the trials that a simulator set up."""
 
     @property
     def name(self) -> str:
-        return trial_name(self.number, self.perturbed)
+        name = trial_name(self.number, self.perturbed)
+        return f"{self.shift}-{name}" if self.shift else name
+
+    @property
+    def failed(self) -> bool:
+        return not (self.score.sr1 or self.score.sr3)
 
 
 def condition_name(perturbed: bool) -> str:
@@ -83,8 +105,8 @@ def setup_of(layout: "Layout") -> str:
 
 
 def in_order(trials: Iterable[Trial]) -> list[Trial]:
-    """The static trials by number, then the perturbed ones."""
-    return sorted(trials, key=lambda trial: (trial.perturbed, trial.number))
+    """The static trials by number, then the perturbed ones; for the shift suite, one shift after another."""
+    return sorted(trials, key=lambda trial: (trial.shift or "", trial.perturbed, trial.number))
 
 
 def short_weights(checksum: str) -> str:

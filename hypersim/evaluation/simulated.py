@@ -10,7 +10,7 @@ from hypersim.evaluation.actions import joint_target
 from hypersim.evaluation.batch import EvalBackend, run_batch
 from hypersim.evaluation.config import EvaluationSettings
 from hypersim.evaluation.policy_ref import PolicyRef
-from hypersim.evaluation.protocol import SafetyStop, TrialArm, TrialSupervisor
+from hypersim.evaluation.protocol import SafetyStop, TrialArm
 from hypersim.evaluation.records import Score, Source, TrialFailure
 from hypersim.robot.declaration import ActionType, Observation
 from hypersim.scene.layout import Layout
@@ -29,8 +29,13 @@ def evaluate_in_simulation(
     compute: Compute = INLINE,
 ) -> Metrics:
     """Runs each layout static and perturbed. The policy is given only images, its own state and the goal."""
-    backend = EvalBackend(Source.SIMULATION, cell, functools.partial(_build, cell, settings.attempt_seconds))
+    backend = simulated_backend(cell, settings.attempt_seconds)
     return run_batch(backend, PolicyRef.of(checkpoint), layouts, settings, out, compute)
+
+
+def simulated_backend(cell: TaskSetup, attempt_seconds: float) -> EvalBackend:
+    """Where trials in simulation run."""
+    return EvalBackend(Source.SIMULATION, cell, functools.partial(_build, cell, attempt_seconds))
 
 
 class SimulatedArm:
@@ -51,12 +56,12 @@ class SimulatedSupervisor:
     """A simulation's scorer as a `TrialSupervisor`. `reset` puts a layout into that simulation."""
 
     def __init__(self, simulation: Simulation, reset: Callable[[Layout], None], attempt_seconds: float) -> None:
-        self._simulation, self._reset, self._attempt_seconds = simulation, reset, attempt_seconds
+        self.simulation, self._reset, self._attempt_seconds = simulation, reset, attempt_seconds
 
     def set_up(self, layout: Layout, perturbed: bool) -> tuple[int, str]:
         self._reset(layout)
-        self._scorer = TrialScorer(self._simulation, perturbed, self._attempt_seconds)
-        return self._simulation.goal, self._simulation.instruction
+        self._scorer = TrialScorer(self.simulation, perturbed, self._attempt_seconds)
+        return self.simulation.goal, self.simulation.instruction
 
     def decided(self) -> bool:
         self._scorer.update()
@@ -70,6 +75,6 @@ class SimulatedSupervisor:
         )
 
 
-def _build(cell: TaskSetup, attempt_seconds: float) -> tuple[TrialArm, TrialSupervisor]:
+def _build(cell: TaskSetup, attempt_seconds: float) -> tuple[TrialArm, SimulatedSupervisor]:
     simulation = Simulation(cell)
     return SimulatedArm(simulation), SimulatedSupervisor(simulation, simulation.reset, attempt_seconds)

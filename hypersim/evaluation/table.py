@@ -1,4 +1,4 @@
-"""What `sim_eval`, `trials` and `robot_eval` artifacts hold: a Delta table of trials, and clips of a few."""
+"""What the artifact of an evaluation holds: a Delta table of trials, and clips."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from hypersim.evaluation.records import Score, Source, Trial, TrialFailure, in_order
+from hypersim.evaluation.records import Score, Source, TargetStart, Trial, TrialFailure, in_order
 from hypersim.store.tables import read_table, write_table
 
 TABLE = "trials"
@@ -23,6 +23,11 @@ _SCHEMA = pl.Schema(
         "setup": pl.String(),
         "frames": pl.Int64(),
         "note": pl.String(),
+        "shift": pl.String(),
+        "target": pl.String(),
+        "target_x": pl.Float64(),
+        "target_y": pl.Float64(),
+        "target_yaw": pl.Float64(),
     }
 )
 
@@ -33,7 +38,7 @@ def write_trials(folder: Path, trials: Iterable[Trial]) -> None:
 
 
 def read_trials(folder: Path) -> list[Trial]:
-    """The trials of a `sim_eval`, `trials` or `robot_eval` artifact."""
+    """The trials of a `sim_eval`, `robustness`, `trials` or `robot_eval` artifact."""
     return in_order(_trial(row) for row in read_table(folder / TABLE).iter_rows(named=True))
 
 
@@ -50,7 +55,7 @@ def save_clip(folder: Path, trial: Trial, video: bytes) -> None:
 
 
 def _row(trial: Trial) -> dict[str, Any]:
-    score = trial.score
+    score, target = trial.score, trial.target
     return {
         "weights": trial.weights,
         "source": trial.source.value,
@@ -63,11 +68,18 @@ def _row(trial: Trial) -> dict[str, Any]:
         "setup": trial.setup,
         "frames": trial.frames,
         "note": trial.note,
+        "shift": trial.shift,
+        "target": target and target.name,
+        "target_x": target and target.x,
+        "target_y": target and target.y,
+        "target_yaw": target and target.yaw,
     }
 
 
 def _trial(row: dict[str, Any]) -> Trial:
     failure = TrialFailure(row["failure"]) if row["failure"] else None
+    # Tables of version 0.2 have neither a shift nor a target.
+    target = row.get("target") and TargetStart(row["target"], row["target_x"], row["target_y"], row["target_yaw"])
     return Trial(
         weights=row["weights"],
         source=Source(row["source"]),
@@ -77,4 +89,6 @@ def _trial(row: dict[str, Any]) -> Trial:
         setup=row["setup"],
         frames=row["frames"],
         note=row["note"],
+        shift=row.get("shift"),
+        target=target,
     )

@@ -53,7 +53,7 @@ def film_attempt(
     if moments is not None:
         taken = [taken[round(moment * (len(taken) - 1))] for moment in moments]
     scene = StillScene(simulation.cell, layout)
-    view = _overview(simulation, size, np.array(direction))
+    view = overview(_task_points(simulation), size, direction)
     pictures = []
     for poses in taken:
         scene.poses = poses
@@ -61,13 +61,18 @@ def film_attempt(
     return np.array(pictures)
 
 
-def _overview(simulation: Simulation, size: tuple[int, int], direction: np.ndarray) -> View:
-    """A view that holds the task's objects where they started and where they are, with the hand above them."""
+def _task_points(simulation: Simulation) -> np.ndarray:
+    """(N, 3): the corners of the task's objects, where they started and where they are."""
     skills = [each.skill for each in simulation.progress.assignments]
     bodies = [body for skill in skills for body in (skill.target, skill.target.base, skill.subtask.destination) if body]
-    box = Box.around(np.concatenate([state.points for body in bodies for state in (body.start, body.state)]))
+    return np.concatenate([state.points for body in bodies for state in (body.start, body.state)])
+
+
+def overview(points: np.ndarray, size: tuple[int, int], direction: tuple[float, float, float]) -> View:
+    """A view from `direction`, of this width and height, that holds (N, 3) points and the hand above them."""
+    box = Box.around(points)
     centre = box.centre + np.array([0, 0, ROOM_FOR_THE_HAND / 2])
     distance = FOCAL_LENGTH * (np.linalg.norm(box.size) + 2 * ROOM_FOR_THE_HAND)
     width, height = size
     camera = Camera(width, height, FOCAL_LENGTH * width, FOCAL_LENGTH * width, width / 2, height / 2)
-    return View(camera, look_at(centre + distance * direction / np.linalg.norm(direction), centre))
+    return View(camera, look_at(centre + distance * np.array(direction) / np.linalg.norm(direction), centre))

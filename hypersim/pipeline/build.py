@@ -31,6 +31,7 @@ STAGES: dict[Stage, Callable[[StageContext, Path], Metrics]] = {
     Stage.SHARED_CHECKPOINT: learning.shared_checkpoint,
     Stage.EXTERNAL_POLICY: learning.external_policy,
     Stage.SIM_EVAL: trials.sim_eval,
+    Stage.ROBUSTNESS: trials.robustness,
     Stage.PHYSICAL_TRIALS: trials.physical_trials,
     Stage.STAND_IN_TRIALS: trials.stand_in_trials,
     Stage.ROBOT_EVAL: trials.robot_eval,

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from hypersim.pipeline.node import Stage
 from hypersim.pipeline.plan import Plan, Status
+from hypersim.robustness.shifts import CONDITIONS
 from hypersim.store.sizes import size_of
 
 START_SECONDS = 2.0
@@ -77,6 +78,9 @@ def estimate(plan: Plan, status: Status) -> Estimate:
         return Estimate(START_SECONDS + episodes * _episode_rate(status).at(pixels), stored, scratch_bytes=stored)
     if "evaluation" in settings:
         episodes = settings["evaluation"].trials * EPISODES_PER_TRIAL
+        if stage is Stage.ROBUSTNESS:
+            # Its trials are static only, which halves them, but many use all their attempts.
+            episodes *= len(CONDITIONS)
         return Estimate(START_SECONDS + episodes * _episode_rate(status).at(pixels))
     return Estimate()
 

@@ -16,6 +16,7 @@ from hypersim.scene.generated import prompts_to_generate
 from hypersim.scene.task_library import TaskLibrary
 from hypersim.standin.config import StandInSettings
 from hypersim.study.sections import EXAMPLE_SCAN
+from hypersim.study.seeds import policy_of
 
 Graph = dict[str, Node]
 """By key; parents come before their children."""
@@ -108,8 +109,9 @@ class _TaskNodes:
         evaluations: dict[str, Parent] = {}
         for checkpoint in checkpoint_nodes(self.project, self.task):
             simulated, trials, robot = self._evaluations(checkpoint)
-            yield from (checkpoint, simulated, trials, robot)
-            evaluations |= {node.key: Parent(node.key) for node in (simulated, robot)}
+            robustness = self._robustness(checkpoint, simulated)
+            yield from (checkpoint, simulated, robustness, trials, robot)
+            evaluations |= {node.key: Parent(node.key) for node in (simulated, robustness, robot)}
         description = "The ablation tables, figures and lineage of the evaluations that exist."
         settings = {"cells": list(evaluations), "notes": self.project.notes}
         yield Node(f"{self.task}/report", Stage.REPORT, description, settings, evaluations)
@@ -212,6 +214,22 @@ class _TaskNodes:
             by_scan=checkpoint.by_scan,
         )
         return simulated, trials, robot
+
+    def _robustness(self, checkpoint: Node, simulated: Node) -> Node:
+        """The suite has the simulated trials' inputs. It is told the policy's training ranges, if they are known."""
+        settings = {name: value for name, value in simulated.settings.items() if name != "randomisation"}
+        policy, mixture = checkpoint.cell or ("", "")
+        if checkpoint.stage in (Stage.CHECKPOINT, Stage.SHARED_CHECKPOINT):
+            study = self.study
+            datasets = [study.all_datasets[part.dataset] for part in study.all_mixtures[mixture].parts.values()]
+            if any(isinstance(dataset, GeneratedDataset) for dataset in datasets):
+                entry = study.policies[policy_of(policy)]
+                augmentation = None if entry.lerobot or entry.model else entry.act.augmentation
+                settings |= {"trained_with": study.randomisation, "augmentation": augmentation}
+        description = "SR3 under nine shifts that a real cell may have, each alone and then all together."
+        return Node(
+            checkpoint.sibling("robustness"), Stage.ROBUSTNESS, description, settings, simulated.parents, by_scan=True
+        )
 
 
 def physical_trials(project: Project, checkpoint: Node) -> Node:

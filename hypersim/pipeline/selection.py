@@ -33,12 +33,13 @@ def headline(graph: Graph, study: Study) -> list[str]:
 
 
 def tags(node: Node) -> dict[str, str]:
-    """A cell's assets carry its policy, its mixture and each table that shows it."""
+    """A cell's assets carry its policy, its mixture and each table that shows it. No table shows the shift suite."""
     found = {"stage": node.kind} | ({} if node.task == "scan" else {"task": node.task})
     if node.cell:
         policy, mixture = node.cell
         found |= {"policy": policy_of(policy), "mixture": mixture}
-        found |= {tag: "" for tag, number in TABLE_TAGS.items() if mixture in TABLES[number]}
+        if node.kind != "robustness":
+            found |= {tag: "" for tag, number in TABLE_TAGS.items() if mixture in TABLES[number]}
     return found
 
 

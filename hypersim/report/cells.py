@@ -28,6 +28,8 @@ class ReportCell:
     policy: str
     mixture: str
     evaluations: Sequence[Artifact] = ()
+    suites: Sequence[Artifact] = ()
+    """Its `robustness` artifacts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,11 @@ class EvalResult:
     def failures(self, perturbed: bool) -> Counter[TrialFailure | None]:
         """All seeds' failed trials, by the stage that they did not get past."""
         return sum((failures(run, perturbed) for run in self.runs), Counter())
+
+    def under(self, shift: str) -> "EvalResult":
+        """Of a shift suite, the trials of one condition."""
+        further = tuple(each.under(shift) for each in self.further_seeds)
+        return replace(self, trials=[trial for trial in self.trials if trial.shift == shift], further_seeds=further)
 
     def trial_count(self, perturbed: bool) -> int:
         return sum(1 for run in self.runs for trial in run if trial.perturbed == perturbed)
@@ -137,6 +144,11 @@ def load_results(cells: Iterable[ReportCell], resolve: Resolve) -> list[EvalResu
     return _with_seeds_joined(results)
 
 
+def load_suites(cells: Iterable[ReportCell], resolve: Resolve) -> list[EvalResult]:
+    """The same for the shift suites. Their trials are of many conditions: see `EvalResult.under`."""
+    return load_results([replace(cell, evaluations=cell.suites) for cell in cells], resolve)
+
+
 def _with_seeds_joined(results: Iterable[EvalResult]) -> list[EvalResult]:
     """Joins the evaluations of a policy's seeds. One that differs from the first in more than its seed stays apart."""
     rows: dict[tuple[str, str, Source, str | None], EvalResult] = {}
@@ -157,7 +169,7 @@ def _recipe(result: EvalResult) -> list[object]:
     """What went into a result, apart from its training seed and its trial records."""
     recipe: list[object] = []
     for node in result.lineage.walk():
-        if node.kind in ("checkpoint", "sim_eval", "trials", "robot_eval"):
+        if node.kind in ("checkpoint", "sim_eval", "robustness", "trials", "robot_eval"):
             recipe.append({name: value for name, value in node.settings.items() if name != "seed"})
         else:
             recipe.append(node.reference)

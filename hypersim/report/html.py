@@ -7,10 +7,12 @@ import jinja2
 
 from hypersim.evaluation.records import Source, TrialFailure, short_weights
 from hypersim.report import media
-from hypersim.report.cells import SOURCE_NAMES, EvalResult, ReportCell, Venue, load_results, venues_of
+from hypersim.report.cells import SOURCE_NAMES, EvalResult, ReportCell, Venue, load_results, load_suites, venues_of
 from hypersim.report.comparisons import COMPARED, compare
+from hypersim.report.failures import failure_studies, failures_csv
 from hypersim.report.findings import agreement_csv, agreements, conclusion
 from hypersim.report.lineage import Resolve
+from hypersim.report.robustness import ShiftChart, robustness_csv
 from hypersim.report.tables import PAPER_NOTE, comparisons_csv, paper_tables, percent, results_csv
 from hypersim.stage import Metrics
 from hypersim.store.manifest import Artifact
@@ -35,10 +37,16 @@ def build_report(
     files = {"results.csv": results_csv(results), "comparisons.csv": comparisons_csv(compared)}
     for table in (table for _, found in tables for table in found):
         files |= {f"{table.name}.csv": table.as_csv(), f"{table.name}.tex": table.as_latex()}
+    suites = load_suites(cells, resolve)
+    charts = [ShiftChart.of(suite) for suite in suites]
+    if charts:
+        files["robustness.csv"] = robustness_csv(charts)
+    studies = failure_studies([*results, *suites])
+    files["failures.csv"] = failures_csv(studies)
     agreed = agreements(venues)
     if agreed:
         files["agreement.csv"] = agreement_csv(agreed)
-    ancestors = [node for result in results for node in result.lineage.walk()]
+    ancestors = [node for result in (*results, *suites) for node in result.lineage.walk()]
     galleries = media.galleries(
         [*(node.artifact for node in ancestors if node.kind == "dataset" and node.artifact), *datasets]
     )
@@ -48,11 +56,14 @@ def build_report(
         notes=notes,
         conclusions=[text for venue in venues if (text := conclusion(venue, dict(compared).get(venue, ())))],
         agreements=agreed,
-        trial_count=sum(len(run) for result in results for run in result.runs),
+        trial_count=sum(len(run) for result in (*results, *suites) for run in result.runs),
+        charts=charts,
+        suites=suites,
+        failure_studies=studies,
         results=results,
         by_cell=_by_cell(results),
         sources={result.source for result in results},
-        several_scans=any(venue.scan for venue in venues),
+        several_scans=len({result.scan for result in (*results, *suites)} - {None}) > 1,
         venues=venues,
         tables=tables,
         compared=compared,

@@ -18,8 +18,8 @@ from hypersim.store.manifest import Artifact
 FRAMES = 8
 CLIP_BYTES = 40 * 2**20
 """The most that all the clips in a page may weigh."""
-MOST_CLIPS = 64
-"""Browsers refuse to play many more clips than this in one page."""
+MOST_CLIPS = 48
+"""Browsers refuse to play many more clips in one page than these and the failures' together."""
 
 
 @dataclass(frozen=True)

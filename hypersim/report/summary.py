@@ -8,16 +8,38 @@ from hypersim.report.cells import ReportCell
 from hypersim.report.comparisons import COMPARED
 from hypersim.report.statistics import rate_over_seeds
 from hypersim.report.tables import in_words
+from hypersim.robustness.shifts import CONDITIONS
 from hypersim.stage import Metrics
 from hypersim.store.manifest import Artifact
 from hypersim.study.seeds import policy_of
 
 
 def summary_table(cells: Sequence[ReportCell]) -> str:
+    """The table of the evaluations, and that of the shift suites."""
+    tables = [table for table in (_evaluations_table(cells), _suites_table(cells)) if table]
+    return "\n\n".join(tables) or "No evaluation has run yet."
+
+
+def _suites_table(cells: Sequence[ReportCell]) -> str:
+    """A line for each condition, and a column for each training."""
+    suites = [suite.manifest for cell in cells for suite in cell.suites]
+    if not suites:
+        return ""
+    rows = [["SR3 under the shift", *(f"{suite.asset.split('/', 2)[2]} [{suite.scan}]" for suite in suites)]]
+    for condition in CONDITIONS:
+        rows.append([condition])
+        for suite in suites:
+            rate = _stated_rate(suite.metrics | {"sr3": suite.metrics[f"sr3_{condition}"]}, "sr3", perturbed=False)
+            is_inside = condition in str(suite.metrics["inside_training"]).split(",")
+            rows[-1].append(in_words(rate) + (" *" if is_inside else ""))
+    return "\n".join([*_aligned(rows), "A star marks a shift that lies inside the policy's training ranges."])
+
+
+def _evaluations_table(cells: Sequence[ReportCell]) -> str:
     """A line for each policy, mixture and source of trials, with simulation first."""
     evaluations = [(cell, artifact) for cell in cells for artifact in cell.evaluations]
     if not evaluations:
-        return "No evaluation has run yet."
+        return ""
     evaluations.sort(key=lambda pair: pair[1].manifest.metrics["source"] != "simulation")
     several_scans = len({artifact.manifest.scan for _, artifact in evaluations} - {None}) > 1
     seeds_by_line: dict[tuple[str, str], list[Artifact]] = defaultdict(list)
@@ -31,9 +53,12 @@ def summary_table(cells: Sequence[ReportCell]) -> str:
     for (name, where), seeds in seeds_by_line.items():
         label = f"{name} ({len(seeds)} seeds)" if len(seeds) > 1 else name
         rows.append([label, where, *map(in_words, _rates(seeds))])
+    return "\n".join([*_aligned(rows), "In brackets: successes/trials, and the 95% interval."])
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return "\n".join([*lines, "In brackets: successes/trials, and the 95% interval."])
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _rates(seeds: Sequence[Artifact]) -> list[Rate | None]:

@@ -15,6 +15,7 @@ from hypersim.render.srgb import GAMMA
 from hypersim.render.textures import random_texture
 from hypersim.scene.rules import TABLE
 from hypersim.scene.scene_object import SceneObject
+from hypersim.sim.camera_defects import CameraDefects
 from hypersim.sim.config import RandomisationSettings
 from hypersim.sim.task_setup import TaskSetup
 
@@ -25,6 +26,8 @@ PEDESTAL_WIDTH = 0.24
 PEDESTAL_COLOR = (0.3, 0.3, 0.32)
 PEDESTAL_GAP = 0.001
 """A pedestal stops this far short of the robot's base, so that a table which reaches under the robot hides it."""
+LIGHT_SWING = 2
+"""How far the light's unit direction strays along x and y, for each unit of `randomisation.lighting`."""
 COLOR_CASTS = np.array([(0.3, 0, -0.3), (0, 0.08, 0), (0.15, 0.15, 0.15)])
 """The ways in which light varies in RGB: much from warm to cool, a little from green to magenta, and in brightness."""
 
@@ -37,6 +40,7 @@ class Appearance:
     lighting: Lighting
     camera_errors: list[np.ndarray]
     """Each camera's true pose in its nominal frame."""
+    defects: CameraDefects | None = None
 
 
 def sample_appearance(cell: TaskSetup, bodies: Mapping[str, SceneObject], rng: np.random.Generator) -> Appearance:
@@ -103,7 +107,7 @@ def _texture(seed: int) -> np.ndarray:
 
 def _vary_lighting(usual: Lighting, amount: float, rng: np.random.Generator) -> Lighting:
     """`amount` is a share of the brightness in the image. A scanned room brightens as its table does."""
-    direction = usual.unit_direction + rng.uniform(-2, 2, 3) * (amount, amount, 0)
+    direction = usual.unit_direction + rng.uniform(-LIGHT_SWING, LIGHT_SWING, 3) * (amount, amount, 0)
     x, y, z = (direction / np.linalg.norm(direction)).tolist()
     direct_gain, ambient_gain = 1 + amount * rng.uniform(-1, 1, 2)
     color_cast = 1 + amount * rng.uniform(-1, 1, 3) @ COLOR_CASTS

@@ -95,6 +95,11 @@ class TaskSettings(SceneSettings):
         return [names for names in lists if names]
 
     @property
+    def named_objects(self) -> set[str]:
+        """The objects that a subtask or the success test is about, in any goal."""
+        return {name.partition(".")[0] for names in self._name_lists() for name in names}
+
+    @property
     def goals(self) -> int:
         """How many goals the policy may be given."""
         return max(map(len, self._name_lists()))

@@ -3,12 +3,11 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from hypersim.geometry.camera import View
-from hypersim.geometry.transforms import invert
+from hypersim.geometry.transforms import invert, rigid
 from hypersim.physics.world import CollisionMesh, World
 from hypersim.render.scene import DepthImage, Renderer
 from hypersim.robot.arm import ArticulatedRobot
@@ -42,11 +41,13 @@ class Simulation:
         self._table = table_model(cell.surface)
         self._room = CollisionMesh(cell.room.vertices, cell.room.faces) if cell.room else CollisionMesh()
         self._appearance: Appearance | None = None
+        self._clearance: Clearance | None = None
 
     def reset(self, layout: Layout, disturbed: bool = False) -> None:
         """Starts an episode. Demonstrations are `disturbed` by the study's pushes and fumbles; trials are not."""
         task = self.cell.task
         self.world.reset()
+        self._stand_robot(invert(self._sample_table_offset(layout)) @ self.cell.cell_from_base)
         self._motors = ArticulatedRobot(self.world, self.robot, self.cell_from_base)
         self.arms = [SceneArm(index, arm, self.cell_from_base) for index, arm in enumerate(self._motors.arms)]
         self._response = sample_response(self.cell.randomisation, self.robot.groups, Stream.ACTUATION.of(layout))
@@ -81,6 +82,17 @@ class Simulation:
         self._disturb = (
             Disturbance(self.cell.randomisation, self.robot, Stream.DISTURBANCE.of(layout)) if disturbed else None
         )
+
+    def _sample_table_offset(self, layout: Layout) -> np.ndarray:
+        """How far the table and all on it are from where the study says, seen from the robot."""
+        return rigid()
+
+    def _stand_robot(self, cell_from_base: np.ndarray) -> None:
+        """The cell frame belongs to the table, so a table that is out of place is simulated by moving the robot."""
+        if not np.array_equal(cell_from_base, self.cell_from_base):
+            self.cell_from_base = cell_from_base
+            self.base_from_cell = invert(cell_from_base)
+            self._clearance = None
 
     def _add(self, placement: Placement, rng: np.random.Generator) -> None:
         """Adds an object, with its mass and friction varied."""
@@ -140,13 +152,27 @@ class Simulation:
         if self._renderer is None:
             self._renderer = RasterRenderer(self.cell.render, self.cell.room.backdrop if self.cell.room else None)
         if self._appearance is None:
-            self._appearance = sample_appearance(self.cell, self.bodies, Stream.LOOKS.of(self.layout))
+            self._appearance = self._sample_appearance()
             self._renderer.set_scene(self._appearance.drawables, self._appearance.lighting)
         views = [self._views(snapshot, self._appearance) for snapshot in snapshots]
         if isinstance(self._renderer, RasterRenderer):
             self._renderer.expect(itertools.chain.from_iterable(views))
         images = map(self._renderer.render, snapshots, views)
+        if self._appearance.defects:
+            images = map(self._appearance.defects.apply, images, snapshots)
         return [dict(zip(self.robot.cameras, frame, strict=True)) for frame in images]
+
+    def _sample_appearance(self) -> Appearance:
+        return sample_appearance(self.cell, self.bodies, Stream.LOOKS.of(self.layout))
+
+    def onlooker(self) -> Renderer:
+        """A renderer of this episode's snapshots for other cameras. It omits the splats, which may block them."""
+        from hypersim.render.raster import RasterRenderer
+
+        appearance = self._sample_appearance()
+        renderer = RasterRenderer(self.cell.render)
+        renderer.set_scene(appearance.drawables, appearance.lighting)
+        return renderer
 
     def depth_images(self) -> dict[str, DepthImage]:
         """Each camera's depth and instance mask, for the last images that were drawn. See `instance_names`."""
@@ -193,11 +219,6 @@ class Simulation:
         """For drawing moves among the bodies as they are now."""
         return Adversary(self.cell.adversary, self.progress, self.clearance(), self.state)
 
-    @cached_property
-    def _clearance(self) -> Clearance:
-        room = self.cell.room
-        return Clearance(self.robot, self.cell_from_base, (room.vertices, room.faces) if room else None)
-
     def clearance(self, held: SceneObject | None = None) -> Clearance:
         """For asking about other states of the robot, among the bodies as they are now.
 
@@ -209,5 +230,8 @@ class Simulation:
             for name, body in self.bodies.items()
             if body.model.solid.collides and body not in carried
         }
+        if self._clearance is None:
+            room = self.cell.room
+            self._clearance = Clearance(self.robot, self.cell_from_base, (room.vertices, room.faces) if room else None)
         self._clearance.set_obstacles(solids)
         return self._clearance

@@ -18,6 +18,9 @@ class Stream(IntEnum):
     DISTURBANCE = 106
     EXPERT = 107
     ACTUATION = 108
+    GEOMETRY = 109
+    SHIFTED_LOOKS = 110
+    JOINT_ZEROS = 111
 
     def of(self, layout: Layout) -> np.random.Generator:
         return np.random.default_rng([layout.seed, self.value])

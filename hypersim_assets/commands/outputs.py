@@ -1,4 +1,4 @@
-"""`render`, `export` and `report`."""
+"""`render`, `export`, `report` and `replay`."""
 
 from datetime import datetime
 from pathlib import Path
@@ -83,6 +83,27 @@ def report(root: Path, out: Path, task: str | None, scan: str | None, as_of: str
     note = "This report is of stored weights, which need not be those that the study now asks for."
     build_report(task, cells, project.store.resolve_intact, out, [note, *project.notes, *uncounted])
     print(f"Report: {out / 'report.html'}")
+
+
+def replay(
+    root: Path, asset: str, trial: int | None, perturbed: bool, shift: str | None, scan: str | None, out: Path | None
+) -> None:
+    from hypersim.pipeline.replay import EvaluatedTrials
+
+    project = Project(root)
+    trials = EvaluatedTrials(Plan(project), asset, scan)
+    if trial is None:
+        print(trials.failures(perturbed, shift))
+        return
+    chosen = trials.find(trial, perturbed, shift)
+    if out and out.exists():
+        raise InputError(f"{out} exists, and is not overwritten. Give another --out.")
+    out = out or project.internal / "replays" / asset / (trials.scan or "") / f"{chosen.name}.mp4"
+    description, video = trials.replay(chosen)
+    print(description)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_bytes(video)
+    print(f"Video: {out}")
 
 
 def _require_empty(folder: Path) -> None:

@@ -18,6 +18,7 @@ from hypersim.evaluation.protocol import LoadedPolicy
 from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
 from hypersim.robot.model import load_robot
+from hypersim.robustness.shifts import CONDITIONS
 from hypersim.study.preset import PAPER_MIXTURES
 from hypersim_assets.cli import main
 from resources.instance import open_instance
@@ -202,3 +203,25 @@ def test_robot_needs_a_connection_or_the_stand_in_and_serve_a_checkpoint(call):
     assert "base_sim" in call("robot", CHECKPOINT, "--dry-run", "--stand-in")
     assert "deploy.connection" in call("robot", CHECKPOINT, "--dry-run", code=1)
     assert "is missing" in call("serve", "bin_sort/checkpoint/act/ad_sim", code=1)
+
+
+def test_the_shift_suite_runs_on_request_and_any_trial_can_be_replayed(project, call, tmp_path):
+    key = "bin_sort/robustness/act/base_sim"
+    assert status(project)[key]["state"] == "missing"
+    assert "SR3 under the shift" in call("run", key)
+    rows = status(project)
+    shifts = list(CONDITIONS)
+    assert all(0 <= rows[key]["metrics"][f"sr3_{shift}"] <= 1 for shift in shifts)
+    page = (Path(rows["bin_sort/report"]["path"]) / "report.html").read_text()
+    assert page.count('<span class="bar') == len(shifts)
+    assert f"hypersim replay {key} --trial 1 --shift all --scan example" in page
+    assert "latency-static-02" in call("replay", key, "--shift", "latency")
+    for number, words in enumerate([(key,), ("bin_sort/robot_eval/act/base_sim", "--perturbed")]):
+        printed = call("replay", *words, "--trial", 2, "--out", tmp_path / f"{number}.mp4")
+        assert "plug" in printed
+        assert "Warning" not in printed
+        assert (tmp_path / f"{number}.mp4").read_bytes()[4:8] == b"ftyp"
+    assert "is not overwritten" in call("replay", key, "--trial", 1, "--out", tmp_path / "0.mp4", code=1)
+    assert "from 1 to 2" in call("replay", key, "--trial", 0, code=1)
+    assert "no perturbed trials" in call("replay", key, "--trial", 1, "--perturbed", code=1)
+    assert "has no trials" in call("replay", CHECKPOINT, "--trial", 1, code=1)

@@ -26,6 +26,17 @@ def sim_eval(context: StageContext, out: Path) -> Metrics:
     return evaluate_in_simulation(cell, layouts, policy, context["evaluation"], out, compute)
 
 
+def robustness(context: StageContext, out: Path) -> Metrics:
+    from hypersim.robustness.ranges import inside_training
+    from hypersim.robustness.suite import run_suite
+
+    cell, layouts, (policy, compute) = context.cell(), context.layouts("eval"), _policy(context)
+    inside = None
+    if "trained_with" in context.status.settings:
+        inside = inside_training(context["trained_with"], context["augmentation"])
+    return run_suite(cell, layouts, policy, context["evaluation"], inside, out, compute)
+
+
 def stand_in_trials(context: StageContext, out: Path) -> Metrics:
     from hypersim.deploy.unattended import run_unattended
 
@@ -69,11 +80,14 @@ def report_cells(keys: Iterable[str], evaluations: list[Artifact]) -> list["Repo
     """A cell for each policy and mixture among the keys, holding those of the evaluations that are its own."""
     from hypersim.report.cells import ReportCell
 
-    def own(cell: tuple[str, ...]) -> list[Artifact]:
-        return [found for found in evaluations if tuple(found.manifest.asset.split("/")[2:]) == cell]
+    def own(cell: tuple[str, ...], *kinds: str) -> list[Artifact]:
+        wanted = ["/".join([kind, *cell]) for kind in kinds]
+        return [found for found in evaluations if found.manifest.asset.partition("/")[2] in wanted]
 
     cells = dict.fromkeys(tuple(key.split("/")[2:]) for key in keys)
-    return [ReportCell(cell[0], cell[1], own(cell)) for cell in cells]
+    return [
+        ReportCell(cell[0], cell[1], own(cell, "sim_eval", "robot_eval"), own(cell, "robustness")) for cell in cells
+    ]
 
 
 def _policy(context: StageContext) -> tuple["PolicyRef", Compute]:
