@@ -15,8 +15,9 @@ from hypersim.render.srgb import GAMMA
 from hypersim.render.textures import random_texture
 from hypersim.scene.rules import TABLE
 from hypersim.scene.scene_object import SceneObject
-from hypersim.sim.camera_defects import CameraDefects
+from hypersim.sim.camera_defects import CameraDefects, defects_at
 from hypersim.sim.config import RandomisationSettings
+from hypersim.sim.repaint import random_colors, repainted
 from hypersim.sim.task_setup import TaskSetup
 
 FLOOR = shapes.box((12, 12, 0.02), (0.62, 0.62, 0.6)).moved(rigid(position=(0, 0, -0.01)))
@@ -26,6 +27,8 @@ PEDESTAL_WIDTH = 0.24
 PEDESTAL_COLOR = (0.3, 0.3, 0.32)
 PEDESTAL_GAP = 0.001
 """A pedestal stops this far short of the robot's base, so that a table which reaches under the robot hides it."""
+MOST_BACKWARD = 0.01
+"""A camera that is drawn farther back than this may see only the inside of its own housing."""
 LIGHT_SWING = 2
 """How far the light's unit direction strays along x and y, for each unit of `randomisation.lighting`."""
 COLOR_CASTS = np.array([(0.3, 0, -0.3), (0, 0.08, 0), (0.15, 0.15, 0.15)])
@@ -50,23 +53,30 @@ def sample_appearance(cell: TaskSetup, bodies: Mapping[str, SceneObject], rng: n
     """
     settings = cell.randomisation
     drawables = [replace(link, soft_shadow=True) for link in cell.robot.drawables()]
+    paint, sensor = rng.spawn(2)
+    colors = random_colors(cell.task, bodies, paint) if paint.random() < settings.recolor else {}
+    defects = defects_at(*sensor.uniform(0, settings.sensor, 4)) if settings.sensor else None
     for name, body in bodies.items():
         if name == TABLE:
             drawables.append(_table(cell, body, rng))
         else:
             shift = rng.uniform(-1, 1, 3) * settings.color
             meshes = tuple(replace(mesh, color=_clipped(mesh.color + shift)) for mesh in body.model.meshes)
-            drawables.append(Drawable(name, meshes, moves=not body.fixed))
+            drawable = Drawable(name, meshes, moves=not body.fixed)
+            drawables.append(repainted(drawable, body, colors[name]) if name in colors else drawable)
     floor = _vary_surface(FLOOR, settings, rng)
     surroundings = _pedestal(cell) if cell.room else (floor, *_pedestal(cell))
     drawables.append(Drawable("surroundings", surroundings, moves=False))
-    errors = [
-        rigid(Rotation.from_rotvec(turn * settings.camera_angle).as_matrix(), shift * settings.camera_position)
-        for turn, shift in rng.normal(size=(len(cell.robot.cameras), 2, 3))
-    ]
+    errors = [_camera_error(settings, rng) for _ in cell.robot.cameras]
     usual = replace(cell.room.lighting if cell.room else Lighting(), surface_height=cell.surface.height)
     lighting = _vary_lighting(usual, settings.lighting, rng)
-    return Appearance(drawables, _exposed(lighting, cell.room.headroom) if cell.room else lighting, errors)
+    return Appearance(drawables, _exposed(lighting, cell.room.headroom) if cell.room else lighting, errors, defects)
+
+
+def _camera_error(settings: RandomisationSettings, rng: np.random.Generator) -> np.ndarray:
+    turn, shift = rng.normal(size=(2, 3))
+    x, y, forward = shift * settings.camera_position
+    return rigid(Rotation.from_rotvec(turn * settings.camera_angle).as_matrix(), (x, y, max(forward, -MOST_BACKWARD)))
 
 
 def _table(cell: TaskSetup, table: SceneObject, rng: np.random.Generator) -> Drawable:

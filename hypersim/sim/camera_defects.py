@@ -39,6 +39,16 @@ class CameraDefects:
         return cv2.cvtColor(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR)), cv2.COLOR_BGR2RGB)
 
 
+WORST = CameraDefects(saturation=0.4, blur=0.03, noise=8, jpeg_quality=60)
+"""The far end of each range at a `randomisation.sensor` of 1."""
+
+
+def defects_at(saturation: float, blur: float, noise: float, compression: float) -> CameraDefects:
+    """The defects that lie these shares of the way from none to the `WORST`."""
+    quality = round(100 - compression * (100 - WORST.jpeg_quality))
+    return CameraDefects(1 - saturation * (1 - WORST.saturation), blur * WORST.blur, noise * WORST.noise, quality)
+
+
 def _streak(length: float, angle: float) -> np.ndarray:
     """A kernel that averages along a line of this many pixels."""
     reach = int(length / 2) + 1

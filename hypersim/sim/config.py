@@ -146,12 +146,22 @@ class RandomisationSettings(Settings):
     """How far the light's direction, strength and colour stray."""
     color: Share = 0.08
     """How far each channel of an object's colour strays. The table's and floor's stray twice as far."""
+    recolor: Share = 0
+    """The share of episodes in which fixtures and clutter take any colour that is not near a target's. A fixture that
+    the task tells apart by its colour keeps it."""
     textures: Share = 0.5
     """The share of episodes in which the table and the floor have a random texture."""
     camera_position: float = Field(0.004, ge=0, le=0.1)
     """The standard deviation of a camera's position on each axis."""
     camera_angle: float = Field(0.012, ge=0, le=0.3)
     """The standard deviation of a camera's turn about each axis."""
+    sensor: Share = 0
+    """How bad the cameras may be. At 1, an episode may keep only 0.4 of its saturation, and have motion blur over 3% of
+    the image's width, noise of 8 levels and JPEG of quality 60."""
+    table_offset: float = Field(0, ge=0, le=0.05)
+    """The table and all on it are up to this far from their place, along each of x and y."""
+    table_height: float = Field(0, ge=0, le=0.03)
+    """The table is up to this much higher or lower."""
     friction: float = Field(0.25, ge=0, le=0.9)
     """Each object's friction is scaled by up to this fraction either way."""
     mass: float = Field(0.3, ge=0, le=0.9)

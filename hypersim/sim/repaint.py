@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hypersim.geometry.mesh import Color, Mesh
+from hypersim.geometry.mesh import Color, Mesh, as_color
 from hypersim.render.scene import Drawable
 from hypersim.scene.constraints import group_of
 from hypersim.scene.rules import TABLE
@@ -15,6 +15,20 @@ from hypersim.sim.roles import clutter_of, is_known_by_color, main_color, mean_c
 
 NEAR_COLOR = 0.4
 """Two colours are near within this distance in sRGB, whose channels run from 0 to 1."""
+COLOR_DRAWS = 32
+
+
+def random_colors(task: TaskSettings, bodies: Mapping[str, SceneObject], rng: np.random.Generator) -> dict[str, Color]:
+    """By name, any colour that is not near a target's for each free fixture and each piece of clutter."""
+    reserved = target_colors(task, bodies)
+    colors = {}
+    for name in [*free_fixtures(task, bodies), *clutter_bodies(task, bodies)]:
+        draws = rng.random((COLOR_DRAWS, 3))
+        distances = np.linalg.norm(draws[:, None] - reserved, axis=2)
+        allowed = draws[(distances >= NEAR_COLOR).all(axis=1)]
+        if len(allowed):
+            colors[name] = as_color(allowed[0])
+    return colors
 
 
 def free_fixtures(task: TaskSettings, bodies: Mapping[str, SceneObject]) -> list[str]:
@@ -32,11 +46,6 @@ def clutter_bodies(task: TaskSettings, bodies: Mapping[str, SceneObject]) -> lis
 def target_colors(task: TaskSettings, bodies: Mapping[str, SceneObject]) -> np.ndarray:
     """(N, 3): the colour of each of the task's targets."""
     return np.array([main_color(bodies[name].model) for name in targets_of(task)]).reshape(-1, 3)
-
-
-def is_near(color: np.ndarray | Color, others: np.ndarray) -> bool:
-    """Whether a colour is near any of (N, 3) others."""
-    return bool((np.linalg.norm(others - color, axis=1) < NEAR_COLOR).any())
 
 
 def repainted(drawable: Drawable, body: SceneObject, color: Color, texture: np.ndarray | None = None) -> Drawable:

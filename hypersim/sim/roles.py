@@ -23,6 +23,7 @@ HUES = {
 """Colour words, by the arc of the colour wheel that they may mean, in degrees."""
 GREYS = {"white", "grey", "gray", "silver", "black"}
 GREY_SATURATION = 0.25
+PLACES = {"left", "right", "front", "back", "near", "far", "middle", "centre", "center"}
 
 
 def targets_of(task: TaskSettings) -> list[str]:
@@ -44,8 +45,12 @@ def clutter_of(task: TaskSettings) -> list[str]:
 
 
 def is_known_by_color(name: str, color: Color, task: TaskSettings) -> bool:
-    """Whether an object's name has a colour word, or an instruction has an English one that fits its colour."""
-    if _words(name) & GREYS.union(*HUES.values()):
+    """Whether the task may tell an object from others by its colour.
+
+    That is so if its name has a colour word, if an instruction has an English one that fits its colour, or if the
+    task is about it and only its looks may set it apart from another of the same model.
+    """
+    if _words(name) & GREYS.union(*HUES.values()) or _has_twin(name.partition(".")[0], task):
         return True
     words = _words(" ".join(task.instructions))
     hue, saturation, _ = colorsys.rgb_to_hsv(*color)
@@ -53,6 +58,14 @@ def is_known_by_color(name: str, color: Color, task: TaskSettings) -> bool:
         return bool(words & GREYS)
     arcs = [arc for arc, names in HUES.items() if words.intersection(names)]
     return any((360 * hue - start) % 360 <= (end - start) % 360 for start, end in arcs)
+
+
+def _has_twin(name: str, task: TaskSettings) -> bool:
+    """Whether the task is about an object whose name gives no place, and another is of the same model."""
+    if name not in task.named_objects or _words(name) & PLACES:
+        return False
+    sources = {other: (entry.model, entry.tag, entry.prompt) for other, entry in task.objects.items()}
+    return list(sources.values()).count(sources[name]) > 1
 
 
 def main_color(model: ObjectModel) -> Color:

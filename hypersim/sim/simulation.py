@@ -85,7 +85,9 @@ class Simulation:
 
     def _sample_table_offset(self, layout: Layout) -> np.ndarray:
         """How far the table and all on it are from where the study says, seen from the robot."""
-        return rigid()
+        spread = self.cell.randomisation
+        reach = spread.table_offset, spread.table_offset, spread.table_height
+        return rigid(position=Stream.GEOMETRY.of(layout).uniform(-1, 1, 3) * reach)
 
     def _stand_robot(self, cell_from_base: np.ndarray) -> None:
         """The cell frame belongs to the table, so a table that is out of place is simulated by moving the robot."""

@@ -127,7 +127,11 @@ def test_a_fixture_that_the_instruction_names_by_colour_keeps_it():
 
 def test_a_shift_is_inside_training_only_if_all_its_parts_are():
     narrow = RandomisationSettings.none().model_copy(update={"lighting": 0.35, "camera_angle": 0.028, "delay": 0.1})
-    assert inside_training(narrow, AugmentationSettings(brightness=0.4, tint=0.2)) == []
+    assert inside_training(cell().task, narrow, AugmentationSettings(brightness=0.4, tint=0.2)) == []
     wide = narrow.model_copy(update={"lighting": 0.6, "camera_position": 0.008, "delay_spread": 0.2})
-    assert inside_training(wide, AugmentationSettings(tint=0.2)) == ["light", "cameras", "latency"]
-    assert inside_training(wide, None) == ["cameras", "latency"]
+    assert inside_training(cell().task, wide, AugmentationSettings(tint=0.2)) == ["light", "cameras", "latency"]
+    assert inside_training(cell().task, wide, None) == ["cameras", "latency"]
+    widest = RandomisationSettings(sensor=1, table_offset=0.02, table_height=0.015, camera_angle=0, lighting=0)
+    assert inside_training(cell().task, widest, None) == ["sensor"]
+    sized = make_cell(layout=[{"scale": {"object": "plug", "range": [0.85, 1.15]}}])
+    assert inside_training(sized.task, widest, None) == ["sensor", "geometry"]

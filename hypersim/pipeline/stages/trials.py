@@ -33,7 +33,7 @@ def robustness(context: StageContext, out: Path) -> Metrics:
     cell, layouts, (policy, compute) = context.cell(), context.layouts("eval"), _policy(context)
     inside = None
     if "trained_with" in context.status.settings:
-        inside = inside_training(context["trained_with"], context["augmentation"])
+        inside = inside_training(cell.task, context["trained_with"], context["augmentation"])
     return run_suite(cell, layouts, policy, context["evaluation"], inside, out, compute)
 
 
