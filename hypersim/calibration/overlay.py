@@ -1,0 +1,30 @@
+"""The picture by which a person checks a calibration."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from hypersim.calibration.drawing import silhouettes
+from hypersim.calibration.refine import Estimate
+from hypersim.calibration.shape import RobotShape
+from hypersim.calibration.shots import Shots
+from hypersim.render.sheet import contact_sheet
+
+IMAGES, COLUMNS = 12, 3
+WIDTH = 640
+OUTLINE = (0, 255, 0)
+
+
+def draw_overlay(shape: RobotShape, scenes: Sequence[Shots], estimate: Estimate) -> np.ndarray:
+    """An RGB sheet of some of the images, each with the outline of the robot's model."""
+    pictures = []
+    for shots in (each.at_most(IMAGES // len(scenes)) for each in scenes):
+        camera = shots.camera.resized(WIDTH, round(WIDTH * shots.camera.height / shots.camera.width))
+        links = estimate.camera_from_link @ shape.link_poses(shots.positions_seen(estimate.latency))
+        covered = silhouettes(shape, shape.faces(estimate.with_hand), links, camera).astype(np.uint8)
+        for image, mask in zip(shots.images, covered, strict=True):
+            picture = cv2.resize(image, (camera.width, camera.height), interpolation=cv2.INTER_CUBIC)
+            picture[mask > cv2.erode(mask, np.ones((3, 3), np.uint8))] = OUTLINE
+            pictures.append(picture)
+    return contact_sheet([pictures[start : start + COLUMNS] for start in range(0, len(pictures), COLUMNS)])

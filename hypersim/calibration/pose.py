@@ -1,0 +1,137 @@
+"""A still camera's pose from images of the robot: the search, the refinement, and the judgement of the evidence."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hypersim.calibration.confidence import outline_support
+from hypersim.calibration.refine import Estimate, Refiner
+from hypersim.calibration.residuals import LATENCY, SHIFT, TURN
+from hypersim.calibration.search import PoseSearch
+from hypersim.calibration.shape import RobotShape
+from hypersim.calibration.shots import Shots
+from hypersim.errors import InputError
+from hypersim.geometry.transforms import invert
+from hypersim.robot.calibration import mount_of
+
+logger = logging.getLogger(__name__)
+
+SIDES = (96, 192, 384, 768)
+"""The sizes at which the images are matched in turn, as pixels along their longer side."""
+WIDE_BLUR, FINE_BLUR = 1.5, 0.7
+STEPS = 12
+POLISHED, FINALISTS = 8, 3
+FINALIST_IMAGES = 12
+LATENCIES = np.arange(-0.2, 0.61, 0.05)
+LEAST_IMAGES = 3
+STILL = 0.005
+"""A joint that carries the camera may vary by this many radians or metres."""
+LEAST_CONFIDENCE = 0.45
+MOST_POSITION_ERROR, MOST_ANGLE_ERROR = 0.02, math.radians(1)
+
+
+@dataclass(frozen=True, eq=False)
+class CameraFit:
+    """The best pose that was found, which may not be good enough: see `weakness`."""
+
+    estimate: Estimate
+    confidence: float
+    """From 0 to 1: the share of the model's outline that lies on an edge in the images."""
+
+    @property
+    def link_from_camera(self) -> np.ndarray:
+        """The optical frame in the frame of the camera's link."""
+        return invert(self.estimate.camera_from_link)
+
+    @property
+    def position_error(self) -> float:
+        """The standard error of the camera's position, in metres."""
+        return math.sqrt(self.estimate.covariance.diagonal()[SHIFT].sum())
+
+    @property
+    def angle_error(self) -> float:
+        """The standard error of the camera's rotation, in radians."""
+        return math.sqrt(self.estimate.covariance.diagonal()[TURN].sum())
+
+    @property
+    def latency_error(self) -> float:
+        """The standard error of the images' latency, in seconds."""
+        return math.sqrt(self.estimate.covariance[LATENCY, LATENCY])
+
+    @property
+    def weakness(self) -> str | None:
+        """Why the pose must not be used, or None if the evidence supports it."""
+        if self.confidence < LEAST_CONFIDENCE:
+            return (
+                f"at the best pose, {self.confidence:.0%} of the model's outline lies on edges in the images, and "
+                f"{LEAST_CONFIDENCE:.0%} is needed. Check that the camera stood still and saw the arm, that each image "
+                "has its own joint positions, and that the robot and the lens are the right ones. More images help."
+            )
+        if not (self.position_error <= MOST_POSITION_ERROR and self.angle_error <= MOST_ANGLE_ERROR):
+            return (
+                f"the images leave the pose uncertain by {1000 * self.position_error:.0f} mm and "
+                f"{math.degrees(self.angle_error):.1f}°. Add some in which the arm is near the camera, far from it, "
+                "and at each side of the picture."
+            )
+        return None
+
+
+def fit_camera(shape: RobotShape, scenes: Sequence[Shots], fit_latency: bool = False, seed: int = 0) -> CameraFit:
+    """Finds the pose at which the robot's shape best explains the images.
+
+    Args:
+        shape: The robot, and the link that carries the camera.
+        scenes: Images from the one camera: a folder's photographs, or frames of each of a few episodes.
+        fit_latency: Whether the images' times are those of a recording, so that their latency can be fitted too.
+        seed: Seeds the search.
+    """
+    _require_still_camera(shape, scenes)
+    logger.info("Searching for the camera in %d images", sum(len(shots.images) for shots in scenes))
+    search = PoseSearch(shape, scenes)
+    poses = search.candidates(np.random.default_rng(seed))
+    if shape.camera_settings:
+        poses.append(invert(mount_of(shape.camera_settings, on_base=True)))
+    poses.sort(key=search.correlation, reverse=True)
+    starts = [_polished(search, pose, fit_latency) for pose in poses[:POLISHED]]
+    starts.sort(key=lambda start: _correlation(search, start), reverse=True)
+
+    rough = Refiner(shape, [shots.at_most(FINALIST_IMAGES) for shots in scenes], SIDES[0], fit_latency)
+    finalists = [rough.refine(start, WIDE_BLUR, STEPS) for start in starts[:FINALISTS]]
+    estimate = max(finalists, key=lambda each: each.agreement * _correlation(search, each))
+    estimate = _with_best_hand(search, estimate)
+
+    logger.info("Refining its pose")
+    longer_side = max(scenes[0].camera.width, scenes[0].camera.height)
+    for side in sorted({min(side, longer_side) for side in SIDES}):
+        estimate = Refiner(shape, scenes, side, fit_latency).refine(estimate, FINE_BLUR, STEPS)
+    return CameraFit(estimate, outline_support(shape, scenes, estimate))
+
+
+def _polished(search: PoseSearch, pose: np.ndarray, fit_latency: bool) -> Estimate:
+    latency = float(max(LATENCIES, key=lambda each: search.correlation(pose, True, each))) if fit_latency else 0.0
+    start = _with_best_hand(search, Estimate(pose, latency=latency))
+    return _with_best_hand(search, replace(start, camera_from_link=search.polished(pose, start.with_hand, latency)))
+
+
+def _with_best_hand(search: PoseSearch, estimate: Estimate) -> Estimate:
+    """Chooses whether to draw the model's hand, which the photographed arm may lack."""
+    options = (replace(estimate, with_hand=with_hand) for with_hand in (True, False))
+    return max(options, key=lambda option: _correlation(search, option))
+
+
+def _correlation(search: PoseSearch, estimate: Estimate) -> float:
+    return search.correlation(estimate.camera_from_link, estimate.with_hand, estimate.latency)
+
+
+def _require_still_camera(shape: RobotShape, scenes: Sequence[Shots]) -> None:
+    if (count := min(len(shots.images) for shots in scenes)) < LEAST_IMAGES:
+        raise InputError(f"calibration needs at least {LEAST_IMAGES} images, and ten are better; there are {count}")
+    for name in shape.joints_that_carry_camera():
+        if any(np.ptp(shots.positions[:, shape.joint_names.index(name)]) > STILL for shots in scenes):
+            raise InputError(
+                f"the camera is on the link {shape.camera_link!r}, which {name!r} moves between the images. "
+                "Only a camera that stands still can be calibrated."
+            )

@@ -1,0 +1,168 @@
+"""Refines a camera's pose and latency by Gauss-Newton steps, until the predicted images match the measured ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from hypersim.calibration.drawing import silhouettes
+from hypersim.calibration.foreground import equalised
+from hypersim.calibration.residuals import (
+    DEPTH_SCALE,
+    LATENCY,
+    SHIFT,
+    TURN,
+    UNKNOWNS,
+    Residuals,
+    depth_residuals,
+    edge_residuals,
+)
+from hypersim.calibration.search import cosine
+from hypersim.calibration.shape import RobotShape
+from hypersim.calibration.shots import Shots
+from hypersim.calibration.synthesis import RobotLayer, background_of, shade
+from hypersim.geometry.transforms import rigid
+
+OUTLIER = 2.5
+"""A residual of this many robust standard deviations counts half."""
+LEAST_EDGE_NOISE, LEAST_DEPTH_NOISE = 0.002, 0.001
+DEPTH_WEIGHT = 0.1
+"""Neighbouring depths share their errors, so each counts for less than a pixel of colour."""
+OVERSHOOT = 1.5
+"""Steps are lengthened, since refitting the shading absorbs a part of each misalignment."""
+SETTLED_PIXELS = 0.01
+BACKGROUND_EVERY = 4
+VELOCITY_SECONDS = 0.02
+DAMPING = 1.0
+"""Keeps an unknown that nothing measures where it is."""
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A camera's pose, and what is fitted along with it."""
+
+    camera_from_link: np.ndarray
+    with_hand: bool = True
+    """Whether the model's hand is drawn."""
+    latency: float = 0.0
+    """Seconds by which an image is older than the joint positions that have the same time."""
+    depth_scale: float = 1.0
+    """Measured depth over true depth."""
+    agreement: float = 0.0
+    """The correlation between the edges that the robot should add to the background, and those that the images add."""
+    covariance: np.ndarray = field(default_factory=lambda: np.full((UNKNOWNS, UNKNOWNS), np.inf))
+    """Of the unknowns, from how far they move when each image is left out."""
+
+
+class Refiner:
+    """Works on the images at one size.
+
+    Args:
+        shape: The robot.
+        scenes: Each has its own background and lighting.
+        side: The most pixels along an image's longer side.
+        fit_latency: Whether the images' times are those of a recording.
+    """
+
+    def __init__(self, shape: RobotShape, scenes: Sequence[Shots], side: int, fit_latency: bool) -> None:
+        self._shape = shape
+        self._scenes = [shots.shrunk(side) for shots in scenes]
+        self._camera = self._scenes[0].camera
+        self._samples = 4 if max(self._camera.width, self._camera.height) <= 128 else 2
+        self._fit_latency = fit_latency
+        self._greys = [
+            np.stack([cv2.cvtColor(image / 255, cv2.COLOR_RGB2GRAY) for image in equalised(shots.images)])
+            for shots in self._scenes
+        ]
+
+    def refine(self, estimate: Estimate, blur: float, steps: int) -> Estimate:
+        """Takes up to `steps` steps. A wider `blur`, in pixels, pulls from farther away and is less exact."""
+        for step in range(steps):
+            if step % BACKGROUND_EVERY == 0:
+                backgrounds = self._backgrounds(estimate, margin=round(1.5 * blur))
+            edges, depths = [], []
+            for shots, greys, background in zip(self._scenes, self._greys, backgrounds, strict=True):
+                scene_edges, scene_depths = self._residuals(estimate, shots, greys, background, blur)
+                edges += scene_edges
+                depths += scene_depths
+            if sum(len(each.errors) > UNKNOWNS for each in edges) < 2:
+                return Estimate(estimate.camera_from_link)
+            hessians, gradients = _normal_equations(edges, LEAST_EDGE_NOISE)
+            if any(len(each.errors) for each in depths):
+                depth_hessians, depth_gradients = _normal_equations(depths, LEAST_DEPTH_NOISE)
+                hessians += DEPTH_WEIGHT * depth_hessians
+                gradients += DEPTH_WEIGHT * depth_gradients
+            change, covariance = _solve(hessians, gradients)
+            estimate = replace(_stepped(estimate, OVERSHOOT * change), agreement=_agreement(edges), covariance=covariance)
+            if np.linalg.norm(change[:LATENCY]) * self._camera.fx < SETTLED_PIXELS:
+                break
+        return estimate
+
+    def _links(self, estimate: Estimate, shots: Shots, later: float = 0.0) -> np.ndarray:
+        return estimate.camera_from_link @ self._shape.link_poses(shots.positions_seen(estimate.latency - later))
+
+    def _backgrounds(self, estimate: Estimate, margin: int) -> list[np.ndarray]:
+        faces = self._shape.faces(estimate.with_hand)
+        covered = [silhouettes(self._shape, faces, self._links(estimate, each), self._camera) for each in self._scenes]
+        return [background_of(greys, masks, margin) for greys, masks in zip(self._greys, covered, strict=True)]
+
+    def _residuals(
+        self, estimate: Estimate, shots: Shots, greys: np.ndarray, background: np.ndarray, blur: float
+    ) -> tuple[list[Residuals], list[Residuals]]:
+        """The residuals of edges and of depth, for each of a scene's images that shows the robot."""
+        shape, camera = self._shape, self._camera
+        links = self._links(estimate, shots)
+        rates = np.zeros_like(links)
+        if self._fit_latency:
+            rates = (self._links(estimate, shots, VELOCITY_SECONDS) - links) / VELOCITY_SECONDS
+        faces = shape.faces(estimate.with_hand)
+        drawn = (RobotLayer.draw(shape, faces, poses, camera, self._samples) for poses in links)
+        layers = {index: layer for index, layer in enumerate(drawn) if layer}
+        if not layers:
+            return [], []
+        lights = shade(shape, list(layers.values()), [greys[index] for index in layers], background)
+        edges, depths = [], []
+        for (index, layer), light in zip(layers.items(), lights, strict=True):
+            rate = rates[index, shape.links[layer.faces]]
+            velocities = np.einsum("fij,fj->fi", rate[:, :3, :3], shape.centres[layer.faces]) + rate[:, :3, 3]
+            edges.append(edge_residuals(layer, light, velocities, greys[index], background, camera, blur))
+            if shots.depths is not None:
+                depths.append(depth_residuals(layer, shots.depths[index], estimate.depth_scale, camera))
+        return edges, depths
+
+
+def _normal_equations(images: list[Residuals], least_noise: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each image's Hessian and gradient, under Cauchy's loss."""
+    noise = max(1.48 * float(np.median(np.abs(np.concatenate([each.errors for each in images])))), least_noise)
+    hessians, gradients = [], []
+    for each in images:
+        weighted = each.jacobian.T / (noise**2 + (each.errors / OUTLIER) ** 2)
+        hessians.append(weighted @ each.jacobian)
+        gradients.append(weighted @ each.errors)
+    return np.array(hessians), np.array(gradients)
+
+
+def _solve(hessians: np.ndarray, gradients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The step that all the images ask for, and its jackknife covariance."""
+    hessian = hessians.sum(axis=0) + DAMPING * np.eye(UNKNOWNS)
+    gradient = gradients.sum(axis=0)
+    without_each = np.linalg.solve(hessian - hessians, (gradient - gradients)[..., None])[..., 0]
+    covariance = (len(hessians) - 1) * np.cov(OVERSHOOT * without_each.T, bias=True)
+    return np.linalg.solve(hessian, gradient), covariance
+
+
+def _stepped(estimate: Estimate, change: np.ndarray) -> Estimate:
+    motion = rigid(Rotation.from_rotvec(change[TURN]).as_matrix(), change[SHIFT])
+    return replace(
+        estimate,
+        camera_from_link=motion @ estimate.camera_from_link,
+        latency=estimate.latency + float(change[LATENCY]),
+        depth_scale=estimate.depth_scale * float(np.exp(change[DEPTH_SCALE])),
+    )
+
+
+def _agreement(edges: list[Residuals]) -> float:
+    predicted = np.concatenate([each.predicted_change for each in edges])
+    return cosine(predicted, predicted + np.concatenate([each.errors for each in edges]))

@@ -1,0 +1,112 @@
+"""How a predicted image and depth differ from the measured ones, and how each unknown would change that.
+
+The unknowns are a small turn and shift of the robot in the camera's frame, the latency, and the depth's scale.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from hypersim.calibration.synthesis import GAMMA, RobotLayer, to_grey, to_light
+from hypersim.geometry.camera import Camera
+
+TURN, SHIFT, LATENCY, DEPTH_SCALE = slice(0, 3), slice(3, 6), 6, 7
+UNKNOWNS = 8
+BAND = 3.0
+"""Edges are the difference of two blurs, one this many times wider. Shadows and smooth shading errors drop out."""
+LEAST_EDGE = 0.002
+"""Pixels where the predicted image changes by less than this, for a pixel's motion, say nothing of the pose."""
+LEAST_FACING = 0.4
+"""Depth is not trusted where the cosine between the ray and the surface's normal is less."""
+MOST_DEPTH_ERROR = 0.1
+"""A depth that is off by more than this share belongs to something else."""
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """P pixels of one image."""
+
+    errors: np.ndarray
+    """(P,): measured less predicted."""
+    jacobian: np.ndarray
+    """(P, UNKNOWNS): the prediction's derivatives."""
+    predicted_change: np.ndarray
+    """(P,): what the robot is predicted to add to the background's edges. It is empty for depth."""
+
+
+def edge_residuals(
+    layer: RobotLayer,
+    light: np.ndarray,
+    velocities: np.ndarray,
+    grey: np.ndarray,
+    background: np.ndarray,
+    camera: Camera,
+    blur: float,
+) -> Residuals:
+    """Compares the edges in and around the robot, wherever the background is known.
+
+    Args:
+        layer: The robot in this image.
+        light: (h, w) from `shade`.
+        velocities: (V, 3): each face's velocity in the camera's frame.
+        grey: (H, W): the measured image.
+        background: (H, W) from `background_of`.
+        camera: The images' camera.
+        blur: The narrower blur's standard deviation, in pixels.
+    """
+    measured = grey[layer.window]
+    is_known = np.isfinite(background[layer.window])
+    behind = np.where(is_known, background[layer.window], measured)
+    light_behind = to_light(behind)
+    predicted = to_grey(light + (1 - layer.coverage) * light_behind)
+    slope = predicted ** np.float32(1 - GAMMA) / GAMMA
+    per_pixel_moved = slope[..., None] * (light_behind[..., None] * _gradient(layer.coverage) - _gradient(light))
+    images = np.dstack([measured - predicted, predicted - behind, per_pixel_moved]) * is_known[..., None]
+    edges = cv2.GaussianBlur(images, (0, 0), blur) - cv2.GaussianBlur(images, (0, 0), BAND * blur)
+
+    nearby = cv2.GaussianBlur(layer.coverage, (0, 0), 2 * blur)
+    used = is_known & (nearby > 0.02) & (np.hypot(edges[..., 2], edges[..., 3]) > LEAST_EDGE)
+    motion = cv2.GaussianBlur(np.dstack([layer.inverse_depth, layer.paint(velocities)]), (0, 0), 2 * blur)
+    motion = motion[used] / nearby[used, None]
+    inverse_depth, velocity = motion[:, :1], motion[:, 1:]
+    error, change, along_x, along_y = edges[used].T
+    rays = _rays(layer, used, camera)
+    along_x, along_y = along_x * camera.fx, along_y * camera.fy
+    per_metre = np.column_stack([along_x, along_y, -along_x * rays[:, 0] - along_y * rays[:, 1]]) * inverse_depth
+    jacobian = _rigid_jacobian(rays / inverse_depth, per_metre)
+    jacobian[:, LATENCY] = -np.sum(per_metre * velocity, axis=1)
+    return Residuals(error, jacobian, change)
+
+
+def depth_residuals(layer: RobotLayer, depth: np.ndarray, scale: float, camera: Camera) -> Residuals:
+    """The distances, along the model's normals, to the points of an (H, W) depth image that is `scale` too large."""
+    measured = depth[layer.window] / scale
+    used = layer.is_full & (measured > 0)
+    rays = _rays(layer, used, camera)
+    normals = layer.paint(layer.normals)[used]
+    facing = np.sum(normals * rays, axis=1)
+    predicted = 1 / layer.inverse_depth[used]
+    farther = measured[used] - predicted
+    jacobian = _rigid_jacobian(rays * predicted[:, None], normals)
+    jacobian[:, DEPTH_SCALE] = facing * predicted
+    kept = (facing < -LEAST_FACING) & (np.abs(farther) < MOST_DEPTH_ERROR * predicted)
+    return Residuals((facing * farther)[kept], jacobian[kept], np.zeros(0))
+
+
+def _rigid_jacobian(points: np.ndarray, per_metre: np.ndarray) -> np.ndarray:
+    jacobian = np.zeros((len(points), UNKNOWNS))
+    jacobian[:, TURN] = np.cross(points, per_metre)
+    jacobian[:, SHIFT] = per_metre
+    return jacobian
+
+
+def _rays(layer: RobotLayer, used: np.ndarray, camera: Camera) -> np.ndarray:
+    rows, columns = np.nonzero(used)
+    x = (columns + layer.window[1].start + 0.5 - camera.cx) / camera.fx
+    y = (rows + layer.window[0].start + 0.5 - camera.cy) / camera.fy
+    return np.column_stack([x, y, np.ones(len(x))])
+
+
+def _gradient(image: np.ndarray) -> np.ndarray:
+    return np.dstack(np.gradient(image)[::-1])
