@@ -66,6 +66,7 @@ def _add_inputs(commands: Any) -> None:
     scan.add_argument("--id", dest="scan", metavar="ID", required=True, help="its name; a used one gets a new version")
 
     _add_demos(commands)
+    _add_calibrate(commands)
 
     weights = _add_command(commands, "checkpoint", "Register weights trained elsewhere, which their own server runs.")
     weights.add_argument("path", type=Path, help="the weights' file or folder, which is hashed and not copied")
@@ -87,6 +88,16 @@ def _add_demos(commands: Any) -> None:
     add.add_argument("--replace", action="store_true", help="use them instead of earlier ones of the same name")
     overlay.add_argument("--episode", metavar="NAME", help="its name or number (default: the first)")
     overlay.add_argument("--out", type=Path, metavar="FILE", required=True, help="a new MP4 file")
+
+
+def _add_calibrate(commands: Any) -> None:
+    summary = "Find a still camera's pose, and the robot's delays, from images of the robot."
+    calibrate = _command(commands, "calibrate", "calibrate:calibrate", summary)
+    calibrate.add_argument("path", type=Path, metavar="PHOTOS", help="a folder with joints.csv, or a recording")
+    calibrate.add_argument("--camera", metavar="NAME", required=True, help="one of the study's, or a new name")
+    calibrate.add_argument("--out", type=Path, metavar="FILE", required=True, help="the pose, as YAML for `hand_eye`")
+    calibrate.add_argument("--apply", action="store_true", help="also put what was found into the study")
+    calibrate.add_argument("--task", help="whose robot and `demos` mapping to use (default: the first with a mapping)")
 
 
 def _add_building(commands: Any) -> None:

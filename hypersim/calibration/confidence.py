@@ -32,7 +32,9 @@ def outline_support(shape: RobotShape, scenes: Sequence[Shots], estimate: Estima
         fine = shots.camera.resized(SAMPLES * size[0], SAMPLES * size[1])
         links = estimate.camera_from_link @ shape.link_poses(shots.positions_seen(estimate.latency))
         masks = silhouettes(shape, shape.faces(estimate.with_hand), links, fine)
-        coverages = np.stack([cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) for mask in masks])
+        coverages = np.stack(
+            [cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) for mask in masks]
+        )
         changes = (coverages > 0).mean(axis=0) <= MOST_COVERED
         supported += [_supported(*pair, changes) for pair in zip(shots.images, coverages, strict=True)]
     outline = np.concatenate(supported)

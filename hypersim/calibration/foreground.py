@@ -5,8 +5,10 @@ import numpy as np
 
 from hypersim.calibration.shots import Shots
 
+MATCHING_SHARE = 0.35
+"""A colour is background if this share of the images have it too. A room may change between photographs."""
 LEAST_CHANGE = 8.0
-"""A colour that is this many levels from the usual one is as likely foreground as not, if the noise is lower."""
+"""A colour that is this many levels from theirs is as likely foreground as not, if the noise is lower."""
 NOISE_MULTIPLE = 3
 NEARER = 0.06
 """A depth is foreground if it is nearer than the pixel's far depth by this share."""
@@ -26,7 +28,8 @@ def foreground_evidence(shots: Shots) -> np.ndarray:
     It sums to zero over the images, so a model gains nothing by covering a flickering screen in every image.
     """
     images = np.stack([cv2.GaussianBlur(image, (0, 0), 0.6) for image in equalised(shots.images)])
-    change = np.linalg.norm(images - np.median(images, axis=0), axis=-1)
+    differences = np.stack([np.linalg.norm(images - image, axis=-1) for image in images])
+    change = np.sort(differences, axis=1)[:, max(1, int(MATCHING_SHARE * len(images)))]
     threshold = max(LEAST_CHANGE, NOISE_MULTIPLE * float(np.median(change)))
     foreground = change**2 / (change**2 + threshold**2)
     if shots.depths is not None:

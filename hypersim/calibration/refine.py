@@ -95,7 +95,9 @@ class Refiner:
                 hessians += DEPTH_WEIGHT * depth_hessians
                 gradients += DEPTH_WEIGHT * depth_gradients
             change, covariance = _solve(hessians, gradients)
-            estimate = replace(_stepped(estimate, OVERSHOOT * change), agreement=_agreement(edges), covariance=covariance)
+            estimate = replace(
+                _stepped(estimate, OVERSHOOT * change), agreement=_agreement(edges), covariance=covariance
+            )
             if np.linalg.norm(change[:LATENCY]) * self._camera.fx < SETTLED_PIXELS:
                 break
         return estimate

@@ -17,7 +17,7 @@ from hypersim.study.load import make_study
 from hypersim.yaml_files import read_yaml
 
 Keys = tuple[str, ...]
-Value = bool | float | str | list[float]
+Value = bool | float | str | list[float] | dict[str, float]
 
 
 def edit_study(path: Path, changes: Mapping[Keys, Value]) -> None:

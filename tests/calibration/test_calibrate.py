@@ -33,7 +33,9 @@ def test_photographs_place_a_new_camera_in_the_study(photographs, tmp_path):
     robot = load_robot(Project(tmp_path).study.robot)
     assert set(robot.cameras) == {"head", "wrist", "side"}
     assert robot.cameras["side"].sensor.width == 192
-    millimetres, degrees = pose_error(robot.views(robot.link_poses(robot.home))["side"].world_from_camera, base_from_camera)
+    millimetres, degrees = pose_error(
+        robot.views(robot.link_poses(robot.home))["side"].world_from_camera, base_from_camera
+    )
     assert millimetres < 3 and degrees < 0.3
     assert (tmp_path / "pose.overlay.png").is_file()
     assert "# mine" in (tmp_path / "study.yaml").read_text()

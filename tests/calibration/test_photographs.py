@@ -56,6 +56,8 @@ def test_the_shape_moves_as_the_simulated_robot_does(shape, rng):
     faces = shape.faces(with_hand=True)
     poses = shape.link_poses(positions)[0, shape.links[faces]]
     centres = np.einsum("fij,fj->fi", poses[:, :3, :3], shape.centres[faces]) + poses[:, :3, 3]
-    posed = [mesh.moved(pose) for meshes, pose in zip(robot.meshes, robot.link_poses(state), strict=True) for mesh in meshes]
+    posed = [
+        mesh.moved(pose) for meshes, pose in zip(robot.meshes, robot.link_poses(state), strict=True) for mesh in meshes
+    ]
     expected = np.concatenate([mesh.vertices[mesh.faces].mean(axis=1) for mesh in posed])
     np.testing.assert_allclose(np.sort(centres, axis=0), np.sort(expected, axis=0), atol=1e-5)
