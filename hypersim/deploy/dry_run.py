@@ -32,7 +32,7 @@ def dry_run(
     say: Callable[[str], None],
 ) -> None:
     """Reads the sensors, draws what is guarded, and checks each policy's first actions on a dry-run `arm`."""
-    simulation = Simulation(cell)
+    simulation = Simulation(cell.nominal())
     simulation.reset(layout)
     live = arm.observe(images=True)
     rows = [list(live.images.values()), list(simulation.observe().images.values())]

@@ -33,7 +33,7 @@ class Operator:
     def __init__(self, console: Console, arm: SafeArm, cell: TaskSetup, attempt_seconds: float) -> None:
         self._console = console
         self._arm = arm
-        self._planned = Simulation(cell)
+        self._planned = Simulation(cell.nominal())
         """The set-up as the operator was told to make it, with the arm where it is measured."""
         self._attempt_frames = round(attempt_seconds * cell.robot.settings.rate * len(cell.task.subtasks))
         self._on_table: Layout | None = None

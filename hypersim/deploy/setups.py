@@ -104,7 +104,7 @@ def rules(cell: TaskSetup, attempt_seconds: float) -> list[str]:
 
 def write_booklet(cell: TaskSetup, layouts: Sequence[Layout], attempt_seconds: float, folder: Path) -> Path:
     """Writes `trial-NN.png` for each layout, and a page that shows them all under the rules."""
-    simulation = Simulation(cell)
+    simulation = Simulation(cell.nominal())
     renderer = RasterRenderer(cell.render)
     sections = []
     folder.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,6 @@
 """A task's first frame, which can be drawn from anywhere."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +9,6 @@ from hypersim.render.raster import RasterRenderer
 from hypersim.scene.layout import Layout
 from hypersim.scene.solver import LayoutSolver
 from hypersim.sim.appearance import sample_appearance
-from hypersim.sim.config import RandomisationSettings
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.task_setup import TaskSetup
 
@@ -25,7 +23,7 @@ class StillScene:
     """
 
     def __init__(self, setup: TaskSetup, layout: Layout) -> None:
-        self._setup = replace(setup, randomisation=RandomisationSettings.none())
+        self._setup = setup.nominal()
         simulation = Simulation(self._setup)
         simulation.reset(layout)
         appearance = sample_appearance(self._setup, simulation.bodies, np.random.default_rng(0))

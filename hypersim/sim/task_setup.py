@@ -1,7 +1,7 @@
 """Everything that a worker needs to simulate a task."""
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -38,6 +38,10 @@ class TaskSetup:
                 f"the task {self.task.instruction!r} needs two arms, and the robot {self.robot.settings.name!r} has "
                 "one. Give the robot a `second_arm` or a `second_stand`, or give the task `robot: r1_both`"
             )
+
+    def nominal(self) -> "TaskSetup":
+        """The cell exactly as the study describes it, with nothing randomised."""
+        return replace(self, randomisation=RandomisationSettings.none())
 
     @property
     def cell_from_base(self) -> np.ndarray:
