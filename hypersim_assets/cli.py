@@ -59,7 +59,7 @@ def build_parser() -> argparse.ArgumentParser:
 def _add_inputs(commands: Any) -> None:
     init = _command(commands, "init", "project:init", "Write a commented study that runs as it is.")
     init.add_argument("folder", metavar="DIR", type=Path, help="the new project's folder")
-    init.add_argument("--preset", choices=("smoke", "cpu", "gpu"), default="cpu", help="its size (default: cpu)")
+    init.add_argument("--preset", choices=("smoke", "cpu", "gpu", "paper"), default="cpu", help="(default: cpu)")
 
     scan = _add_command(commands, "scan", "Validate a capture and copy it into the project.")
     scan.add_argument("path", type=Path, help="a phone app's export, a mesh, a ROS bag, splats and more; or a zip")

@@ -11,7 +11,7 @@ from hypersim.pipeline.checkpoint_nodes import checkpoint_nodes
 from hypersim.pipeline.node import OBJECT_ROLE, STAND_IN_REVISION, Node, Parent, Stage
 from hypersim.pipeline.project import Project
 from hypersim.scan.config import ScanSettings
-from hypersim.scene.config import SceneSettings
+from hypersim.scene.config import SceneSettings, Split
 from hypersim.scene.generated import prompts_to_generate
 from hypersim.scene.task_library import TaskLibrary
 from hypersim.standin.config import StandInSettings
@@ -22,7 +22,7 @@ Graph = dict[str, Node]
 """By key; parents come before their children."""
 
 CAPTURE, GAUSSIANS, MESH = Parent("scan/capture"), Parent("scan/gaussians"), Parent("scan/mesh")
-SPLITS = {"train": "generated datasets", "demos": "the stand-in's demonstrations", "eval": "trials"}
+SPLITS: dict[Split, str] = {"train": "generated datasets", "demos": "the stand-in's demonstrations", "eval": "trials"}
 
 
 def build_graph(project: Project) -> Graph:
@@ -74,7 +74,7 @@ class _TaskNodes:
     def __init__(self, project: Project, task: str) -> None:
         self.project, self.study, self.task = project, project.study, task
         study = self.study
-        self.splits = {split: Parent(f"{task}/{split}_layouts") for split in SPLITS}
+        self.splits: dict[str, Parent] = {split: Parent(f"{task}/{split}_layouts") for split in SPLITS}
         self.room = {"gaussians": GAUSSIANS, "mesh": MESH, "workcell": Parent(f"{task}/workcell")}
         self.example_room = {role: Parent(parent.key, EXAMPLE_SCAN) for role, parent in self.room.items()}
         self.cell: dict[str, Any] = {
@@ -132,7 +132,8 @@ class _TaskNodes:
         scene = {"scene": SceneSettings.part_of(self.cell["task"])}
         scene |= {name: self.cell[name] for name in ("library", "surface")}
         for split, use in SPLITS.items():
-            settings = scene | {"split": split, "count": getattr(self.study.layout_counts, split)}
+            settings = scene | {"scene": self.cell["task"].scene(split), "split": split}
+            settings["count"] = getattr(self.study.layout_counts, split)
             description = f"Where the objects start in {use}."
             yield Node(self.splits[split].key, Stage.LAYOUTS, description, settings | {"seed": self.study.seed})
         description = "The layouts of all splits in one table, with a preview."

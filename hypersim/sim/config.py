@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 
 from hypersim.errors import InputError, unknown_name
 from hypersim.robot.config import MODELS
-from hypersim.scene.config import SceneSettings
-from hypersim.scene.rules import TABLE, Gap
+from hypersim.scene.config import SceneSettings, Split
+from hypersim.scene.rules import TABLE, Constraint, Gap, dependency_order
 from hypersim.settings import Settings
 from hypersim.shipped import shipped_names, start_from_shipped
 from hypersim.skills.config import PredicateSettings, SubtaskSettings
@@ -29,6 +29,8 @@ class TaskSettings(SceneSettings):
     """The prompt of policies that take one. `{goal}` stands for the target that the episode drew from a list."""
     subtasks: Annotated[tuple[SubtaskSettings, ...], Field(min_length=1, max_length=40)]
     """The skills that the task is made of."""
+    train_layout: tuple[Constraint, ...] = Field((), max_length=1000)
+    """Further constraints for generated datasets alone, to train on fewer starts than the trials have."""
     order: Literal["listed", "any"] = "listed"
     """With `any`, whichever object is nearest goes next, through the subtasks from its pick to its place."""
     success: tuple[PredicateSettings, ...] = Field((), max_length=100)
@@ -54,6 +56,11 @@ class TaskSettings(SceneSettings):
                 raise unknown_name("single object", name, [TABLE, *single])
         if self.robot is not None and self.robot not in shipped_names(MODELS):
             raise unknown_name("robot", self.robot, shipped_names(MODELS))
+        return self
+
+    @model_validator(mode="after")
+    def _train_layout_resolves(self) -> Self:
+        dependency_order(self.scene("train").layout, {name: entry.count for name, entry in self.objects.items()})
         return self
 
     @model_validator(mode="after")
@@ -93,6 +100,11 @@ class TaskSettings(SceneSettings):
         lists = [names for subtask in self.subtasks for names in (subtask.target, subtask.to)]
         lists += [names for predicate in self.success for names in (predicate.object, predicate.target)]
         return [names for names in lists if names]
+
+    def scene(self, split: Split) -> SceneSettings:
+        """The objects, and the constraints that the layouts of one split meet."""
+        layout = self.layout + self.train_layout if split == "train" else self.layout
+        return SceneSettings.part_of(self).model_copy(update={"layout": layout})
 
     @property
     def named_objects(self) -> set[str]:
@@ -170,7 +182,7 @@ class RandomisationSettings(Settings):
     """The middle of the range of seconds by which commands reach the motors late."""
     delay_spread: Seconds = 0
     """The delay is drawn evenly from this far either side of `delay`, and is never negative."""
-    servo_lag: Seconds | dict[str, Seconds] = 0
+    servo_lag: Seconds | dict[str, Seconds] = 0.0
     """The middle of the range of the servos' time constants in seconds: one for all the arm's joints, or one for each
     joint or gripper that is named."""
     servo_lag_spread: Seconds = 0

@@ -42,6 +42,10 @@ def make_study(values: dict[str, Any], root: Path = Path(), copies: Mapping[Loca
         # The study alone says which policies there are; a preset only sizes them.
         sizes = defaults.get("policies", {})
         defaults["policies"] = {name: sizes.get(_family(name, policies, copies or {})) for name in policies}
+    if isinstance(tasks := values.get("tasks"), dict):
+        # So it is with tasks. One that names its own `base` or `subtasks` takes nothing from the preset.
+        own = [name for name, task in tasks.items() if isinstance(task, dict) and task.keys() & {"base", "subtasks"}]
+        defaults["tasks"] = {name: None if name in own else defaults.get("tasks", {}).get(name) for name in tasks}
     cache = root / CACHE if (root / STUDY).is_file() else None
     return Study.model_validate(_merged(defaults, values), context={"root": root, "must_exist": True, "cache": cache})
 

@@ -10,7 +10,7 @@ from hypersim.data.mixture_config import MixtureSettings
 from hypersim.policy.config import FULL_ACT, PI0
 from hypersim.yaml_files import read_yaml
 
-Preset = Literal["smoke", "cpu", "gpu"]
+Preset = Literal["smoke", "cpu", "gpu", "paper"]
 PRESETS = Path(__file__).parent / "presets"
 
 _ABLATIONS = read_yaml(PRESETS / "ablations.yaml")

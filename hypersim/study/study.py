@@ -49,7 +49,8 @@ class Study(Settings):
     """A HyperSim study. What it leaves out comes from its preset."""
 
     preset: Preset = "cpu"
-    """`cpu` suits a laptop, `gpu` is the paper's scale, and `smoke` runs the real code at a tiny size."""
+    """`cpu` suits a laptop, `gpu` is the paper's scale, and `smoke` runs the real code at a tiny size. `paper` is the
+    paper's study without our additions, at the size of `cpu`."""
     robot: RobotSettings = Field({}, validate_default=True)
     """The arm, its gripper and its cameras. `{urdf: FILE}` is enough for an ordinary arm."""
     tasks: dict[Name, TaskSettings] = Field({"bin_sort": None}, min_length=1, max_length=50, validate_default=True)

@@ -49,12 +49,13 @@ def test_the_graph_reads_from_scan_to_report(tmp_path):
         "checkpoint/act/3dgs_ad_sim": ({"bin_sort/dataset/3dgs_ad_sim"}, True),
         "checkpoint/act/demos35_ad_sim": ({"bin_sort/dataset/ad_sim", "bin_sort/dataset/demos"}, False),
         "sim_eval/act/demos35_ad_sim": ({checkpoint, "bin_sort/eval_layouts", *ROOM}, True),
+        "robustness/act/demos35_ad_sim": ({checkpoint, "bin_sort/eval_layouts", *ROOM}, True),
         "trials/act/demos35_ad_sim": ({checkpoint}, False),
         "robot_eval/act/demos35_ad_sim": ({"bin_sort/trials/act/demos35_ad_sim"}, False),
-        "report": ({key for key in specs if "_eval/" in key}, False),
+        "report": ({key for key in specs if "_eval/" in key or "/robustness/" in key}, False),
     }
     assert {key: graph[key] for key in expected} == expected
-    assert len(graph) == 13 + 11 * 4
+    assert len(graph) == 13 + 11 * 5
     assert all(spec.description and spec.code_version and spec.group_name != "default" for spec in specs.values())
     jobs = {job.name for job in definitions.resolve_all_job_defs()}
     assert {"headline", "table_i", "table_ii", "table_iii", "table_iv", "table_vi"} <= jobs

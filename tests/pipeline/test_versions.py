@@ -7,7 +7,7 @@ from hypersim.robot.config import MODELS
 from hypersim.splat.config import FitSettings
 from tests.pipeline.factories import plan_of, register
 
-EVALUATIONS = ["*/sim_eval/*", "*/trials/*", "*/robot_eval/*"]
+EVALUATIONS = ["*/sim_eval/*", "*/robustness/*", "*/trials/*", "*/robot_eval/*"]
 ROBOT = ["*/trials/*", "*/robot_eval/*"]
 CELLS = ["*/checkpoint/*", *EVALUATIONS]
 DEMOS = ["*/dataset/demos", "*/checkpoint/act/demos*"]
@@ -38,7 +38,7 @@ def changed(before, after):
         ({"dataset": {"min_success_rate": 0.5}}, []),
         ({"policies": {"act": {"seed": 1}}}, CELLS),
         ({"policies": {"act": {"steps": 5}}}, CELLS),
-        ({"stand_in": {"latency": 0.2}}, [*DEMOS, "*/sim_eval/act/demos*", *ROBOT]),
+        ({"stand_in": {"latency": 0.2}}, [*DEMOS, "*/sim_eval/act/demos*", "*/robustness/act/demos*", *ROBOT]),
         ({"adversary": {"most": 2}}, ["*/dataset/*ad_sim", "*/checkpoint/*ad_sim", *EVALUATIONS]),
         ({"dataset": {"video": {"crf": 30}}}, ["*/dataset/*_sim", "*/act/*_sim"]),
         ({"render": {"shadows": False}}, ["*/dataset/*", *CELLS]),
