@@ -159,8 +159,8 @@ class RandomisationSettings(Settings):
     color: Share = 0.08
     """How far each channel of an object's colour strays. The table's and floor's stray twice as far."""
     recolor: Share = 0
-    """The share of episodes in which fixtures and clutter take any colour that is not near a target's. A fixture that
-    the task tells apart by its colour keeps it."""
+    """The share of episodes in which fixtures and clutter take any colour that is not near a target's. What the task
+    is about keeps its colour, unless it is a fixed container that the task does not tell apart by colour."""
     textures: Share = 0.5
     """The share of episodes in which the table and the floor have a random texture."""
     camera_position: float = Field(0.004, ge=0, le=0.1)

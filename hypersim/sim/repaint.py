@@ -19,10 +19,17 @@ COLOR_DRAWS = 32
 
 
 def random_colors(task: TaskSettings, bodies: Mapping[str, SceneObject], rng: np.random.Generator) -> dict[str, Color]:
-    """By name, any colour that is not near a target's for each free fixture and each piece of clutter."""
-    reserved = target_colors(task, bodies)
+    """By name, any colour for each free fixture and each piece of clutter.
+
+    Of the objects that the task is about, only containers are repainted, since a small goal or a handle is found
+    mostly by its colour. Nothing is painted in a colour near those that are kept.
+    """
+    containers = {name for name, body in bodies.items() if body.model.interior} - set(targets_of(task))
+    fixtures = [name for name in free_fixtures(task, bodies) if group_of(name) not in task.named_objects - containers]
+    kept = [body for name, body in bodies.items() if name != TABLE and name in task.named_objects - set(fixtures)]
+    reserved = np.array([main_color(body.model) for body in kept]).reshape(-1, 3)
     colors = {}
-    for name in [*free_fixtures(task, bodies), *clutter_bodies(task, bodies)]:
+    for name in [*fixtures, *clutter_bodies(task, bodies)]:
         draws = rng.random((COLOR_DRAWS, 3))
         distances = np.linalg.norm(draws[:, None] - reserved, axis=2)
         allowed = draws[(distances >= NEAR_COLOR).all(axis=1)]

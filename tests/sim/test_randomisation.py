@@ -1,12 +1,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from hypersim.expert.demonstrate import demonstrate, replay
 from hypersim.scene.room import Room
 from hypersim.sim.appearance import sample_appearance
 from hypersim.sim.config import RandomisationSettings
-from hypersim.sim.repaint import NEAR_COLOR, free_fixtures
+from hypersim.sim.repaint import NEAR_COLOR, free_fixtures, random_colors
+from hypersim.sim.roles import main_color
 from hypersim.sim.simulation import Simulation
 from tests.sim.factories import make_cell, make_layouts
 
@@ -39,6 +41,17 @@ def test_a_goal_that_only_its_looks_set_apart_keeps_them():
     tray = {"model": "tray", "fixed": True}
     cell = make_cell("cup_place", objects={"coaster": {"model": "tray", "fixed": True}, "spare": tray}, layout=[])
     assert free_fixtures(cell.task, started(cell).bodies) == ["spare"]
+
+
+@pytest.mark.parametrize("task", ["cup_place", "open_drawer", "stack"])
+def test_what_a_task_is_about_is_spared_and_no_clutter_looks_like_it(task, rng):
+    cell = make_cell(task)
+    bodies = started(cell).bodies
+    kept = np.array([main_color(bodies[name].model) for name in cell.task.named_objects])
+    for _ in range(10):
+        painted = random_colors(cell.task, bodies, rng)
+        assert {name.partition(".")[0] for name in painted} == {"clutter"}
+        assert np.linalg.norm(np.array(list(painted.values()))[:, None] - kept, axis=2).min() >= NEAR_COLOR
 
 
 def test_the_wide_draws_are_the_same_in_a_scanned_room_and_shift_no_other_draw():
