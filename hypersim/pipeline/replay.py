@@ -1,7 +1,6 @@
 """Finds a trial of an evaluation, and shows it."""
 
 import math
-from pathlib import Path
 
 from hypersim.deploy.unattended import unattended_backend
 from hypersim.errors import InputError, unknown_name
@@ -59,12 +58,12 @@ class EvaluatedTrials:
         return alike[number]
 
     def replay(self, trial: Trial) -> tuple[str, bytes]:
-        """The trial's set-up and outcome in words, and an MP4 video of it."""
+        """The trial's set-up and outcome in words, and an MP4 video, which is empty if a robot's was not filmed."""
         lines = [f"{self._label}, {trial.name} ({trial.source}): {_outcome(trial)}. {trial.note}".rstrip()]
         if trial.shift:
             lines.append(f"Shift: {CONDITIONS[trial.shift]}")
         if trial.source is Source.PHYSICAL:
-            return "\n".join([*lines, *self._physical_setup(trial)]), enlarged(self._physical_video(trial))
+            return "\n".join([*lines, *self._physical_setup(trial)]), self._physical_video(trial)
         context = self._context
         spec = TrialSpec(trial.number, context.layouts("eval")[trial.number - 1], trial.perturbed)
         declaration = read_card(context.input("checkpoint")).declaration
@@ -107,14 +106,12 @@ class EvaluatedTrials:
                 return _setup(trial, layout)
         return [f"Its set-up ({trial.setup or 'not recorded'}) is not known to be one of the study's present layouts."]
 
-    def _physical_video(self, trial: Trial) -> Path:
+    def _physical_video(self, trial: Trial) -> bytes:
         """The artifact keeps only the first few videos. The rest lie beside the records."""
         status = self._context.status
         stored = clip_path(status.fresh().folder, trial)
         video = self._plan.physical_records(status.node.task).finished(trial.weights).videos.get(trial.name, stored)
-        if not video.is_file():
-            raise InputError(f"{self._label}, {trial.name}: {_outcome(trial)}. It ran on a robot, and was not filmed.")
-        return video
+        return enlarged(video) if video.is_file() else b""
 
 
 def _outcome(trial: Trial) -> str:

@@ -101,6 +101,8 @@ def replay(
     out = out or project.internal / "replays" / asset / (trials.scan or "") / f"{chosen.name}.mp4"
     description, video = trials.replay(chosen)
     print(description)
+    if not video:
+        raise InputError("This trial was not filmed, so there is no video.")
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_bytes(video)
     print(f"Video: {out}")

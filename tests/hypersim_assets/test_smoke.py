@@ -163,6 +163,7 @@ def test_typed_trials_are_evaluated_and_outlive_a_retraining(project, call, tmp_
     call("run", evaluation)
     metrics = Plan(Project(project)).find(evaluation).fresh().manifest.metrics
     assert (metrics["source"], metrics["sr1"]) == ("physical", 0.5)
+    assert "succeeded on a retry" in call("replay", evaluation, "--trial", 2, code=1)
     write_study(project, policies={"act": {"seed": 1}}, stand_in={"enabled": False})
     assert "Sheet to fill in" in call("run", evaluation)
     call("gc", "--yes")
