@@ -10,7 +10,7 @@ import numpy as np
 from hypersim.calibration.confidence import outline_support
 from hypersim.calibration.refine import Estimate, Refiner
 from hypersim.calibration.residuals import LATENCY, SHIFT, TURN
-from hypersim.calibration.search import PoseSearch
+from hypersim.calibration.search import PoseSearch, angle_between
 from hypersim.calibration.shape import RobotShape
 from hypersim.calibration.shots import Shots
 from hypersim.errors import InputError
@@ -23,8 +23,13 @@ SIDES = (96, 192, 384, 768)
 """The sizes at which the images are matched in turn, as pixels along their longer side."""
 WIDE_BLUR, FINE_BLUR = 1.5, 0.7
 STEPS = 12
-POLISHED, FINALISTS = 8, 3
-FINALIST_IMAGES = 12
+POLISHED = 2
+"""Poses of each apparent size."""
+FINALISTS = 5
+FINALIST_IMAGES = 24
+DISTINCT_ANGLE = 0.1
+HAND_MARGIN = 0.03
+"""The model's hand is kept unless that lowers the confidence by more than this."""
 LATENCIES = np.arange(-0.2, 0.61, 0.05)
 LEAST_IMAGES = 3
 STILL = 0.005
@@ -90,24 +95,39 @@ def fit_camera(shape: RobotShape, scenes: Sequence[Shots], fit_latency: bool = F
     """
     _require_still_camera(shape, scenes)
     logger.info("Searching for the camera in %d images", sum(len(shots.images) for shots in scenes))
-    search = PoseSearch(shape, scenes)
-    poses = search.candidates(np.random.default_rng(seed))
-    if shape.camera_settings:
-        poses.append(invert(mount_of(shape.camera_settings, on_base=True)))
-    poses.sort(key=search.correlation, reverse=True)
-    starts = [_polished(search, pose, fit_latency) for pose in poses[:POLISHED]]
-    starts.sort(key=lambda start: _correlation(search, start), reverse=True)
-
-    rough = Refiner(shape, [shots.at_most(FINALIST_IMAGES) for shots in scenes], SIDES[0], fit_latency)
-    finalists = [rough.refine(start, WIDE_BLUR, STEPS) for start in starts[:FINALISTS]]
-    estimate = max(finalists, key=lambda each: each.agreement * _correlation(search, each))
-    estimate = _with_best_hand(search, estimate)
-
+    estimate = _best_finalist(shape, scenes, _starts(shape, scenes, fit_latency, seed), fit_latency)
     logger.info("Refining its pose")
     longer_side = max(scenes[0].camera.width, scenes[0].camera.height)
-    for side in sorted({min(side, longer_side) for side in SIDES}):
+    for side in sorted({min(side, longer_side) for side in SIDES[1:]}):
         estimate = Refiner(shape, scenes, side, fit_latency).refine(estimate, FINE_BLUR, STEPS)
     return CameraFit(estimate, outline_support(shape, scenes, estimate))
+
+
+def _starts(shape: RobotShape, scenes: Sequence[Shots], fit_latency: bool, seed: int) -> list[Estimate]:
+    """The distinct rough poses whose silhouettes best follow the foreground. The study's own pose competes too."""
+    search = PoseSearch(shape, scenes)
+    bands = search.candidates(np.random.default_rng(seed))
+    ranked = [sorted(poses, key=search.correlation, reverse=True) for poses in bands]
+    poses = [pose for poses in ranked for pose in poses[:POLISHED]]
+    if shape.camera_settings:
+        poses.append(invert(mount_of(shape.camera_settings, on_base=True)))
+    polished = [_polished(search, pose, fit_latency) for pose in poses]
+    starts: list[Estimate] = []
+    for start in sorted(polished, key=lambda each: _correlation(search, each), reverse=True):
+        if all(angle_between(start.camera_from_link, other.camera_from_link) > DISTINCT_ANGLE for other in starts):
+            starts.append(start)
+    return starts[:FINALISTS]
+
+
+def _best_finalist(shape: RobotShape, scenes: Sequence[Shots], starts: list[Estimate], fit_latency: bool) -> Estimate:
+    """Refines each start on a few small images, takes the one whose outline fits best, and settles its hand."""
+    few = [shots.at_most(FINALIST_IMAGES // len(scenes)) for shots in scenes]
+    rough, finer = (Refiner(shape, few, side, fit_latency) for side in SIDES[:2])
+    finalists = [finer.refine(rough.refine(start, WIDE_BLUR, STEPS), FINE_BLUR, STEPS // 3) for start in starts]
+    best = max(finalists, key=lambda each: outline_support(shape, few, each))
+    with_hand, without = (finer.refine(replace(best, with_hand=hand), FINE_BLUR, STEPS // 2) for hand in (True, False))
+    loss = outline_support(shape, few, without) - outline_support(shape, few, with_hand)
+    return without if loss > HAND_MARGIN else with_hand
 
 
 def _polished(search: PoseSearch, pose: np.ndarray, fit_latency: bool) -> Estimate:

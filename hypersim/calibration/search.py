@@ -1,6 +1,7 @@
 """Finds rough camera poses with no first guess, by laying points of the moving links over the foreground."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 
 import cv2
@@ -18,18 +19,20 @@ from hypersim.simd.cache import njit
 
 SIDE = 128
 IMAGES = 24
-POINTS = 48
-"""Of the robot's surface, in each image."""
+POINTS = 700
+"""Of the robot's surface, shared among the images."""
+SURFACE_SAMPLES = 5000
 LEAST_TRAVEL = 0.02
 """A face moves if its positions in the images have this standard deviation, in metres."""
-DRAWS = 400_000
-APPARENT_SIZES = (0.04, 1.0)
-"""The range of the moving points' spread in the image, as a share of the image's longer side."""
-ROUNDS = ((3.0, 2000, 60, 0.4), (1.5, 500, 150, 0.25), (0.7, 150, 250, 0.1))
+DRAWS = 120_000
+SIZE_BANDS = np.geomspace(0.04, 0.8, 7)
+"""The moving points' spread in the image, as a share of its longer side. Each band is searched by itself, because a
+robot that is too small fits into any patch of foreground, and would crowd the true size out."""
+ROUNDS = ((2.5, 800, 60, 0.4), (1.3, 200, 120, 0.25), (0.7, 60, 150, 0.1))
 """Each round's blur in pixels, the poses that enter it, its steps, and its largest step in radians."""
 SAME_ANGLE = 0.3
 """Poses within this many radians of each other are one candidate."""
-CANDIDATES = 40
+CANDIDATES = 12
 POLISH_DRAWINGS, POLISH_STRIDE = 200, 0.15
 
 
@@ -43,12 +46,18 @@ class PoseSearch:
         self._evidence = np.concatenate([foreground_evidence(shots) for shots in self._scenes])
         self._link_poses = functools.cache(self._link_poses_at)
 
-    def candidates(self, rng: np.random.Generator) -> list[np.ndarray]:
-        """Distinct poses at which the moving links lie over the foreground, the best first."""
+    def candidates(self, rng: np.random.Generator) -> list[list[np.ndarray]]:
+        """For each of the `SIZE_BANDS`, distinct poses at which the moving links lie over the foreground."""
         points = self._moving_points(rng)
+        spread = np.linalg.norm(points.std(axis=(0, 1)))
+        depths = spread * self._camera.fx / (SIZE_BANDS * max(self._camera.width, self._camera.height))
+        return [self._climbed(points, near, far, rng) for far, near in itertools.pairwise(depths)]
+
+    def _climbed(self, points: np.ndarray, near: float, far: float, rng: np.random.Generator) -> list[np.ndarray]:
+        """The best poses that random steps reach, with the points' centre no deeper than `far`."""
         centre = points.mean(axis=(0, 1))
         points = (points - centre).astype(np.float32)
-        rotations, positions = self._random_poses(points, rng)
+        rotations, positions = self._random_poses(points, near, far, rng)
         for blur, count, steps, stride in ROUNDS:
             evidence = np.stack([cv2.GaussianBlur(image, (0, 0), blur) for image in self._evidence])
             scores = self._scores(evidence, points, rotations, positions)
@@ -57,7 +66,7 @@ class PoseSearch:
             for _ in range(steps):
                 turned, shifted = _perturbed(rotations, positions, stride, rng)
                 tried = self._scores(evidence, points, turned, shifted)
-                better = tried > scores
+                better = (tried > scores) & (shifted[:, 2] <= far)
                 rotations[better], positions[better], scores[better] = turned[better], shifted[better], tried[better]
         poses = np.tile(np.eye(4), (len(scores), 1, 1))
         poses[:, :3, :3] = rotations
@@ -101,32 +110,31 @@ class PoseSearch:
         return [self._shape.link_poses(shots.positions_seen(latency)) for shots in self._scenes]
 
     def _moving_points(self, rng: np.random.Generator) -> np.ndarray:
-        """(images, POINTS, 3), spread evenly over the surface that moves."""
+        """(images, points, 3), spread evenly over the surface that moves."""
         shape = self._shape
         poses = np.concatenate(self._link_poses(0.0))
         sides = shape.triangles[:, 1:] - shape.triangles[:, :1]
         areas = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
-        faces = rng.choice(len(areas), 100 * POINTS, p=areas / areas.sum())
+        faces = rng.choice(len(areas), SURFACE_SAMPLES, p=areas / areas.sum())
         local = np.einsum("pc,pcx->px", rng.dirichlet(np.ones(3), len(faces)), shape.triangles[faces])
         carriers = poses[:, shape.links[faces]]
         points = np.einsum("npij,pj->npi", carriers[..., :3, :3], local) + carriers[..., :3, 3]
         moving = np.flatnonzero(np.linalg.norm(points.std(axis=0), axis=1) > LEAST_TRAVEL)
-        if len(moving) < POINTS:
+        if len(moving) < SURFACE_SAMPLES / 100:
             raise InputError("the arm has nearly the same pose in all the images. Move it widely between them.")
-        return np.stack([image_points[rng.choice(moving, POINTS, replace=False)] for image_points in points])
+        return np.stack([image_points[rng.choice(moving, POINTS // len(points))] for image_points in points])
 
-    def _random_poses(self, points: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Each has any rotation and distance, and puts one point on a foreground pixel of its image."""
-        camera = self._camera
+    def _random_poses(
+        self, points: np.ndarray, near: float, far: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each has any rotation and a depth in the range, and puts one point on a foreground pixel of its image."""
         weights = np.maximum(self._evidence, 0).ravel().astype(float) ** 2 + 1e-12
         chosen = rng.choice(len(weights), DRAWS, p=weights / weights.sum())
         images, rows, columns = np.unravel_index(chosen, self._evidence.shape)
-        spread = np.linalg.norm(points.std(axis=(0, 1)))
-        sizes = np.exp(rng.uniform(*np.log(APPARENT_SIZES), DRAWS)) * max(camera.width, camera.height)
-        targets = camera.rays()[rows, columns] * (spread * camera.fx / sizes)[:, None]
         rotations = Rotation.random(DRAWS, rng=rng)
-        anchors = points[images, rng.integers(POINTS, size=DRAWS)].astype(float)
-        return rotations.as_matrix(), targets - rotations.apply(anchors)
+        offsets = rotations.apply(points[images, rng.integers(points.shape[1], size=DRAWS)].astype(float))
+        depths = rng.uniform(near, far, (DRAWS, 1)) + offsets[:, 2:]
+        return rotations.as_matrix(), self._camera.rays()[rows, columns] * depths - offsets
 
     def _scores(
         self, evidence: np.ndarray, points: np.ndarray, rotations: np.ndarray, positions: np.ndarray
