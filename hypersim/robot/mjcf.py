@@ -32,7 +32,7 @@ def read_mjcf(path: Path) -> Urdf:
     mesh_files = [path.parent / spec.meshdir / mesh.file if mesh.file else None for mesh in spec.meshes]
     links = {ROOT: _EMPTY_LINK}
     joints: dict[str, UrdfJoint] = {}
-    for body in np.flatnonzero(model.body_rootid == robot):
+    for body in np.flatnonzero(model.body_rootid == robot).tolist():
         joints |= _joints_above(model, body)
         links[_body_name(model, body)] = _link(model, body, mesh_files)
     links |= {joint.child: _EMPTY_LINK for joint in joints.values() if joint.child not in links}
@@ -63,7 +63,7 @@ def _joints_above(model: mujoco.MjModel, body: int) -> dict[str, UrdfJoint]:
     parent = _body_name(model, model.body_parentid[body])
     parent_from_body = _pose(model.body_pos[body], model.body_quat[body])
     joints = {}
-    for joint in np.flatnonzero(model.jnt_bodyid == body):
+    for joint in np.flatnonzero(model.jnt_bodyid == body).tolist():
         slides = model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_SLIDE
         if not slides and model.jnt_type[joint] != mujoco.mjtJoint.mjJNT_HINGE:
             continue
@@ -110,7 +110,7 @@ def _effort(model: mujoco.MjModel, joint: int) -> float:
 
 def _link(model: mujoco.MjModel, body: int, mesh_files: list[Path | None]) -> UrdfLink:
     visuals, collisions = [], []
-    for geom in np.flatnonzero(model.geom_bodyid == body):
+    for geom in np.flatnonzero(model.geom_bodyid == body).tolist():
         shape = _shape(model, geom, mesh_files)
         if model.geom_group[geom] < HIDDEN_GROUP:
             visuals.append(shape)
@@ -148,7 +148,7 @@ def _with_couplings(model: mujoco.MjModel, joints: dict[str, UrdfJoint]) -> dict
     numbers = {_joint_name(model, joint): joint for joint in range(model.njnt)}
     numbers = {name: joint for name, joint in numbers.items() if name in joints}
     coupled = dict(joints)
-    for actuator in np.flatnonzero(model.actuator_ctrllimited):
+    for actuator in np.flatnonzero(model.actuator_ctrllimited).tolist():
         settled = np.array([_settled(model, actuator, control) for control in model.actuator_ctrlrange[actuator]])
         driven, passive = {}, {}
         for name, joint in numbers.items():

@@ -37,7 +37,7 @@ class BoardDetector:
         grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
         quads, ids, _ = self._markers.detectMarkers(grey)
         self.most_markers = max(self.most_markers, len(quads))
-        found = [(np.zeros((0, 3)), np.zeros((0, 2)))] * len(self.patterns)
+        found: list[tuple[np.ndarray, np.ndarray]] = [(np.zeros((0, 3)), np.zeros((0, 2)))] * len(self.patterns)
         for index, detector in enumerate(self.patterns if len(quads) else ()):
             pixels, corners, _, _ = detector.detectBoard(grey, markerCorners=quads, markerIds=ids)
             if corners is not None and len(corners) >= _FEWEST_CORNERS:

@@ -123,7 +123,8 @@ class Hand:
         else:
             palm = self._cloud(self._palm, self._poses(self._rest)) @ self._axes
             middle = palm[pad_of(palm), 1].mean() if len(palm) else 0.0
-        left, right = [], []
+        left: list[str] = []
+        right: list[str] = []
         for root, offset in offsets.items():
             side = left if offset > middle else right
             side.extend(self._urdf.links_below(root))
