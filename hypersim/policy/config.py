@@ -16,9 +16,9 @@ class AugmentationSettings(Settings):
 
     shift: int = Field(2, ge=0, le=64)
     """How many pixels are cropped from each side. In training the crop moves by up to as many."""
-    brightness: float = Field(0.2, ge=0, lt=1)
+    brightness: float = Field(0.4, ge=0, lt=1)
     """The largest relative change of exposure."""
-    tint: float = Field(0.06, ge=0, lt=1)
+    tint: float = Field(0.2, ge=0, lt=1)
     """The largest relative change of each colour channel."""
     offset: float = Field(0.05, ge=0, lt=1)
     """The largest change of black level, as a share of white."""
@@ -208,7 +208,7 @@ FULL_ACT = PolicySettings(
         dropout=0.1,
         learning_rate=1e-4,
         weight_decay=1e-4,
-        augmentation=AugmentationSettings(shift=8),
+        augmentation=AugmentationSettings(shift=8, brightness=0.2, tint=0.06),
     ),
 )
 """ACT at its original size."""

@@ -154,18 +154,18 @@ class AdversarySettings(Settings):
 class RandomisationSettings(Settings):
     """What is drawn anew for each layout, alike in all three datasets. Zero turns a variation off."""
 
-    lighting: Share = 0.35
+    lighting: Share = 0.6
     """How far the light's direction, strength and colour stray."""
     color: Share = 0.08
     """How far each channel of an object's colour strays. The table's and floor's stray twice as far."""
-    recolor: Share = 0
+    recolor: Share = 0.8
     """The share of episodes in which fixtures and clutter take any colour that is not near a target's. What the task
     is about keeps its colour, unless it is a fixed container that the task does not tell apart by colour."""
     textures: Share = 0.5
     """The share of episodes in which the table and the floor have a random texture."""
-    camera_position: float = Field(0.004, ge=0, le=0.1)
+    camera_position: float = Field(0.008, ge=0, le=0.1)
     """The standard deviation of a camera's position on each axis."""
-    camera_angle: float = Field(0.012, ge=0, le=0.3)
+    camera_angle: float = Field(0.028, ge=0, le=0.3)
     """The standard deviation of a camera's turn about each axis."""
     sensor: Share = 0
     """How bad the cameras may be. At 1, an episode may keep only 0.4 of its saturation, and have motion blur over 3% of
