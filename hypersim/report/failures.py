@@ -51,7 +51,7 @@ class FailureStudy:
             return []
         x, y = (starts.min(axis=0) + starts.max(axis=0)) / 2
         side = np.ptp(starts, axis=0).max() + 2 * MAP_MARGIN
-        extent = f"The square is {100 * side:.0f} cm wide, around x {100 * x:.0f} cm and y {100 * y:.0f} cm."
+        extent = f"The square is {100 * side:.0f} cm wide, around x {100 * x:z.0f} cm and y {100 * y:z.0f} cm."
         tops, lefts = (50 - 100 * (starts - (x, y)) / side).round(1).T.tolist()
         dots = list(zip(lefts, tops, trials, strict=True))
         conditions = dict.fromkeys(map(_condition, self.failed))
