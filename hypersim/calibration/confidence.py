@@ -24,9 +24,12 @@ MOST_COVERED = 0.7
 """A place that the robot covers in a larger share of the images is left out: it may be hidden, as under a table."""
 
 
-def outline_support(shape: RobotShape, scenes: Sequence[Shots], estimate: Estimate) -> float:
-    """The share of the model's moving outline at which the image's strongest nearby edge lies on it and along it."""
-    supported = []
+def outline_support(shape: RobotShape, scenes: Sequence[Shots], estimate: Estimate, only_hand: bool = False) -> float:
+    """The share of the model's moving outline at which the image's strongest nearby edge lies on it and along it.
+
+    With `only_hand`, it is the share of that part of the outline which the hand adds.
+    """
+    supported: list[np.ndarray] = []
     for shots in (each.shrunk(SIDE) for each in scenes):
         size = (shots.camera.width, shots.camera.height)
         fine = shots.camera.resized(SAMPLES * size[0], SAMPLES * size[1])
@@ -35,8 +38,11 @@ def outline_support(shape: RobotShape, scenes: Sequence[Shots], estimate: Estima
         coverages = np.stack(
             [cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) for mask in masks]
         )
-        changes = (coverages > 0).mean(axis=0) <= MOST_COVERED
-        supported += [_supported(*pair, changes) for pair in zip(shots.images, coverages, strict=True)]
+        wanted = np.broadcast_to((coverages > 0).mean(axis=0) <= MOST_COVERED, coverages.shape)
+        if only_hand:
+            arms = silhouettes(shape, shape.faces(with_hand=False), links, shots.camera).astype(np.uint8)
+            wanted = wanted & np.stack([cv2.dilate(arm, np.ones((3, 3), np.uint8)) == 0 for arm in arms])
+        supported += map(_supported, shots.images, coverages, wanted)
     outline = np.concatenate(supported)
     return float(outline.mean()) if len(outline) else 0.0
 

@@ -28,8 +28,8 @@ POLISHED = 2
 FINALISTS = 5
 FINALIST_IMAGES = 24
 DISTINCT_ANGLE = 0.1
-HAND_MARGIN = 0.03
-"""The model's hand is kept unless that lowers the confidence by more than this."""
+LEAST_HAND_SUPPORT = 0.35
+"""The model's hand is kept if this share of its own outline lies on edges."""
 LATENCIES = np.arange(-0.2, 0.61, 0.05)
 LEAST_IMAGES = 3
 STILL = 0.005
@@ -125,9 +125,10 @@ def _best_finalist(shape: RobotShape, scenes: Sequence[Shots], starts: list[Esti
     rough, finer = (Refiner(shape, few, side, fit_latency) for side in SIDES[:2])
     finalists = [finer.refine(rough.refine(start, WIDE_BLUR, STEPS), FINE_BLUR, STEPS // 3) for start in starts]
     best = max(finalists, key=lambda each: outline_support(shape, few, each))
-    with_hand, without = (finer.refine(replace(best, with_hand=hand), FINE_BLUR, STEPS // 2) for hand in (True, False))
-    loss = outline_support(shape, few, without) - outline_support(shape, few, with_hand)
-    return without if loss > HAND_MARGIN else with_hand
+    best = finer.refine(replace(best, with_hand=True), FINE_BLUR, STEPS // 2)
+    if outline_support(shape, few, best, only_hand=True) >= LEAST_HAND_SUPPORT:
+        return best
+    return rough.refine(replace(best, with_hand=False), FINE_BLUR, STEPS)
 
 
 def _polished(search: PoseSearch, pose: np.ndarray, fit_latency: bool) -> Estimate:

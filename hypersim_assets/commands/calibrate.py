@@ -72,7 +72,7 @@ def _print_findings(result: Calibration, camera: str) -> None:
         f"and {math.degrees(fit.angle_error):.2f}°."
     )
     if not fit.estimate.with_hand:
-        print("The images fit better without the model's hand, so it was left out.")
+        print("The images do not show the model's hand, so it was left out.")
     if result.image_latency is not None:
         print(f"The images are {1000 * result.image_latency:.0f} ms older than the joint positions.")
     if result.timing is not None:

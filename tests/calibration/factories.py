@@ -15,7 +15,7 @@ from hypersim.standin.tracer import Tracer
 ROOM_FROM_BASE = rigid(position=(0, 0, 0.7))
 
 
-def write_photographs(folder, robot, rng, count=8, width=320, depth=False, fingers=True):
+def write_photographs(folder, robot, rng, count=8, width=320, depth=False):
     """Writes a folder of photographs from a random place around the robot, and returns `base_from_camera`."""
     reach = np.linalg.norm(robot.tool_poses(robot.home)[0, :3, 3])
     heading = rng.uniform(-np.pi, np.pi)
@@ -23,8 +23,7 @@ def write_photographs(folder, robot, rng, count=8, width=320, depth=False, finge
     target = reach * rng.normal((0.2, 0, 0.6), 0.1)
     base_from_camera = look_at(eye, target, rng.normal((0, 0, 1), 0.3))
     camera = Camera.from_fov(width, width * 3 // 4, np.radians(70))
-    shown = len(robot.meshes) if fingers else len(robot.groups.joints) + 1
-    tracer = Tracer(example_room(), robot.meshes[:shown])
+    tracer = Tracer(example_room(), robot.meshes)
     (folder / "images").mkdir(parents=True)
     (folder / "depth").mkdir()
     rows = [",".join(["image", *robot.groups.joint_names])]
@@ -32,7 +31,7 @@ def write_photographs(folder, robot, rng, count=8, width=320, depth=False, finge
         state = robot.home
         joints = state[robot.groups.joints] + rng.uniform(-0.8, 0.8, len(robot.lower))
         state[robot.groups.joints] = joints = np.clip(joints, robot.lower, robot.upper)
-        poses = ROOM_FROM_BASE @ robot.link_poses(state)[:shown]
+        poses = ROOM_FROM_BASE @ robot.link_poses(state)
         traced = tracer.trace(View(camera, ROOM_FROM_BASE @ base_from_camera), poses)
         color = ROBOT.develop(traced.light, ROBOT.wanted_gain(traced.light) * rng.uniform(0.85, 1.15), rng)
         Image.fromarray(color).save(folder / "images" / f"{index}.jpg", quality=90)

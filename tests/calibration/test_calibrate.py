@@ -65,10 +65,11 @@ def test_a_file_that_is_no_pose_is_not_replaced(photographs, tmp_path):
 
 
 @pytest.mark.integration
-def test_a_recording_of_the_stand_in_gives_its_camera_and_delay(tmp_path):
+def test_a_recording_of_the_stand_in_gives_its_camera_and_delay(tmp_path, capsys):
     cell, settings = make_cell(), StandInSettings(seed=5, latency=0.18)
     record_demonstrations(cell, make_layouts(cell, 4), None, settings, 2, tmp_path / "recording")
     assert run(tmp_path, "r1", tmp_path / "recording", "--camera", "head", "--apply") == 0
+    assert "hand" not in capsys.readouterr().out.replace("hand_eye", "")
     study = Project(tmp_path).study
     stated, found = (robot.cameras["head"].link_from_camera for robot in (cell.robot, load_robot(study.robot)))
     millimetres, degrees = pose_error(invert(stated) @ found, RoomRenderer(np.eye(4), settings).calibration_error(0))
