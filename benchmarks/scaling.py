@@ -163,7 +163,8 @@ def overhead(bench: Bench) -> Iterator[Row]:
     def share() -> Figure:
         preset = "cpu" if bench.scale >= 1 else "smoke"
         project = _fresh(bench, preset=preset)
-        usage = project.command("run")
+        # With workers, stages overlap, and their seconds add up to more than the run's.
+        usage = project.command("run", "--workers", "0")
         stages = _seconds_in_stages(project.store.artifacts())
         note = f"The `{preset}` demo took {usage.wall:.0f} s and {usage.peak / 1e9:.1f} GB; its stages {stages:.0f} s."
         return Figure([100 * (1 - stages / usage.wall)], note=note)

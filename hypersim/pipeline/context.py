@@ -71,8 +71,9 @@ class StageContext:
         if "gaussians" in self.status.parents and "workcell" in self.status.parents:
             from hypersim.scene.workcell import load_room
 
-            # Workers may be on other machines, so each finds its own GPU or does without.
-            device = "cpu" if self.device == "cpu" else "auto"
+            # A GPU has not been shown to draw backgrounds faster, so it is used only when the study names one.
+            # Workers may be on other machines, so each then finds its own GPU or does without.
+            device = "auto" if self.device.startswith("cuda") else "cpu"
             room = load_room(self.input("gaussians"), self.input("workcell"), device)
         return TaskSetup(
             robot=self.robot(),
