@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from hypersim.calibration.drawing import silhouettes
-from hypersim.calibration.refine import Estimate
+from hypersim.calibration.refine import PoseEstimate
 from hypersim.calibration.shape import RobotShape
 from hypersim.calibration.shots import Shots
 
@@ -24,7 +24,9 @@ MOST_COVERED = 0.7
 """A place that the robot covers in a larger share of the images is left out: it may be hidden, as under a table."""
 
 
-def outline_support(shape: RobotShape, scenes: Sequence[Shots], estimate: Estimate, only_hand: bool = False) -> float:
+def outline_support(
+    shape: RobotShape, scenes: Sequence[Shots], estimate: PoseEstimate, only_hand: bool = False
+) -> float:
     """The share of the model's moving outline at which the image's strongest nearby edge lies on it and along it.
 
     With `only_hand`, it is the share of that part of the outline which the hand adds.

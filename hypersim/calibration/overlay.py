@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from hypersim.calibration.drawing import silhouettes
-from hypersim.calibration.refine import Estimate
+from hypersim.calibration.refine import PoseEstimate
 from hypersim.calibration.shape import RobotShape
 from hypersim.calibration.shots import Shots
 from hypersim.render.sheet import contact_sheet
@@ -16,7 +16,7 @@ WIDTH = 640
 OUTLINE = (0, 255, 0)
 
 
-def draw_overlay(shape: RobotShape, scenes: Sequence[Shots], estimate: Estimate) -> np.ndarray:
+def draw_overlay(shape: RobotShape, scenes: Sequence[Shots], estimate: PoseEstimate) -> np.ndarray:
     """An RGB sheet of some of the images, each with the outline of the robot's model."""
     pictures = []
     for shots in (each.at_most(IMAGES // len(scenes)) for each in scenes):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hypersim.calibration.confidence import outline_support
-from hypersim.calibration.refine import Estimate, Refiner
+from hypersim.calibration.refine import PoseEstimate, Refiner
 from hypersim.calibration.residuals import LATENCY, SHIFT, TURN
 from hypersim.calibration.search import PoseSearch, angle_between
 from hypersim.calibration.shape import RobotShape
@@ -42,7 +42,7 @@ MOST_POSITION_ERROR, MOST_ANGLE_ERROR = 0.02, math.radians(1)
 class CameraFit:
     """The best pose that was found, which may not be good enough: see `weakness`."""
 
-    estimate: Estimate
+    estimate: PoseEstimate
     confidence: float
     """From 0 to 1: the share of the model's outline that lies on an edge in the images."""
 
@@ -103,7 +103,7 @@ def fit_camera(shape: RobotShape, scenes: Sequence[Shots], fit_latency: bool = F
     return CameraFit(estimate, outline_support(shape, scenes, estimate))
 
 
-def _starts(shape: RobotShape, scenes: Sequence[Shots], fit_latency: bool, seed: int) -> list[Estimate]:
+def _starts(shape: RobotShape, scenes: Sequence[Shots], fit_latency: bool, seed: int) -> list[PoseEstimate]:
     """The distinct rough poses whose silhouettes best follow the foreground. The study's own pose competes too."""
     search = PoseSearch(shape, scenes)
     bands = search.candidates(np.random.default_rng(seed))
@@ -112,14 +112,16 @@ def _starts(shape: RobotShape, scenes: Sequence[Shots], fit_latency: bool, seed:
     if shape.camera_settings:
         poses.append(invert(mount_of(shape.camera_settings, on_base=True)))
     polished = [_polished(search, pose, fit_latency) for pose in poses]
-    starts: list[Estimate] = []
+    starts: list[PoseEstimate] = []
     for start in sorted(polished, key=lambda each: _correlation(search, each), reverse=True):
         if all(angle_between(start.camera_from_link, other.camera_from_link) > DISTINCT_ANGLE for other in starts):
             starts.append(start)
     return starts[:FINALISTS]
 
 
-def _best_finalist(shape: RobotShape, scenes: Sequence[Shots], starts: list[Estimate], fit_latency: bool) -> Estimate:
+def _best_finalist(
+    shape: RobotShape, scenes: Sequence[Shots], starts: list[PoseEstimate], fit_latency: bool
+) -> PoseEstimate:
     """Refines each start on a few small images, takes the one whose outline fits best, and settles its hand."""
     few = [shots.at_most(FINALIST_IMAGES // len(scenes)) for shots in scenes]
     rough, finer = (Refiner(shape, few, side, fit_latency) for side in SIDES[:2])
@@ -131,19 +133,19 @@ def _best_finalist(shape: RobotShape, scenes: Sequence[Shots], starts: list[Esti
     return rough.refine(replace(best, with_hand=False), FINE_BLUR, STEPS)
 
 
-def _polished(search: PoseSearch, pose: np.ndarray, fit_latency: bool) -> Estimate:
+def _polished(search: PoseSearch, pose: np.ndarray, fit_latency: bool) -> PoseEstimate:
     latency = float(max(LATENCIES, key=lambda each: search.correlation(pose, True, each))) if fit_latency else 0.0
-    start = _with_best_hand(search, Estimate(pose, latency=latency))
+    start = _with_best_hand(search, PoseEstimate(pose, latency=latency))
     return _with_best_hand(search, replace(start, camera_from_link=search.polished(pose, start.with_hand, latency)))
 
 
-def _with_best_hand(search: PoseSearch, estimate: Estimate) -> Estimate:
+def _with_best_hand(search: PoseSearch, estimate: PoseEstimate) -> PoseEstimate:
     """Chooses whether to draw the model's hand, which the photographed arm may lack."""
     options = (replace(estimate, with_hand=with_hand) for with_hand in (True, False))
     return max(options, key=lambda option: _correlation(search, option))
 
 
-def _correlation(search: PoseSearch, estimate: Estimate) -> float:
+def _correlation(search: PoseSearch, estimate: PoseEstimate) -> float:
     return search.correlation(estimate.camera_from_link, estimate.with_hand, estimate.latency)
 
 

@@ -28,7 +28,7 @@ _NARROW_VIEW = Camera.from_fov(16, 16, 0.01)
 
 
 @dataclass(frozen=True, eq=False)
-class Recording:
+class CalibrationRecording:
     """What calibration uses of a recording."""
 
     scenes: list[Shots]
@@ -36,7 +36,9 @@ class Recording:
     """The episodes that have recorded joint commands."""
 
 
-def read_recording(path: Path, camera: str, robot: RobotModel, shape: RobotShape, settings: DemoSettings) -> Recording:
+def read_recording(
+    path: Path, camera: str, robot: RobotModel, shape: RobotShape, settings: DemoSettings
+) -> CalibrationRecording:
     """Reads a LeRobot dataset, a ROS bag or a folder of them, with the study's mapping but not its exclusions."""
     (recording,) = find_recordings([path], settings.model_copy(update={"exclude": ()}))
     episodes = [recording.episodes[index] for index in evenly(len(recording.episodes), TIMED_EPISODES)]
@@ -56,7 +58,7 @@ def read_recording(path: Path, camera: str, robot: RobotModel, shape: RobotShape
             commanded.append(mapped.motion)
     if len({shots.camera for shots in scenes}) > 1:
         raise InputError(f"the episodes in {path} were recorded through different lenses; calibrate from one set")
-    return Recording(scenes, commanded)
+    return CalibrationRecording(scenes, commanded)
 
 
 def _with_new_camera(robot: RobotModel, name: str, episode: RawEpisode, settings: DemoSettings) -> RobotModel:

@@ -40,7 +40,7 @@ DAMPING = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class PoseEstimate:
     """A camera's pose, and what is fitted along with it."""
 
     camera_from_link: np.ndarray
@@ -77,7 +77,7 @@ class Refiner:
             for shots in self._scenes
         ]
 
-    def refine(self, estimate: Estimate, blur: float, steps: int) -> Estimate:
+    def refine(self, estimate: PoseEstimate, blur: float, steps: int) -> PoseEstimate:
         """Takes up to `steps` steps. A wider `blur`, in pixels, pulls from farther away and is less exact."""
         for step in range(steps):
             if step % BACKGROUND_EVERY == 0:
@@ -88,7 +88,7 @@ class Refiner:
                 edges += scene_edges
                 depths += scene_depths
             if sum(len(each.errors) > UNKNOWNS for each in edges) < 2:
-                return Estimate(estimate.camera_from_link)
+                return PoseEstimate(estimate.camera_from_link)
             hessians, gradients = _normal_equations(edges, LEAST_EDGE_NOISE)
             if any(len(each.errors) for each in depths):
                 depth_hessians, depth_gradients = _normal_equations(depths, LEAST_DEPTH_NOISE)
@@ -102,16 +102,16 @@ class Refiner:
                 break
         return estimate
 
-    def _links(self, estimate: Estimate, shots: Shots, later: float = 0.0) -> np.ndarray:
+    def _links(self, estimate: PoseEstimate, shots: Shots, later: float = 0.0) -> np.ndarray:
         return estimate.camera_from_link @ self._shape.link_poses(shots.positions_seen(estimate.latency - later))
 
-    def _backgrounds(self, estimate: Estimate, margin: int) -> list[np.ndarray]:
+    def _backgrounds(self, estimate: PoseEstimate, margin: int) -> list[np.ndarray]:
         faces = self._shape.faces(estimate.with_hand)
         covered = [silhouettes(self._shape, faces, self._links(estimate, each), self._camera) for each in self._scenes]
         return [background_of(greys, masks, margin) for greys, masks in zip(self._greys, covered, strict=True)]
 
     def _residuals(
-        self, estimate: Estimate, shots: Shots, greys: np.ndarray, background: np.ndarray, blur: float
+        self, estimate: PoseEstimate, shots: Shots, greys: np.ndarray, background: np.ndarray, blur: float
     ) -> tuple[list[Residuals], list[Residuals]]:
         """The residuals of edges and of depth, for each of a scene's images that shows the robot."""
         shape, camera = self._shape, self._camera
@@ -155,7 +155,7 @@ def _solve(hessians: np.ndarray, gradients: np.ndarray) -> tuple[np.ndarray, np.
     return np.linalg.solve(hessian, gradient), covariance
 
 
-def _stepped(estimate: Estimate, change: np.ndarray) -> Estimate:
+def _stepped(estimate: PoseEstimate, change: np.ndarray) -> PoseEstimate:
     motion = rigid(Rotation.from_rotvec(change[TURN]).as_matrix(), change[SHIFT])
     return replace(
         estimate,

@@ -28,7 +28,7 @@ LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 @dataclasses.dataclass(frozen=True)
-class Inputs:
+class HyperSimInputs:
     """From a request of HyperSim's client, or a repacked frame of the export, to what pi0 takes."""
 
     cameras: dict[str, str]
@@ -49,7 +49,7 @@ class Inputs:
 
 
 @dataclasses.dataclass(frozen=True)
-class Outputs:
+class HyperSimOutputs:
     """Takes pi0's padding off its actions."""
 
     action_size: int
@@ -84,8 +84,8 @@ def train_config(lora: bool = False) -> Any:
     as_requested |= {"observation/state": "observation.state", "actions": "action", "prompt": "prompt"}
     is_joint = tuple(settings["is_joint"])
     data_transforms = transforms.Group(
-        inputs=[Inputs(settings["cameras"]), transforms.DeltaActions(is_joint)],
-        outputs=[transforms.AbsoluteActions(is_joint), Outputs(len(is_joint))],
+        inputs=[HyperSimInputs(settings["cameras"]), transforms.DeltaActions(is_joint)],
+        outputs=[transforms.AbsoluteActions(is_joint), HyperSimOutputs(len(is_joint))],
     )
     data = config.SimpleDataConfig(
         repo_id=str(HERE.parent),  # LeRobot takes an absolute path as it is.

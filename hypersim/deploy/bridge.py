@@ -311,7 +311,7 @@ class Interpolator:
         return [origin + share * (target - origin) for origin, target in zip(self._origin, self._target)]
 
 
-class Session:
+class BridgeSession:
     """Serves one HyperSim. The first joints of its set-up are those of a command, and the rest are only read."""
 
     def __init__(self, node: Ros1Node | Ros2Node, setup: dict[str, Any]) -> None:
@@ -442,7 +442,7 @@ class Bridge:
         self._key = key
         self._connections = threading.BoundedSemaphore(MAX_CONNECTIONS)
         self._in_use = threading.Lock()
-        self._session: Session | None = None
+        self._session: BridgeSession | None = None
 
     def serve_forever(self, listener: socket.socket) -> None:
         try:
@@ -486,7 +486,7 @@ class Bridge:
             )
         node = self._node_type()
         try:
-            self._session = Session(node, setup)
+            self._session = BridgeSession(node, setup)
             print("HyperSim has connected.", flush=True)
             send(connection, {})
             # A HyperSim whose machine has vanished never closes its connection.

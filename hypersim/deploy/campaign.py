@@ -14,7 +14,7 @@ from hypersim.deploy.dry_run import dry_run as try_without_motion
 from hypersim.deploy.robot import Robot
 from hypersim.deploy.safety import SafeArm
 from hypersim.deploy.schedule import blind_order
-from hypersim.deploy.session import Progress, Session
+from hypersim.deploy.session import Session, SessionProgress
 from hypersim.deploy.setups import SETUPS, rules, write_booklet
 from hypersim.deploy.surroundings import UNGUARDED, Surroundings
 from hypersim.deploy.terminal import Console, Terminal
@@ -42,7 +42,7 @@ def run_campaign(
     robot: Robot | None = None,
     console: Console | None = None,
     scan: np.ndarray | None = None,
-) -> Progress:
+) -> SessionProgress:
     """Runs the trials that `folder` has no record of yet, and records each as it ends.
 
     Args:
@@ -96,7 +96,7 @@ def run_campaign(
         try_without_motion(arm, cell, surroundings, first_layout, policies, folder / SETUPS, say)
         if not is_guarded:
             raise InputError(f"The dry run passed, but a session would be refused. {UNGUARDED}")
-        return Progress(0, len(trials) * len(policies))
+        return SessionProgress(0, len(trials) * len(policies))
 
 
 def _load_policies(

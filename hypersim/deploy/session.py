@@ -31,7 +31,7 @@ SIMULATED_TIMEOUT = 600.0
 
 
 @dataclass(frozen=True)
-class Progress:
+class SessionProgress:
     """How many runs a session recorded, and how many are left."""
 
     recorded: int
@@ -60,7 +60,7 @@ class Session:
 
     def run(
         self, runs: Sequence[Run], first_layout: Layout, attempt_seconds: float, source: Source, folder: Path
-    ) -> Progress:
+    ) -> SessionProgress:
         """Runs trials until none is left or the operator quits. A fault of the equipment ends it with an error."""
         if self._arm.slowdown > 1:
             self._console.say(f"The arm moves at 1/{self._arm.slowdown} speed.")
@@ -86,7 +86,7 @@ class Session:
         left = len(runs) - recorded
         advice = f"Run the same command for the {left} left." if left else "None is left."
         self._console.say(f"\nRecorded {recorded} runs. {advice}")
-        return Progress(recorded, left)
+        return SessionProgress(recorded, left)
 
     def close(self) -> None:
         try:

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from hypersim.errors import InputError
 from hypersim.evaluation.records import Score, Source, Trial, TrialFailure, condition_name, short_weights
-from hypersim.evaluation.spreadsheets import Table, read_tables
+from hypersim.evaluation.spreadsheets import Spreadsheet, read_tables
 from hypersim.store.files import write_atomically
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ def read_sheet(path: Path, must_hold_trials: bool = True) -> Sheet:
     beside a table of trials.
     """
     rows: list[SheetRow] = []
-    incomplete: list[Table] = []
+    incomplete: list[Spreadsheet] = []
     tables = read_tables(path, _count_required)
     for table in tables:
         if _count_required(table.header) == len(REQUIRED):
@@ -115,14 +115,14 @@ def _count_required(header: Sequence[str]) -> int:
     return len(set(_columns(header)) & set(REQUIRED))
 
 
-def _missing_columns(table: Table) -> str:
+def _missing_columns(table: Spreadsheet) -> str:
     missing = [name for name in REQUIRED if name not in _columns(table.header)]
     if len(missing) == len(REQUIRED):
         return f"{table.name} has no header naming {', '.join(REQUIRED)}. Is it a sheet of trials?"
     return f"{table.name}, line {table.header_line}: the header has no column {', '.join(missing)}."
 
 
-def _parse_table(table: Table, path: Path) -> list[SheetRow]:
+def _parse_table(table: Spreadsheet, path: Path) -> list[SheetRow]:
     columns = _columns(table.header)
     if twice := [name for name in COLUMNS if columns.count(name) > 1]:
         raise InputError(f"{table.name}, line {table.header_line}: the header has two columns for {twice[0]}")

@@ -28,7 +28,7 @@ HeaderScore = Callable[[Sequence[str]], int]
 
 
 @dataclass(frozen=True)
-class Table:
+class Spreadsheet:
     """The rows of a CSV file, or of one worksheet, from the row that looks most like its header."""
 
     name: str
@@ -39,7 +39,7 @@ class Table:
     """Each later row's line number, counted from 1, and cells. They can be read only once."""
 
 
-def read_tables(path: Path, score: HeaderScore) -> list[Table]:
+def read_tables(path: Path, score: HeaderScore) -> list[Spreadsheet]:
     """Reads a CSV file's one table, or a table for each worksheet of a workbook. Empty ones are left out."""
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -53,7 +53,7 @@ def read_tables(path: Path, score: HeaderScore) -> list[Table]:
     return list(read(path, data, score))
 
 
-def _csv_tables(path: Path, data: bytes, score: HeaderScore) -> Iterator[Table]:
+def _csv_tables(path: Path, data: bytes, score: HeaderScore) -> Iterator[Spreadsheet]:
     from bs4.dammit import UnicodeDammit
 
     text = UnicodeDammit(data, user_encodings=ENCODINGS).unicode_markup or ""
@@ -67,7 +67,7 @@ def _csv_tables(path: Path, data: bytes, score: HeaderScore) -> Iterator[Table]:
         for (number, line), separator in itertools.product(enumerate(lines[:MAX_TITLE_LINES], 1), SEPARATORS)
     ]
     header_line, separator, header = max(candidates, key=lambda candidate: score(candidate[2]))
-    yield Table(str(path), header_line, header, _csv_rows(path, lines, header_line, separator))
+    yield Spreadsheet(str(path), header_line, header, _csv_rows(path, lines, header_line, separator))
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -84,7 +84,7 @@ def _csv_rows(path: Path, lines: list[str], header_line: int, separator: str) ->
         raise InputError(f"{path}, line {line}: {error}. Is a quotation mark left open?") from error
 
 
-def _workbook_tables(path: Path, data: bytes, score: HeaderScore) -> Iterator[Table]:
+def _workbook_tables(path: Path, data: bytes, score: HeaderScore) -> Iterator[Spreadsheet]:
     try:
         worksheets = _worksheets(data)
     except (zipfile.BadZipFile, zlib.error, SyntaxError, LookupError, OSError, TypeError, ValueError) as error:
@@ -95,7 +95,7 @@ def _workbook_tables(path: Path, data: bytes, score: HeaderScore) -> Iterator[Ta
             header_line, header = rows[index]
             # Unlike a CSV's, a worksheet's cells beyond the header cannot have slipped there.
             body = [(line, cells[: len(header)]) for line, cells in rows[index + 1 :]]
-            yield Table(f"{path}, sheet {title!r}", header_line, header, body)
+            yield Spreadsheet(f"{path}, sheet {title!r}", header_line, header, body)
 
 
 def _worksheets(data: bytes) -> dict[str, list[tuple[int, list[str]]]]:

@@ -22,7 +22,7 @@ REFERENCE_PIXELS = 2 * 96 * 72
 
 
 @dataclass(frozen=True)
-class Rate:
+class EpisodeCost:
     """A cost of one episode, with a part that grows with the pixels of a frame."""
 
     fixed: float
@@ -32,10 +32,10 @@ class Rate:
         return self.fixed + self.per_pixel * pixels
 
 
-EPISODE_SECONDS = Rate(0.09, 0.4e-6)
-SCANNED_EPISODE_SECONDS = Rate(0.09, 8e-6)
-STAND_IN_EPISODE_SECONDS = Rate(0.1, 15e-6)
-EPISODE_BYTES = Rate(20_000, 3.0)
+EPISODE_SECONDS = EpisodeCost(0.09, 0.4e-6)
+SCANNED_EPISODE_SECONDS = EpisodeCost(0.09, 8e-6)
+STAND_IN_EPISODE_SECONDS = EpisodeCost(0.1, 15e-6)
+EPISODE_BYTES = EpisodeCost(20_000, 3.0)
 EPISODES_PER_TRIAL = 5
 """A layout is tried static and perturbed, with a policy in the loop and up to three attempts."""
 LAYOUT_SECONDS, LAYOUT_BYTES = 0.02, 600
@@ -117,7 +117,7 @@ def _episodes(status: Status) -> int:
     return status.settings.get("demonstrations") or status.settings.get("dataset", {}).get("episodes", 0)
 
 
-def _episode_rate(status: Status) -> Rate:
+def _episode_rate(status: Status) -> EpisodeCost:
     if "stand_in" in status.settings:
         return STAND_IN_EPISODE_SECONDS
     return SCANNED_EPISODE_SECONDS if "gaussians" in status.parents else EPISODE_SECONDS

@@ -40,7 +40,7 @@ class LoadedFrame(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Candidate:
+class _PendingFrame:
     """A frame that waits to be compared with its neighbours."""
 
     name: str
@@ -81,8 +81,8 @@ class FrameLoader:
     def __iter__(self) -> Iterator[LoadedFrame]:
         """Tracking was lost at a frame that contradicts both its neighbours while they agree with each other."""
         checking = self.settings.check and not self.scan.drawn_from_mesh
-        previous: _Candidate | None = None
-        current: _Candidate | None = None
+        previous: _PendingFrame | None = None
+        current: _PendingFrame | None = None
         for following in self._readable():
             if checking and previous and current and _is_outlier(previous, current, following):
                 self.scan.dropped.add(UnusableFrame("lost_tracking", f"{current.name}: it contradicts its neighbours"))
@@ -93,7 +93,7 @@ class FrameLoader:
         if current:
             yield current.frame
 
-    def _readable(self) -> Iterator[_Candidate]:
+    def _readable(self) -> Iterator[_PendingFrame]:
         frames = self.scan.frames
         chosen = np.linspace(0, len(frames) - 1, min(len(frames), self.settings.max_frames)).round().astype(int)
         for raw in track([frames[index] for index in chosen], "Reading frames"):
@@ -104,7 +104,7 @@ class FrameLoader:
             except UnusableFrame as fault:
                 self.scan.dropped.add(fault)
             else:
-                yield _Candidate(raw.name, frame)
+                yield _PendingFrame(raw.name, frame)
 
     @cached_property
     def _depth_model(self) -> "RoomMesh | Surfels | None":
@@ -121,7 +121,7 @@ def _require_depth(depth: np.ndarray, raw: RawFrame, cause: str) -> None:
         raise UnusableFrame("no_depth", f"{raw.name}: {cause}")
 
 
-def _is_outlier(previous: _Candidate, current: _Candidate, following: _Candidate) -> bool:
+def _is_outlier(previous: _PendingFrame, current: _PendingFrame, following: _PendingFrame) -> bool:
     return (
         _agreeing_share(previous, current) < CONTRADICTING_SHARE
         and _agreeing_share(following, current) < CONTRADICTING_SHARE
@@ -129,6 +129,6 @@ def _is_outlier(previous: _Candidate, current: _Candidate, following: _Candidate
     )
 
 
-def _agreeing_share(source: _Candidate, target: _Candidate) -> float:
+def _agreeing_share(source: _PendingFrame, target: _PendingFrame) -> float:
     target_from_source = invert(target.frame.view.world_from_camera) @ source.frame.view.world_from_camera
     return target.thumbnail.agreeing_share(apply(target_from_source, source.thumbnail.points))

@@ -64,7 +64,9 @@ def test_openpis_transforms_give_a_request_and_its_frame_the_same_inputs(dataset
     request = {f"observation/images/{name}": frames[0] for name, frames in first.images.items()}
     as_lerobot_reads = {key: image.transpose(2, 0, 1).astype(np.float32) / 255 for key, image in request.items()}
     rest = {"observation/state": first.state[0], "prompt": "Sort."}
-    served, trained = (script["Inputs"](settings["cameras"])(images | rest) for images in (request, as_lerobot_reads))
+    served, trained = (
+        script["HyperSimInputs"](settings["cameras"])(images | rest) for images in (request, as_lerobot_reads)
+    )
     np.testing.assert_equal(served, trained)
     np.testing.assert_array_equal(served["image"]["left_wrist_0_rgb"], first.images["wrist"][0])
     assert list(served["image_mask"].values()) == [True, True, False]

@@ -11,7 +11,7 @@ from hypersim.deploy.campaign import run_campaign
 from hypersim.deploy.config import DeploySettings
 from hypersim.deploy.robot import EquipmentFault, Reading
 from hypersim.deploy.schedule import blind_order
-from hypersim.deploy.session import Progress
+from hypersim.deploy.session import SessionProgress
 from hypersim.deploy.setups import describe, in_words, write_booklet
 from hypersim.errors import HyperSimError, InputError
 from hypersim.evaluation.batch import trial_specs
@@ -58,7 +58,7 @@ def run(folder, person, policies=None, settings=BRIEF, slowdown=4, workspace=WID
 
 def test_each_policy_is_tried_blind_and_recorded_with_its_video(tmp_path):
     policies, person = {"act/first": idle(), "act/second": idle()}, Person(IdealRobot())
-    assert run(tmp_path, person, policies) == Progress(recorded=4, left=0)
+    assert run(tmp_path, person, policies) == SessionProgress(recorded=4, left=0)
     for label, policy in policies.items():
         finished = finished_trials(read_inbox(tmp_path).rows, checksum(label), 1)
         assert [(trial.score, trial.source) for trial in finished.trials] == [(MISSED, Source.PHYSICAL)] * 2
@@ -73,7 +73,7 @@ def test_each_policy_is_tried_blind_and_recorded_with_its_video(tmp_path):
 @pytest.mark.parametrize("answer", ["", "y", "quit"])
 def test_nothing_moves_until_the_operator_types_go(tmp_path, start, answer):
     person = Person(IdealRobot(start and in_bin()), patience=3, Type=answer)
-    assert run(tmp_path, person) == Progress(recorded=0, left=2)
+    assert run(tmp_path, person) == SessionProgress(recorded=0, left=2)
     assert person.robot.commands == []
 
 
@@ -101,10 +101,10 @@ def test_enter_ends_a_trial_for_the_operator_to_score(tmp_path):
 
 
 def test_an_interrupted_session_resumes_where_it_stopped(tmp_path):
-    assert run(tmp_path, Person(IdealRobot(), patience=4, In="1")) == Progress(recorded=1, left=1)
-    assert run(tmp_path, Person(IdealRobot())) == Progress(recorded=1, left=0)
+    assert run(tmp_path, Person(IdealRobot(), patience=4, In="1")) == SessionProgress(recorded=1, left=1)
+    assert run(tmp_path, Person(IdealRobot())) == SessionProgress(recorded=1, left=0)
     assert [trial.score.sr1 for trial in finished_trials(read_inbox(tmp_path).rows, WEIGHTS, 1).trials] == [True, False]
-    assert run(tmp_path, Person(IdealRobot())) == Progress(recorded=0, left=0)
+    assert run(tmp_path, Person(IdealRobot())) == SessionProgress(recorded=0, left=0)
 
 
 def test_the_arm_is_held_while_the_operator_moves_the_target(tmp_path):
@@ -120,7 +120,7 @@ def test_the_arm_is_held_while_the_operator_moves_the_target(tmp_path):
 
 
 def test_a_success_counts_as_perturbed_only_if_the_target_was_moved(tmp_path):
-    assert run(tmp_path, Person(IdealRobot(), In="1")) == Progress(recorded=1, left=1)
+    assert run(tmp_path, Person(IdealRobot(), In="1")) == SessionProgress(recorded=1, left=1)
     assert [(row.trial.perturbed, row.trial.score) for row in read_inbox(tmp_path).rows] == [(False, AT_ONCE)]
 
 

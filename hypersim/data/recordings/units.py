@@ -35,7 +35,7 @@ _OPENING_MARGIN = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class _Joint:
+class _RecordedJoint:
     """One of the robot's joints, with what was recorded of it."""
 
     name: str
@@ -85,25 +85,27 @@ def to_robot_units(signals: Signals, robot: "RobotModel", robot_type: str, setti
     )
 
 
-def _joints(signals: Signals, robot: "RobotModel", settings: DemoSettings) -> list[_Joint]:
+def _joints(signals: Signals, robot: "RobotModel", settings: DemoSettings) -> list[_RecordedJoint]:
     for name in sorted(settings.joint_conversion.keys() - set(robot.groups.joint_names)):
         raise unknown_name("joint in `joint_conversion`", name, robot.groups.joint_names)
     recorded = dict(zip(robot.groups.joint_names, signals.joints, strict=True))
     return [
-        _Joint(name, arm.group, link.slides, recorded[name], settings.joint_conversion.get(name, JointConversion()))
+        _RecordedJoint(
+            name, arm.group, link.slides, recorded[name], settings.joint_conversion.get(name, JointConversion())
+        )
         for arm in robot.arms
         for name, link in zip(arm.group.joint_names, arm.chain.links, strict=False)
     ]
 
 
-def _scales(joints: list[_Joint], robot_names: str, settings: DemoSettings) -> list[float]:
+def _scales(joints: list[_RecordedJoint], robot_names: str, settings: DemoSettings) -> list[float]:
     """Radians or metres in one recorded unit of each joint."""
     hinges = [joint for joint in joints if not joint.slides and joint.conversion.scale is None]
     hinge_scales = dict(zip(hinges, _hinge_scales(hinges, robot_names, settings), strict=True)) if hinges else {}
     return [joint.conversion.scale or hinge_scales.get(joint, 1.0) for joint in joints]
 
 
-def _hinge_scales(hinges: list[_Joint], robot_names: str, settings: DemoSettings) -> list[float]:
+def _hinge_scales(hinges: list[_RecordedJoint], robot_names: str, settings: DemoSettings) -> list[float]:
     """LeRobot's files do not say whether they hold degrees or -100 to 100, so the numbers have to show it."""
     unit = settings.angle_unit
     may_be_normalised = settings.calibration or _may_be_normalised(hinges, robot_names)
@@ -137,30 +139,30 @@ def _hinge_scales(hinges: list[_Joint], robot_names: str, settings: DemoSettings
     return [motor.to_radians("range_m100_100", inverts_in_software=inverts)[0] for motor in motors]
 
 
-def _may_be_normalised(joints: list[_Joint], robot_names: str) -> bool:
+def _may_be_normalised(joints: list[_RecordedJoint], robot_names: str) -> bool:
     has_its_motors = all(joint.motor.removeprefix("main_") in _NORMALISING_MOTORS for joint in joints)
     return has_its_motors or bool(_NORMALISING_ROBOTS.search(robot_names))
 
 
-def _largest(joints: list[_Joint]) -> float:
+def _largest(joints: list[_RecordedJoint]) -> float:
     return max(np.abs(joint.recorded.values).max() for joint in joints)
 
 
-def _shows_degrees(hinges: list[_Joint]) -> bool:
+def _shows_degrees(hinges: list[_RecordedJoint]) -> bool:
     """LeRobot has divided a turn both by the encoder's steps and by one less."""
     if _largest(hinges) > NORMALISED_LIMIT:
         return True
     return any(_moves_in_steps(hinges, [360 / count] * len(hinges)) for count in (STEPS_PER_TURN - 1, STEPS_PER_TURN))
 
 
-def _moves_in_steps(hinges: list[_Joint], steps: list[float]) -> bool:
+def _moves_in_steps(hinges: list[_RecordedJoint], steps: list[float]) -> bool:
     """Whether each joint's positions all differ by whole multiples of its step, as an encoder's do."""
     counts = [np.unique(joint.recorded.values) / step for joint, step in zip(hinges, steps, strict=True)]
     moves = np.concatenate([positions[1:] - positions[0] for positions in counts])
     return len(moves) >= _FEWEST_DISTINCT_POSITIONS and bool(np.abs(moves - moves.round()).max() < _STEP_TOLERANCE)
 
 
-def _calibrations(hinges: list[_Joint], settings: DemoSettings) -> list[MotorCalibration]:
+def _calibrations(hinges: list[_RecordedJoint], settings: DemoSettings) -> list[MotorCalibration]:
     assert settings.calibration
     motors = []
     for joint in hinges:

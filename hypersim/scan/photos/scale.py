@@ -25,7 +25,7 @@ _END_RADIUS = 3
 """Pixels of the depth image around a length's end, from which its depth is taken."""
 
 
-class Scale(NamedTuple):
+class MetricScale(NamedTuple):
     """A reconstruction's size."""
 
     metres: float
@@ -34,7 +34,7 @@ class Scale(NamedTuple):
     """By what share the measurements behind `metres` typically differ from each other."""
 
 
-def scale_from_board(posed: Sequence[PosedPhoto], board: PrintedBoardSettings) -> Scale:
+def scale_from_board(posed: Sequence[PosedPhoto], board: PrintedBoardSettings) -> MetricScale:
     """Triangulates the board's corners, and compares their distances with the printed ones."""
     detector = BoardDetector(board)
     rays: list[dict[tuple[float, ...], list[np.ndarray]]] = [defaultdict(list) for _ in detector.patterns]
@@ -61,7 +61,7 @@ def scale_from_board(posed: Sequence[PosedPhoto], board: PrintedBoardSettings) -
             f"the board's corners are {error:.0%} off their printed pattern. Check `photos.board.squares`, and that "
             "the board lay flat and did not move"
         )
-    return Scale(metres, error)
+    return MetricScale(metres, error)
 
 
 def _triangulated(rays: np.ndarray) -> np.ndarray | None:
@@ -73,7 +73,7 @@ def _triangulated(rays: np.ndarray) -> np.ndarray | None:
     return np.linalg.solve(across.sum(axis=0), np.einsum("nij,nj->i", across, origins))
 
 
-def scale_from_length(posed: Sequence[PosedPhoto], length: LengthSettings) -> Scale:
+def scale_from_length(posed: Sequence[PosedPhoto], length: LengthSettings) -> MetricScale:
     """Places the two ends by the depth around them, and compares their distance with the stated one."""
     shown = next((each for each in posed if each.photo.shows_length), None)
     if shown is None:
@@ -82,7 +82,7 @@ def scale_from_length(posed: Sequence[PosedPhoto], length: LengthSettings) -> Sc
     distance = float(np.linalg.norm(first - second))
     if not distance:
         raise InputError("the two `photos.length.ends` are the same point")
-    return Scale(length.metres / distance, max(first_error, second_error))
+    return MetricScale(length.metres / distance, max(first_error, second_error))
 
 
 def _end_point(shown: PosedPhoto, end: tuple[float, float]) -> tuple[np.ndarray, float]:

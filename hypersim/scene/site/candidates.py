@@ -15,7 +15,7 @@ from hypersim.scene.site.clearing import wall_points
 from hypersim.scene.site.grid import PlanGrid, convex_hull
 from hypersim.scene.site.space import OBJECT_HEIGHT, ScanHeights, WorkcellSpace
 from hypersim.scene.site.survey import Survey
-from hypersim.scene.site.tables import Table
+from hypersim.scene.site.tables import ScannedTable
 
 MOST_OVERHANG = 0.02
 """The share of the work surface that may lie beyond a scanned table's edge, which is reconstructed raggedly."""
@@ -85,7 +85,7 @@ class _Obstructions:
         return np.max([self._grid.sum_under(areas, box, heading) for box, areas in maps], axis=0)
 
 
-def at_table(table: Table, survey: Survey, space: WorkcellSpace, heights: ScanHeights) -> list[Candidate]:
+def at_table(table: ScannedTable, survey: Survey, space: WorkcellSpace, heights: ScanHeights) -> list[Candidate]:
     """Poses in the table's frame that are square to its edges. `survey` is in that frame too.
 
     Raises:

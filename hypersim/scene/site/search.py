@@ -17,7 +17,7 @@ from hypersim.scene.site.rays import background_rays, moved_rays
 from hypersim.scene.site.site import ScanGeometry, Site
 from hypersim.scene.site.space import ScanHeights, WorkcellSpace
 from hypersim.scene.site.survey import fit_level
-from hypersim.scene.site.tables import Table, find_tables
+from hypersim.scene.site.tables import ScannedTable, find_tables
 
 _MOST_CANDIDATES, _BATCH = 4000, 250
 _VIEWS = 16
@@ -73,7 +73,7 @@ def _at_best_table(scan: ScanGeometry, ground: Ground, space: WorkcellSpace) -> 
     return Site(_settled(scan, table, table_from_cell, space), heights, outline, note=note)
 
 
-def _settled(scan: ScanGeometry, table: Table, table_from_cell: np.ndarray, space: WorkcellSpace) -> np.ndarray:
+def _settled(scan: ScanGeometry, table: ScannedTable, table_from_cell: np.ndarray, space: WorkcellSpace) -> np.ndarray:
     """`scan_from_cell`, with the work surface on the plane of the bare table under it. A scanned table may be bent."""
     height = space.surface.height
     points = scan.survey_in(table.scan_from_table).on_level(0)

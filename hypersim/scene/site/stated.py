@@ -10,7 +10,7 @@ from hypersim.scene.site.candidates import MOST_OVERHANG
 from hypersim.scene.site.site import ScanGeometry, Site
 from hypersim.scene.site.space import ScanHeights, WorkcellSpace, bounds
 from hypersim.scene.site.survey import Survey, fit_level
-from hypersim.scene.site.tables import Table
+from hypersim.scene.site.tables import ScannedTable
 
 _HEIGHT_RANGE = 0.35
 """A level this near to where the floor or the work surface should be, in metres, is taken for it."""
@@ -55,7 +55,7 @@ def check_pose(
         return Site(scan_from_cell, ScanHeights(), residual=residual, note=_OWN_TABLE_NOTE)
 
     scan_from_top = scan_from_cell @ fit_level(table, np.zeros(2))
-    found = Table.at(scan, scan_from_top, apply(scan_from_cell, table))
+    found = ScannedTable.at(scan, scan_from_top, apply(scan_from_cell, table))
     _check_overhang(found, space)
     top_from_cell = from_yaw(0, (0, 0, -height))
     outline = found.outline(top_from_cell, space.over_surface(height, height))
@@ -132,7 +132,7 @@ def _checked_residual(
     )
 
 
-def _check_overhang(table: Table, space: WorkcellSpace) -> None:
+def _check_overhang(table: ScannedTable, space: WorkcellSpace) -> None:
     """Refuses a work surface that reaches past the edge of a table, whose frame is centred under it."""
     centres = table.grid.centres()
     under_surface = space.over_surface(-1, 1).contains(centres)

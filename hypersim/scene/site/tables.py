@@ -34,7 +34,7 @@ _EMPTY_IN_RECTANGLE = 0.08
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ScannedTable:
     """A table top, with plan-view maps in a frame whose z is zero on the top."""
 
     scan_from_table: np.ndarray
@@ -47,7 +47,7 @@ class Table:
     """The cells that are known to lie beyond the table's edge."""
 
     @classmethod
-    def at(cls, scan: ScanGeometry, scan_from_table: np.ndarray, seeds: np.ndarray) -> "Table":
+    def at(cls, scan: ScanGeometry, scan_from_table: np.ndarray, seeds: np.ndarray) -> "ScannedTable":
         """The table in a frame's plane z = 0 that holds most of `seeds`, which are (N, 3) points in the scan."""
         survey = scan.survey_in(scan_from_table)
         seeds = apply(invert(scan_from_table), seeds)
@@ -98,7 +98,7 @@ class Table:
         return shapely.get_coordinates(shapely.orient_polygons(polygon).exterior)[:-1]
 
 
-def find_tables(scan: ScanGeometry, ground: Ground, least_area: float) -> Iterator[Table]:
+def find_tables(scan: ScanGeometry, ground: Ground, least_area: float) -> Iterator[ScannedTable]:
     """Each table top with at least `least_area` square metres scanned, in a frame whose x runs along an edge."""
     survey = scan.survey_in(ground.scan_from_ground)
     for height in ground.table_heights:
@@ -110,8 +110,8 @@ def find_tables(scan: ScanGeometry, ground: Ground, least_area: float) -> Iterat
             on_top = points[region_of_point == region]
             seeds = apply(ground.scan_from_ground, on_top)
             plane = ground.scan_from_ground @ fit_level(on_top, on_top[:, :2].mean(axis=0))
-            heading = Table.at(scan, plane, seeds).edge_heading()
-            yield Table.at(scan, plane @ from_yaw(heading), seeds)
+            heading = ScannedTable.at(scan, plane, seeds).edge_heading()
+            yield ScannedTable.at(scan, plane @ from_yaw(heading), seeds)
 
 
 def _level_and_covered(survey: Survey, grid: PlanGrid, height: float) -> tuple[np.ndarray, np.ndarray]:

@@ -31,7 +31,7 @@ _RIG = 7
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class PairResiduals:
     """The pairs of frames, compared at their present poses."""
 
     products: np.ndarray
@@ -83,7 +83,7 @@ class BundleAdjustment:
             self.deviations = comparison.deviations
             self._unknowns += self._step(comparison.products)
 
-    def compare(self, maps: Sequence[FrameMaps]) -> Comparison:
+    def compare(self, maps: Sequence[FrameMaps]) -> PairResiduals:
         """Compares every pair."""
         poses, (sources, others) = self.poses(), self._pairs.T
         cameras = np.concatenate([poses[sources, :1], poses[others]], axis=1)
@@ -100,7 +100,7 @@ class BundleAdjustment:
             samples.append(residuals[::4])
         sizes = [np.abs(kind[np.isfinite(kind)]) for kind in np.concatenate(samples).T]
         medians = np.array([np.median(each) if len(each) else 0 for each in sizes])
-        return Comparison(products, np.maximum(_DEVIATIONS_PER_MEDIAN * medians, _LEAST_DEVIATIONS), colors)
+        return PairResiduals(products, np.maximum(_DEVIATIONS_PER_MEDIAN * medians, _LEAST_DEVIATIONS), colors)
 
     def _step(self, products: np.ndarray) -> np.ndarray:
         size = len(self._unknowns)
