@@ -77,8 +77,10 @@ class CollisionChecker:
         """
         fixed = {}
         for placement in layout.placements:
+            if not placement.fixed:
+                continue
             solid = self._cell.catalog[placement.model].scaled(placement.scale).solid
-            if placement.fixed and solid.collides:
+            if solid.collides:
                 fixed[placement.name] = solid, placement.cell_from_object
         self._distances.set_obstacles(fixed | self._lasting)
         self._tolerated.clear()

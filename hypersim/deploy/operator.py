@@ -190,7 +190,7 @@ class Rehearsal(Operator):
     def _begin(self, layout: Layout) -> None:
         self._supervisor.set_up(layout, self._perturbed)
         self._move = None
-        super()._begin(layout)
+        super()._begin(self._supervisor.simulation.layout)
 
 
 def _with_pose(layout: Layout, name: str, pose: np.ndarray) -> Layout:

@@ -28,7 +28,7 @@ class SimulatedRobot(Robot, Protocol):
     def simulation(self) -> Simulation: ...
 
     def reset(self, layout: Layout) -> None:
-        """Puts the objects and the arm at their start."""
+        """Puts the objects and the arm at their start. `simulation.layout` then holds what was set out."""
         ...
 
 
@@ -62,6 +62,6 @@ def _build(
 
     def reset(layout: Layout) -> None:
         robot.reset(layout)
-        arm.release(layout)
+        arm.release(robot.simulation.layout)
 
     return arm, SimulatedSupervisor(robot.simulation, reset, attempt_seconds)

@@ -42,7 +42,8 @@ def replay_trial(backend: EvalBackend, spec: TrialSpec, declaration: EmbodimentS
     camera = _Onlooker(supervisor.simulation)
     policy = LoadedPolicy(_StoredActions(declaration, actions), weights="")
     trial = run_trial(spec, policy, arm, supervisor, backend.source, None, [camera])
-    return Replay(trial, spec.layout, supervisor.simulation.instruction, camera.clip.finish())
+    simulation = supervisor.simulation
+    return Replay(trial, simulation.layout, simulation.instruction, camera.clip.finish())
 
 
 def enlarged(video: Path) -> bytes:

@@ -65,13 +65,17 @@ class Project:
     @property
     def notes(self) -> list[str]:
         """What a reader of the report must know about this project."""
-        own = [name for name, has in (("scan", self.own_scans), ("robot", self.own_robot)) if has]
-        if not (own and self.stand_in):
+        if not self.stand_in:
             return []
-        return [
-            f"The stand-in lives in the generated example room, and does not match this project's {' or '.join(own)}. "
-            "Its results say nothing about your cell."
-        ]
+        notes = []
+        if own := [name for name, has in (("scan", self.own_scans), ("robot", self.own_robot)) if has]:
+            notes.append(
+                "The stand-in lives in the generated example room, and does not match this project's "
+                f"{' or '.join(own)}. Its results say nothing about your cell."
+            )
+        if eased := self.study.stand_in.eased:
+            notes.append(f"This study's stand-in is easier than the default one, in: {', '.join(eased)}.")
+        return notes
 
     @cached_property
     def registered_checkpoints(self) -> list[Reference]:

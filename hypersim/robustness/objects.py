@@ -20,6 +20,8 @@ from hypersim.sim.task_setup import TaskSetup
 ADDED_CLUTTER = "unseen_clutter"
 """The group that a task with no clutter is given, since twice nothing would test nothing."""
 ADDED_PIECES, ADDED_WIDTH = 2, 0.042
+OBJECT_SHIFTS = frozenset({"clutter", "geometry"})
+"""Under these, a layout must be solved again."""
 
 
 def _cross(body: ShapeBuilder) -> None:
@@ -92,11 +94,18 @@ def _unseen_models(group: str, width: float) -> dict[str, ObjectModel]:
 
 
 class Rearranger:
-    """Solves a layout again from its seed, for a cell with shifted objects."""
+    """Solves a layout again from its seed, for a cell with shifted objects.
 
-    def __init__(self, cell: TaskSetup, condition: str) -> None:
+    Args:
+        cell: The cell with the shifted objects.
+        whose: Names those objects, for the error that is raised if they do not fit.
+        remedy: What else the user can then do.
+    """
+
+    def __init__(self, cell: TaskSetup, whose: str, remedy: str = "") -> None:
         self._cell = cell
-        self._condition = condition
+        self._whose = whose
+        self._remedy = remedy
         self._solver: LayoutSolver | None = None
 
     def __call__(self, layout: Layout) -> Layout:
@@ -106,6 +115,6 @@ class Rearranger:
             return self._solver.solve(layout.index, layout.seed)
         except InputError as error:
             raise InputError(
-                f"the objects of the shift `{self._condition}` ({shifts.CONDITIONS[self._condition]}) do not fit the "
-                f"task's layout. Give them more room, or lower the clutter's `count`. There is {error}"
+                f"the objects of {self._whose} do not fit the task's layout. Give them more room, or lower the "
+                f"clutter's `count`{self._remedy}. There is {error}"
             ) from error

@@ -14,13 +14,13 @@ from hypersim.render.scene import UP, Drawable, Lighting
 from hypersim.render.srgb import GAMMA
 from hypersim.render.textures import texture
 from hypersim.robustness import shifts
+from hypersim.scene import furniture
 from hypersim.scene.rules import TABLE
 from hypersim.scene.scene_object import SceneObject
 from hypersim.sim.appearance import Appearance
 from hypersim.sim.config import TaskSettings
 from hypersim.sim.repaint import clutter_bodies, finished, free_fixtures, repainted, target_colors
 from hypersim.sim.roles import GREY_SATURATION
-from hypersim.standin import furniture
 
 FINISH_COLORS: tuple[Color, ...] = (
     (0.72, 0.56, 0.38),
@@ -67,18 +67,17 @@ def shifted_appearance(
         meshes = (*drawables[-1].meshes, *_other_room(int(room.integers(ROOMS))))
         drawables[-1] = Drawable(drawables[-1].name, meshes, moves=False)
     lighting = _shifted_light(usual.lighting, light) if "light" in active else usual.lighting
-    errors = [_camera_error(cameras) if "cameras" in active else error for error in usual.camera_errors]
+    errors = [
+        camera_error(cameras, shifts.CAMERA_ANGLE, shifts.CAMERA_OFFSET) if "cameras" in active else error
+        for error in usual.camera_errors
+    ]
     return Appearance(drawables, lighting, errors)
 
 
 def _shifted_light(usual: Lighting, rng: np.random.Generator) -> Lighting:
     """The work surface and the room show the stated share of their brightness in the image, whatever the direction."""
-    warmth = rng.choice((-1, 1)) * shifts.LIGHT_CAST
-    gain = (shifts.LIGHT_BRIGHTNESS * np.array([1 + warmth, 1, 1 - warmth])) ** GAMMA
-    sideways = np.cross(usual.unit_direction, rng.normal(size=(32, 3)))
-    sideways /= np.linalg.norm(sideways, axis=1, keepdims=True)
-    directions = np.cos(shifts.LIGHT_TILT) * usual.unit_direction + np.sin(shifts.LIGHT_TILT) * sideways
-    x, y, z = directions[np.minimum(directions[:, 2], LOWEST_LIGHT).argmax()].tolist()
+    gain = light_gain(rng)
+    x, y, z = tilted(usual.unit_direction, rng).tolist()
     turned = replace(usual, direction=(x, y, z))
     lamp_gain = gain * usual.irradiance(UP) / turned.irradiance(UP)
     return replace(
@@ -90,12 +89,26 @@ def _shifted_light(usual: Lighting, rng: np.random.Generator) -> Lighting:
     )
 
 
-def _camera_error(rng: np.random.Generator) -> np.ndarray:
-    """The offset is never backwards, where the lens would look at the inside of its own housing."""
+def light_gain(rng: np.random.Generator) -> np.ndarray:
+    """The factor on linear RGB that dims an image and makes it warm or cool."""
+    warmth = rng.choice((-1, 1)) * shifts.LIGHT_CAST
+    return (shifts.LIGHT_BRIGHTNESS * np.array([1 + warmth, 1, 1 - warmth])) ** GAMMA
+
+
+def tilted(direction: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The unit direction to a light, turned by `LIGHT_TILT` and kept well above the horizon."""
+    sideways = np.cross(direction, rng.normal(size=(32, 3)))
+    sideways /= np.linalg.norm(sideways, axis=1, keepdims=True)
+    directions = np.cos(shifts.LIGHT_TILT) * direction + np.sin(shifts.LIGHT_TILT) * sideways
+    return directions[np.minimum(directions[:, 2], LOWEST_LIGHT).argmax()]
+
+
+def camera_error(rng: np.random.Generator, angle: float, distance: float) -> np.ndarray:
+    """A camera's true pose in its calibrated frame. It is never farther back, where it would see its own housing."""
     directions = rng.normal(size=(2, 3))
     directions[1, 2] = abs(directions[1, 2])
     axis, offset = directions / np.linalg.norm(directions, axis=1, keepdims=True)
-    return rigid(Rotation.from_rotvec(axis * shifts.CAMERA_ANGLE).as_matrix(), offset * shifts.CAMERA_OFFSET)
+    return rigid(Rotation.from_rotvec(axis * angle).as_matrix(), offset * distance)
 
 
 def _color_near(color: np.ndarray, rng: np.random.Generator) -> Color:

@@ -13,7 +13,7 @@ from hypersim.evaluation.policy_ref import PolicyRef
 from hypersim.evaluation.protocol import TrialArm
 from hypersim.evaluation.records import Source
 from hypersim.evaluation.simulated import SimulatedSupervisor
-from hypersim.robustness.objects import Rearranger
+from hypersim.robustness.objects import OBJECT_SHIFTS, Rearranger
 from hypersim.robustness.shifts import CONDITIONS, shifts_of
 from hypersim.robustness.simulation import ShiftedArm, ShiftedSimulation, shifted_cell
 from hypersim.scene.layout import Layout
@@ -64,7 +64,8 @@ def shifted_backend(cell: TaskSetup, condition: str, attempt_seconds: float) -> 
     """Where the trials of one of the suite's `CONDITIONS` run."""
     active = shifts_of(condition)
     cell = shifted_cell(cell, active)
-    rearrange = Rearranger(cell, condition) if active & {"clutter", "geometry"} else None
+    whose = f"the shift `{condition}` ({CONDITIONS[condition]})"
+    rearrange = Rearranger(cell, whose) if active & OBJECT_SHIFTS else None
     build = functools.partial(_build, cell, active, attempt_seconds)
     return EvalBackend(Source.SIMULATION, cell, build, condition, rearrange)
 

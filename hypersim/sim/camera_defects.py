@@ -27,9 +27,10 @@ class CameraDefects:
         The poses in `snapshot` seed the noise, so that a picture does not depend on which others were drawn.
         """
         rng = np.random.default_rng(zlib.crc32(snapshot.tobytes()))
-        return [self._degraded(image, rng) for image in images]
+        return [self.degrade(image, rng) for image in images]
 
-    def _degraded(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def degrade(self, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Degrades one image."""
         grey = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         levels = cv2.addWeighted(image, self.saturation, grey, 1 - self.saturation, 0, dtype=cv2.CV_32F)
         levels = cv2.filter2D(levels, -1, _streak(self.blur * image.shape[1], rng.uniform(0, np.pi)))

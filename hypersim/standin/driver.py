@@ -47,7 +47,8 @@ def drive(robot: StandInRobot, layout: Layout) -> Attempt:
     frames = rollout(_Sensed(robot), operator, [recording], frame_limit(simulation, SECONDS_A_SUBTASK))
     if fault := outcome_of(simulation, operator.expert, frames):
         return Attempt(layout.index, layout.seed, 0, failure=fault.kind, detail=fault.detail)
-    observations, actions = recording.observations, np.array(recording.actions)
+    observations = recording.observations
+    actions = np.array(recording.actions)
     episode = Episode(
         images={name: np.stack([each.images[name] for each in observations]) for name in robot.cameras},
         state=np.array([each.state for each in observations]),

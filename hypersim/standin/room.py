@@ -9,8 +9,8 @@ from hypersim.geometry.box import Box
 from hypersim.geometry.mesh import Mesh
 from hypersim.geometry.transforms import from_rpy
 from hypersim.render.textures import texture
-from hypersim.standin import furniture
-from hypersim.standin.furniture import block, placed
+from hypersim.scene import furniture
+from hypersim.scene.furniture import block, placed
 
 WIDTH, LENGTH, HEIGHT = 4.2, 5.2, 2.6
 FREE = Box(np.array([-1.3, -1.75, 0.01]), np.array([1.3, 1.75, 2.4]))

@@ -32,12 +32,15 @@ class ColorSensor:
     def develop(self, light: np.ndarray, gain: float, rng: np.random.Generator) -> np.ndarray:
         """(H, W, 3) uint8 RGB from linear light."""
         exposed = light * _transmission(self, *light.shape[:2]) * np.float32(gain)
-        levels = 255 * exposed ** np.float32(1 / 2.2) + self.noise * rng.standard_normal(light.shape, np.float32)
+        levels = 255 * exposed ** np.float32(1 / 2.2)
+        if self.noise:
+            levels += self.noise * rng.standard_normal(light.shape, np.float32)
         return np.clip(levels + 0.5, 0, 255).astype(np.uint8)
 
 
 SCANNER = ColorSensor(balance=(1.0, 1.0, 1.0), vignette=0.04, adaptation=0.25, noise=1.5)
 ROBOT = ColorSensor(balance=(1.05, 1.0, 0.93), vignette=0.2, adaptation=0.5, noise=2.5)
+"""The robot's cameras, before the `light` and `sensor` shifts replace their white balance and their noise."""
 
 
 def measure_depth(depth: np.ndarray, camera: Camera, rng: np.random.Generator) -> np.ndarray:

@@ -6,8 +6,8 @@ import numpy as np
 
 from hypersim.expert.expert import Expert
 from hypersim.robot.declaration import Observation
+from hypersim.robustness.simulation import ShiftedSimulation
 from hypersim.sim.episode import Phase
-from hypersim.sim.simulation import Simulation
 from hypersim.skills.motions import shifted
 from hypersim.skills.scene import SceneArm
 
@@ -33,7 +33,7 @@ class Teleoperator:
 
     wants_images = False
 
-    def __init__(self, simulation: Simulation, rng: np.random.Generator) -> None:
+    def __init__(self, simulation: ShiftedSimulation, rng: np.random.Generator) -> None:
         self._simulation = simulation
         self._rng = rng
         self._seconds = 1 / simulation.robot.settings.rate
@@ -60,7 +60,7 @@ class Teleoperator:
                 action[joints] = self._by_hand(arm, meant[joints], self._last[joints])
             self._waiting = [action, *[self._last] * frames]
         self._last = self._waiting.pop()
-        return self._last.astype(np.float32)
+        return (self._last - self._simulation.zero_error).astype(np.float32)
 
     def _by_hand(self, arm: SceneArm, meant: np.ndarray, last: np.ndarray) -> np.ndarray:
         """One arm's joint targets, given those that the expert means and those that were last sent."""

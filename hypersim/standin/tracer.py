@@ -8,13 +8,12 @@ import numpy as np
 
 from hypersim.geometry.camera import Camera, View
 from hypersim.geometry.mesh import Mesh
+from hypersim.standin.lamps import ROOM_LIGHTS
 from hypersim.standin.movers import Movers
-from hypersim.standin.room import AMBIENT, LAMP_COLORS, LAMPS
 from hypersim.standin.shading import DEPTH, PATCH, Lights, fan, shade
 from hypersim.standin.shadows import Shadows
 from hypersim.standin.surfaces import RayCaster, flatten
 
-ROOM_LIGHTS = Lights(LAMPS, LAMP_COLORS, AMBIENT)
 _OFFSETS = np.array([(0, 0), (0.1, -0.38), (0.28, 0.28), (-0.38, 0.1)], np.float32)
 """Where rays cross a pixel: its centre, and three more places if it lies on an edge."""
 _NO_POSES = np.eye(4, dtype=np.float32)[None]

@@ -8,11 +8,12 @@ import numpy as np
 from hypersim.errors import InputError
 from hypersim.geometry.transforms import apply, from_yaw, invert, yaw_of
 from hypersim.render.scene import Backdrop
+from hypersim.robustness.simulation import shifted_cell
 from hypersim.scene.model import ObjectModel
 from hypersim.scene.room import Room
-from hypersim.sim.config import RandomisationSettings
 from hypersim.sim.task_setup import TaskSetup
 from hypersim.splat.gaussians import Gaussians
+from hypersim.standin.config import StandInSettings
 from hypersim.standin.room import LENGTH, SCAN_FROM_ROOM, WIDTH, room_triangles
 from hypersim.standin.surfaces import RayCaster
 
@@ -40,15 +41,17 @@ def stand(cell: TaskSetup, scan_from_cell: np.ndarray | None) -> np.ndarray:
     return from_yaw(yaw_of(placed), (x, y, z + 0.05 - RayCaster(room_triangles()).cast(ray)[0][0]))
 
 
-def true_cell(cell: TaskSetup, room_from_cell: np.ndarray, error: float) -> TaskSetup:
-    """The cell among the true furniture, with loose objects heavier and more slippery by `error`.
+def true_cell(cell: TaskSetup, room_from_cell: np.ndarray, settings: StandInSettings) -> TaskSetup:
+    """The cell among the true furniture, with the shifts' objects and servos, and loose objects heavier and slippery.
 
     The study's randomisation is all turned off, so that changing it cannot change the stand-in.
     """
+    furniture = _furniture(cell, room_from_cell)
+    cell = shifted_cell(cell, settings.shifts)
+    error = settings.physics_error
     loose = {name for name, entry in cell.task.objects.items() if not entry.fixed}
     catalog = {key: _off(m, error) if key.partition("/")[0] in loose else m for key, m in cell.catalog.items()}
-    plain = RandomisationSettings.none()
-    return replace(cell, catalog=catalog, randomisation=plain, room=_furniture(cell, room_from_cell))
+    return replace(cell, catalog=catalog, room=furniture)
 
 
 def _on_table(cell: TaskSetup) -> bool:
