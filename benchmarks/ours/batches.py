@@ -18,9 +18,9 @@ def read(folder: str, episodes: int, size: int, chunk: int) -> Samples:
     def train() -> int:
         with tempfile.TemporaryDirectory() as cache:
             domain = Domain("sim", Dataset(Path(folder)), 1.0, list(range(episodes)), [])
-            sampler = Sampler([domain], "joint", chunk, Path(cache, "frames"))
-            steps = range(PASSES * len(sampler.train["sim"]) // size)
-            samples = sum(len(batch.state) for batch in sampler.batches(0, steps, size))
+            sampler = Sampler([domain], "joint", chunk, Path(cache))
+            steps = range(PASSES * int(domain.dataset.lengths[domain.train].sum()) // size)
+            samples = sum(len(batch.state) for batch in sampler.batches(steps, size))
             sampler.close()
         return samples
 

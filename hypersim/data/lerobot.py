@@ -119,8 +119,12 @@ class LeRobotFolder:
         if self.info.codebase_version not in VERSIONS:
             raise InputError(f"{folder} is LeRobot {self.info.codebase_version}; HyperSim reads {', '.join(VERSIONS)}")
         self.video_keys = [key for key, feature in self.info.features.items() if feature.dtype == "video"]
+        self._numeric_keys = [key for key, feature in self.info.features.items() if feature.is_number]
         self._table = functools.lru_cache(maxsize=2)(self._read_table)
+        self._footer = functools.lru_cache(maxsize=8)(lambda file: pq.read_metadata(folder / file))
+        self._file = functools.lru_cache(maxsize=64)(self._file_name)
         self.episodes = self._list_episodes()
+        self._first_episodes = {episode.table: episode.index for episode in reversed(self.episodes)}
         if not self.episodes:
             raise InputError(f"the metadata of {folder} lists no episode")
         self._require_distinct_episodes()
@@ -137,6 +141,28 @@ class LeRobotFolder:
             rows = table["episode_index"].ravel() == episode.index
             self._check_length(episode, rows.sum())
             return {name: values[rows] for name, values in table.items()}
+
+    def row_group(self, episode: StoredEpisode) -> Columns:
+        """As `columns`, but without reading the other episodes of a table that has a row group for each."""
+        with reading(self.folder / episode.table):
+            file = pq.ParquetFile(self.folder / episode.table, metadata=self._footer(episode.table))
+            group = episode.index - self._first_episodes[episode.table]
+            if group < file.num_row_groups:
+                table = file.read_row_group(group, self._numeric_keys, use_threads=False)
+                columns = {name: to_numpy(table[name]) for name in self._numeric_keys}
+                if len(table) == episode.length and (columns["episode_index"] == episode.index).all():
+                    return columns
+        return self.columns(episode)
+
+    def maxima(self, key: str) -> np.ndarray:
+        """Each episode's greatest value in a column of single numbers, by the statistics of a v3.0 dataset."""
+        indices, values = [], []
+        for path in self._episode_tables():
+            with reading(path):
+                table = pq.ParquetFile(path).read(["episode_index", f"stats/{key}/max"], use_threads=False)
+                indices.append(to_numpy(table["episode_index"]))
+                values.append(to_numpy(table[f"stats/{key}/max"]).ravel())
+        return np.concatenate(values)[np.argsort(np.concatenate(indices))]
 
     def frames(self, episode: StoredEpisode, key: str) -> Iterator[np.ndarray]:
         """An episode's RGB frames, one at a time."""
@@ -178,9 +204,8 @@ class LeRobotFolder:
             raise ValueError(f"it has {rows} rows of episode {episode.index}, and the metadata says {episode.length}")
 
     def _read_table(self, file: str) -> Columns:
-        numeric = [name for name, feature in self.info.features.items() if feature.is_number]
-        table = self._open_table(file).read(numeric, use_threads=False)
-        return {name: to_numpy(table[name]) for name in numeric}
+        table = self._open_table(file).read(self._numeric_keys, use_threads=False)
+        return {name: to_numpy(table[name]) for name in self._numeric_keys}
 
     def _open_table(self, file: str) -> pq.ParquetFile:
         return pq.ParquetFile(self.folder / file)
@@ -227,7 +252,7 @@ class LeRobotFolder:
                         self._file(self.info.data_path, **_place(row, "data")), videos
                     )
 
-    def _file(self, template: str | None, **place: object) -> str:
+    def _file_name(self, template: str | None, **place: object) -> str:
         if template is None or not _TEMPLATE.fullmatch(template):
             raise InputError(f"{self.folder / INFO}: {template!r} is not a template of a file's path")
         file = PurePosixPath(template.format(**place))

@@ -117,6 +117,12 @@ def _episodes(status: Status) -> int:
     return status.settings.get("demonstrations") or status.settings.get("dataset", {}).get("episodes", 0)
 
 
+def _frames(dataset: Status) -> float:
+    """How many frames a dataset has, or is expected to have."""
+    counted = dataset.fresh().manifest.metrics.get("frames") if dataset.state == "fresh" else None
+    return float(counted or _episodes(dataset) * FRAMES_PER_EPISODE)
+
+
 def _episode_rate(status: Status) -> EpisodeCost:
     if "stand_in" in status.settings:
         return STAND_IN_EPISODE_SECONDS
@@ -125,4 +131,5 @@ def _episode_rate(status: Status) -> EpisodeCost:
 
 def _decoded_bytes(checkpoint: Status, pixels: int) -> float:
     """The size of a training's cache of decoded frames."""
-    return sum(map(_episodes, checkpoint.parents.values())) * FRAMES_PER_EPISODE * pixels * 3
+    frames = sum(map(_frames, checkpoint.parents.values()))
+    return min(frames * pixels * 3, checkpoint.settings["policy"].cache_gb * 1e9)

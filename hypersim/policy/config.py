@@ -111,6 +111,10 @@ class PolicySettings(Settings):
     """The share of the steps over which the learning rate rises; it then falls along a cosine."""
     averaging: float = Field(0.02, ge=0, lt=1)
     """The saved weights are a moving average whose memory is this share of the steps; 0 saves the last ones."""
+    cache_gb: float = Field(2, gt=0, le=100_000)
+    """The most disk that decoded frames take. Datasets that do not fit are streamed through this cache."""
+    frame_reuse: float = Field(2, ge=0.1, le=1000)
+    """How often a streamed frame is drawn once it is decoded. More waits less for data, and sees less of it."""
     act: ActSettings = ActSettings()
     """ACT's network and losses."""
     lerobot: LeRobotSettings | None = None
@@ -196,6 +200,7 @@ FULL_ACT = PolicySettings(
     ensemble_decay=0.1,
     steps=100_000,
     batch_size=32,
+    cache_gb=16,
     act=ActSettings(
         backbone="resnet18",
         width=512,
@@ -220,6 +225,7 @@ PI0 = PolicySettings(
     ensemble_decay=None,
     steps=30_000,
     batch_size=32,
+    cache_gb=16,
     averaging=0,
     lerobot=LeRobotSettings(name="pi0", pretrained="lerobot/pi0_base", options={"gradient_checkpointing": True}),
 )

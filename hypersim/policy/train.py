@@ -52,22 +52,35 @@ def train_policy(
     however often the training is killed and resumed.
     """
     place = pick_device(device)
+    opened = time.perf_counter()
     domains = open_mixture(datasets, mixture)
     declaration = domains[0].dataset.declaration.model_copy(update={"action": settings.action})
-    sampler = Sampler(domains, settings.action, settings.chunk, scratch(out) / "frames", decoding_threads)
+    sampler = Sampler(
+        domains,
+        settings.action,
+        settings.chunk,
+        scratch(out),
+        seed,
+        settings.cache_gb * 1e9,
+        settings.frame_reuse,
+        decoding_threads,
+    )
     own_randomness = torch.random.fork_rng(devices=[place] if place.type == "cuda" else [])
     with contextlib.closing(sampler), own_randomness, one_thread():
+        saved = scratch(out) / "trainer.pt"
+        sample = None
+        if not saved.exists():
+            sample = sampler.batch(sampler.draw(np.random.default_rng(seed), NORMALISATION_SAMPLES), images=False)
+        opening_seconds = time.perf_counter() - opened
         torch.manual_seed(seed)
         config = ModelConfig(declaration, settings, sampler.goals, sampler.instructions)
         model = build_model(config).to(place)
-        saved = scratch(out) / "trainer.pt"
-        if not saved.exists():
-            frames = sampler.draw(np.random.default_rng(seed), NORMALISATION_SAMPLES)
-            model.prepare(sampler.batch(frames, images=False))
+        if sample:
+            model.prepare(sample)
         trainer = PolicyTrainer(model, settings, place)
         if saved.exists():
             trainer.restore(saved)
-        metrics = _run(trainer, sampler, settings, seed, saved, log or (lambda step, values: None))
+        metrics = _run(trainer, sampler, settings, seed, saved, log or (lambda step, values: None), opening_seconds)
     demos_source = demonstrations_source([domain.dataset for domain in domains])
     card = save_checkpoint(model, config, demos_source, out)
     shutil.rmtree(scratch(out))
@@ -83,7 +96,13 @@ def train_policy(
 
 
 def _run(
-    trainer: PolicyTrainer, sampler: Sampler, settings: PolicySettings, seed: int, saved: Path, log: Log
+    trainer: PolicyTrainer,
+    sampler: Sampler,
+    settings: PolicySettings,
+    seed: int,
+    saved: Path,
+    log: Log,
+    opening_seconds: float,
 ) -> dict[str, float]:
     steps = range(trainer.step, settings.steps)
     interval = math.ceil(settings.steps / CURVE_POINTS)
@@ -92,7 +111,7 @@ def _run(
     started = asked = time.perf_counter()
     next_save = started + SAVE_SECONDS
     trainer.model.train()
-    for batch in track(sampler.batches(seed, steps, settings.batch_size), "Training", settings.steps, steps.start):
+    for batch in track(sampler.batches(steps, settings.batch_size), "Training", settings.steps, steps.start):
         waited += time.perf_counter() - asked
         _seed_step(seed, trainer.step)
         totals = {name: totals.get(name, 0) + loss for name, loss in trainer.learn(batch).items()}
@@ -115,7 +134,10 @@ def _run(
             spent, asked = time.perf_counter() - asked, time.perf_counter()
             next_save = asked + max(SAVE_SECONDS, spent / SAVE_SHARE)
     elapsed = time.perf_counter() - started
-    return values | {"samples_per_second": len(steps) * settings.batch_size / elapsed, "data_wait": waited / elapsed}
+    return values | {
+        "samples_per_second": len(steps) * settings.batch_size / elapsed,
+        "data_wait": (opening_seconds + waited) / (opening_seconds + elapsed),
+    }
 
 
 def _realised_shares(trainer: PolicyTrainer, sampler: Sampler) -> dict[str, float]:
@@ -138,11 +160,11 @@ def _losses_by_domain(model: Model, sampler: Sampler, batch_size: int) -> dict[s
     values = {}
     model.eval()
     with torch.no_grad(), mixed_precision(next(model.parameters()).device):
-        for domain, held_out in sampler.validation.items():
+        for domain in sampler.domains:
+            frames = sampler.monitored[domain.name]
             _seed_step(0, 0)
-            frames = held_out or sampler.train[domain]
             chosen = np.linspace(frames[0], frames[-1], VALIDATION_BATCHES * batch_size).astype(int)
             losses = [model.losses(sampler.batch(part))["loss"].item() for part in np.split(chosen, VALIDATION_BATCHES)]
-            values[f"{'validation' if held_out else 'training'}_loss/{domain}"] = float(np.mean(losses))
+            values[f"{'validation' if domain.validation else 'training'}_loss/{domain.name}"] = float(np.mean(losses))
     model.train()
     return values

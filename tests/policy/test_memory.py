@@ -13,7 +13,8 @@ TRAIN = """
 import pathlib, sys
 from hypersim.policy.train import MixtureSettings, PolicySettings, train_policy
 folder = pathlib.Path(sys.argv[1])
-train_policy({"sim": folder}, MixtureSettings(sim="ad_sim"), PolicySettings(steps=30), 0, folder / "out", device="cpu")
+settings = PolicySettings(steps=30, cache_gb=0.2)
+train_policy({"sim": folder}, MixtureSettings(sim="ad_sim"), settings, 0, folder / "out", device="cpu")
 print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
 """
 
