@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmarks.bench import IMAGE_SIZE
+from hypersim.data.config import VideoSettings
+from hypersim.data.encode import encode_episode
 from hypersim.expert.demonstrate import demonstrate, replay
 from hypersim.processes import Processes
 from hypersim.robot.model import load_robot
@@ -45,7 +48,8 @@ def at_walls(walls: tuple[str, ...]) -> dict[str, Any]:
 
 def make_cell(robot: str, task: dict[str, Any], library: Path | None, cache: Path) -> TaskSetup:
     described = {"urdf": robot} if Path(robot).is_file() else {"base": robot}
-    study = make_study({"robot": described, "tasks": {"task": task}, "library": {"folder": library}})
+    sections = {"tasks": {"task": task}, "library": {"folder": library}}
+    study = make_study({"robot": described | {"image_size": IMAGE_SIZE}, **sections})
     settings = study.tasks["task"]
     catalog = build_catalog(settings, study.library, cache)
     return TaskSetup(
@@ -64,8 +68,10 @@ def worker(cells: list[TaskSetup], adversarial: bool, seed: int, images: bool) -
         layout = solver.solve(index, layout_seed(seed, "train", index))
         started = time.process_time()
         attempt = demonstrate(simulation, layout, adversarial, images)
-        seconds = time.process_time() - started
         episode = attempt.episode
+        if images and episode is not None:
+            encode_episode(episode, simulation.robot.settings.rate, VideoSettings())
+        seconds = time.process_time() - started
         if episode is None:
             return Outcome(str(attempt.failure), 0, 0, seconds)
         name = "success" if replay(simulation, layout, episode) else "no_replay"
@@ -93,7 +99,9 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="*", default=shipped_names(TASKS), help="shipped tasks (default: all)")
     parser.add_argument("--walls", action="store_true", help="add bin_sort with the plug at a wall and in a corner")
     parser.add_argument("--objects", type=Path, help="a library whose URDFs each take the plug's place in bin_sort")
-    parser.add_argument("--images", action="store_true", help="draw the images too, and give their rate")
+    parser.add_argument(
+        "--images", action="store_true", help="draw and encode 320 × 240 images too, and give their rate"
+    )
     parser.add_argument("--workers", type=int, default=2)
     arguments = parser.parse_args()
     print("| Robot | Task | Succeeded and replayed | Failures | Frames | CPU ms an attempt | Images a core-second |")

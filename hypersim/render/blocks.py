@@ -3,7 +3,7 @@
 import numpy as np
 
 from hypersim.render.canvas import BOX, TILE
-from hypersim.simd.lanes import Lanes, bits, floats, inline, lane_numbers
+from hypersim.simd.lanes import Lanes, bits, floats, inline, lane_numbers, minimum
 
 
 @inline
@@ -52,4 +52,4 @@ def touches(triangle: np.ndarray, x: Lanes, y: Lanes) -> int:
 @inline
 def inside(triangle: np.ndarray, x: Lanes, y: Lanes) -> Lanes:
     """Which points the triangle covers."""
-    return (plane(triangle, 0, x, y) >= 0) & (plane(triangle, 3, x, y) >= 0) & (plane(triangle, 6, x, y) >= 0)
+    return minimum(minimum(plane(triangle, 0, x, y), plane(triangle, 3, x, y)), plane(triangle, 6, x, y)) >= 0

@@ -14,6 +14,7 @@ from hypersim.render.packing import WORD
 from hypersim.simd.lanes import (
     WIDTH,
     Lanes,
+    Vector,
     aligned,
     bits,
     floats,
@@ -22,6 +23,7 @@ from hypersim.simd.lanes import (
     load,
     lowest_bit,
     maximum,
+    minimum,
     store,
     where,
 )
@@ -29,6 +31,10 @@ from hypersim.simd.lanes import (
 PER_PIXEL = len(SAMPLES)
 PER_BLOCK = PER_PIXEL * WIDTH
 NO_FACE = -1
+BLOCK = 4
+"""Pixels a side."""
+TIED = 1 - 1e-4
+"""A face with this share of the holder's nearness may be as near but for rounding."""
 
 
 class Coverage(NamedTuple):
@@ -62,8 +68,9 @@ def cover_tile(coverage: Coverage, canvas: Canvas, row: int, column: int, neares
     contested, holders = 0, load(coverage.holders, 0)
     for index in range(count):
         face = coverage.rivals[index, 0]
-        coverage.rivals[index, 1] &= bits(peak(canvas.triangles[face], NEARNESS, x, y) >= held)
-        contested |= coverage.rivals[index, 1] & ~bits(holders == face)
+        holds = bits(holders == face)
+        coverage.rivals[index, 1] &= holds | _may_show(canvas.triangles[face], held, x, y)
+        contested |= coverage.rivals[index, 1] & ~holds
     _clear(coverage, contested)
     for index in range(count):
         face, blocks = coverage.rivals[index, 0], coverage.rivals[index, 1] & contested
@@ -78,10 +85,14 @@ def cover_tile(coverage: Coverage, canvas: Canvas, row: int, column: int, neares
 @inline
 def _find_holders(
     coverage: Coverage, canvas: Canvas, row: int, column: int, corners: tuple[Lanes, Lanes], nearest: float
-) -> tuple[int, Lanes]:
-    """Lists the rivals and sets the holders. Returns how many rivals there are, and each holder's least nearness."""
+) -> tuple[int, Vector]:
+    """Lists the rivals and sets the holders.
+
+    Returns how many rivals there are, and each holder's least nearness in its block and its slopes across and down.
+    """
     x, y = corners
     count, held, holders = 0, floats(0), ints(NO_FACE)
+    across = down = floats(0)
     for word in canvas.words:
         if word == END:
             break
@@ -90,14 +101,30 @@ def _find_holders(
             face = word * WORD + lowest_bit(faces)
             faces &= faces - 1
             triangle = canvas.triangles[face]
-            blocks, least = touches(triangle, x, y), trough(triangle, NEARNESS, x, y)
+            blocks = touches(triangle, x, y)
             coverage.rivals[count, 0], coverage.rivals[count, 1] = face, blocks
             count += 1 if blocks else 0
             fills = (trough(triangle, 0, x, y) > 0) & (trough(triangle, 3, x, y) > 0) & (trough(triangle, 6, x, y) > 0)
-            takes = fills & (least > held) & (peak(triangle, NEARNESS, x, y) <= nearest)
-            held, holders = where(takes, least, held), where(takes, face, holders)
+            if bits(fills):
+                least = trough(triangle, NEARNESS, x, y)
+                takes = fills & (least > held) & (peak(triangle, NEARNESS, x, y) <= nearest)
+                held, holders = where(takes, least, held), where(takes, face, holders)
+                across = where(takes, triangle[NEARNESS], across)
+                down = where(takes, triangle[NEARNESS + 1], down)
     store(coverage.holders, 0, holders)
-    return count, held
+    return count, (held, across, down)
+
+
+@inline
+def _may_show(triangle: np.ndarray, held: Vector, left: Lanes, top: Lanes) -> int:
+    """A bit for each block in which the triangle's plane is not wholly behind the holder's.
+
+    Comparing the planes, and not their ranges, also hides a table that lies just under a bin's floor.
+    """
+    least, across, down = held
+    at_corner = least - (minimum(across, 0) + minimum(down, 0)) * BLOCK
+    gain = (maximum(triangle[NEARNESS] - across, 0) + maximum(triangle[NEARNESS + 1] - down, 0)) * BLOCK
+    return bits(plane(triangle, NEARNESS, left, top) + gain >= at_corner * TIED)
 
 
 @inline

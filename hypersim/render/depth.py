@@ -3,11 +3,11 @@
 import numpy as np
 
 from hypersim.geometry.camera import Camera
-from hypersim.render.blocks import block_corner, grid, inside, plane, touches
-from hypersim.render.canvas import END, NEARNESS, TILE, Canvas
-from hypersim.render.packing import WORD, Bodies
+from hypersim.render.canvas import TILE, Canvas
+from hypersim.render.nearest import draw_nearest
+from hypersim.render.packing import Bodies
 from hypersim.render.scene import NO_INSTANCE, DepthImage
-from hypersim.simd.lanes import WIDTH, aligned, inline, kernel, load, lowest_bit, store, where
+from hypersim.simd.lanes import aligned, kernel
 from hypersim.splat.raster.tiles import ALPHA, DEPTH
 
 SOLID = 0.5
@@ -19,7 +19,7 @@ def draw_depth(canvas: Canvas, bodies: Bodies, camera: Camera, near: float) -> D
     down, across = canvas.stale.shape
     nearness = aligned(down, across, 4, 4, 4, 4)
     faces = aligned(*nearness.shape, dtype=np.int32)
-    _draw_nearest(canvas, nearness, faces, np.float32(1 / near))
+    _draw_every_tile(canvas, nearness, faces, np.float32(1 / near))
     nearness, faces = (_untiled(values)[: camera.height, : camera.width] for values in (nearness, faces))
     is_covered = nearness > 0
     first_faces = bodies.spans[bodies.levels[:, 0], 2]
@@ -48,32 +48,7 @@ def _untiled(values: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _draw_nearest(canvas: Canvas, nearness: np.ndarray, faces: np.ndarray, nearest: float) -> None:
+def _draw_every_tile(canvas: Canvas, nearness: np.ndarray, faces: np.ndarray, nearest: float) -> None:
     for row in range(len(canvas.rows)):
         for column in range(len(canvas.columns)):
-            for word in canvas.words:
-                if word == END:
-                    break
-                members = canvas.rows[row, word] & canvas.columns[column, word]
-                while members:
-                    face = word * WORD + lowest_bit(members)
-                    members &= members - 1
-                    _draw_face(canvas, face, row, column, nearness[row, column], faces[row, column], nearest)
-
-
-@inline
-def _draw_face(
-    canvas: Canvas, face: int, row: int, column: int, nearness: np.ndarray, faces: np.ndarray, nearest: float
-) -> None:
-    triangle = canvas.triangles[face]
-    lefts, tops = grid(column * TILE, row * TILE, 4)
-    blocks = touches(triangle, lefts, tops)
-    while blocks:
-        block = lowest_bit(blocks)
-        blocks &= blocks - 1
-        left, top = block_corner(row, column, block)
-        x, y = grid(left + 0.5, top + 0.5, 1)
-        own, before = plane(triangle, NEARNESS, x, y), load(nearness, block * WIDTH)
-        wins = inside(triangle, x, y) & (own > before) & (own <= nearest)
-        store(nearness, block * WIDTH, where(wins, own, before))
-        store(faces, block * WIDTH, where(wins, face, load(faces, block * WIDTH)))
+            draw_nearest(canvas, row, column, nearest, nearness[row, column], faces[row, column])

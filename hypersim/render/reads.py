@@ -31,8 +31,7 @@ def note_reads(reads: np.ndarray, column: Lanes, row: Lanes, counted: Lanes) -> 
 
 @inline
 def _lower(reads: np.ndarray, start: int, values: Lanes, counted: Lanes) -> None:
-    least = load(reads, start)
-    store(reads, start, where(counted, minimum(least, values), least))
+    store(reads, start, minimum(load(reads, start), where(counted, values, NOWHERE)))
 
 
 @inline

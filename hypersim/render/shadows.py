@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from hypersim.geometry.transforms import invert, look_at
-from hypersim.render.blocks import block_corner, grid, inside, plane, touches
-from hypersim.render.canvas import END, NEARNESS, TILE, Canvas
+from hypersim.render.blocks import block_corner
+from hypersim.render.canvas import TILE, Canvas
 from hypersim.render.config import RenderSettings
-from hypersim.render.packing import WORD
+from hypersim.render.nearest import draw_nearest
 from hypersim.render.scene import Lighting
 from hypersim.simd.lanes import (
     WIDTH,
@@ -20,7 +20,6 @@ from hypersim.simd.lanes import (
     ints,
     kernel,
     load,
-    lowest_bit,
     maximum,
     minimum,
     store,
@@ -64,30 +63,11 @@ def draw_heights(canvas: Canvas, heights: np.ndarray, tile: np.ndarray) -> None:
             if canvas.stale[row, column]:
                 for block in range(WIDTH):
                     store(tile, block * WIDTH, floats(0))
-                for word in canvas.words:
-                    if word == END:
-                        break
-                    faces = canvas.rows[row, word] & canvas.columns[column, word]
-                    while faces:
-                        _raise_heights(tile, canvas.triangles[word * WORD + lowest_bit(faces)], row, column)
-                        faces &= faces - 1
+                draw_nearest(canvas, row, column, np.float32(np.inf), tile, None)
                 for block in range(WIDTH):
                     left, top = block_corner(row, column, block)
                     steps = ints(minimum(load(tile, block * WIDTH), HIGHEST))
                     store_square(heights, top * len(heights) + left, len(heights), steps)
-
-
-@inline
-def _raise_heights(tile: np.ndarray, triangle: np.ndarray, row: int, column: int) -> None:
-    lefts, tops = grid(column * TILE, row * TILE, 4)
-    blocks = touches(triangle, lefts, tops)
-    while blocks:
-        block = lowest_bit(blocks)
-        blocks &= blocks - 1
-        left, top = block_corner(row, column, block)
-        x, y = grid(left + 0.5, top + 0.5, 1)
-        height = where(inside(triangle, x, y), plane(triangle, NEARNESS, x, y), 0)
-        store(tile, block * WIDTH, maximum(height, load(tile, block * WIDTH)))
 
 
 @inline

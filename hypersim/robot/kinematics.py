@@ -9,6 +9,7 @@ import numpy as np
 from hypersim.geometry.transforms import apply, invert
 from hypersim.physics.solid import Link
 from hypersim.simd.cache import njit
+from hypersim.simd.lanes import inline
 
 LEVER = 0.1
 """Inverse kinematics weighs a radian of the tool's turn like this many metres of its position."""
@@ -90,14 +91,14 @@ class Chain:
         return _inverse(self._tree, self.wrist_from_tool, self.lower, self.upper, target, joints, lever, steps)
 
 
-@njit(cache=True)
+@inline
 def _compose(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     for i in range(4):
         for j in range(4):
             out[i, j] = a[i, 0] * b[0, j] + a[i, 1] * b[1, j] + a[i, 2] * b[2, j] + a[i, 3] * b[3, j]
 
 
-@njit(cache=True)
+@inline
 def _joint_motion(axis: np.ndarray, slides: bool, position: float, out: np.ndarray) -> None:
     """Rodrigues' formula, or a translation."""
     c, s = (1.0, 0.0) if slides else (math.cos(position), math.sin(position))
@@ -124,7 +125,7 @@ def _forward(tree: tuple[np.ndarray, ...], positions: np.ndarray, poses: np.ndar
             _compose(poses[parents[link]], local, poses[link])
 
 
-@njit(cache=True)
+@inline
 def _pose_error(pose: np.ndarray, target: np.ndarray, lever: float, error: np.ndarray) -> float:
     """Fills in the displacement and the rotation vector from `pose` to `target`, and returns their length."""
     cosine, sine, distance = -0.5, 0.0, 0.0
@@ -142,7 +143,7 @@ def _pose_error(pose: np.ndarray, target: np.ndarray, lever: float, error: np.nd
     return math.sqrt(distance + turn * turn)
 
 
-@njit(cache=True)
+@inline
 def _jacobian_column(
     link: np.ndarray, axis: np.ndarray, slides: bool, tool: np.ndarray, lever: float, column: np.ndarray
 ) -> None:
@@ -156,7 +157,7 @@ def _jacobian_column(
         column[3 + i] *= 0.0 if slides else lever
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True, no_cpython_wrapper=True)
 def _bounded_step(columns: np.ndarray, error: np.ndarray, low: np.ndarray, high: np.ndarray, q: np.ndarray) -> None:
     """Projected Gauss-Seidel on the damped least squares problem; `error` becomes its residual."""
     step = np.zeros(len(q))

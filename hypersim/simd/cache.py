@@ -5,6 +5,7 @@ or a constant that the kernel takes from another file. Here the key also covers 
 else: editing one kernel recompiles only those that call it.
 """
 
+import gc
 import hashlib
 import inspect
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.compiler import Compiler
 from numba.core.dispatcher import Dispatcher
 
 # Operators on lanes are found by type and not by name, so every kernel depends on all of this package.
@@ -25,7 +27,7 @@ def njit(cache: bool = False, **options: Any) -> Callable[[Any], Any]:
     """Use it in place of `numba.njit(...)`, with the same options."""
 
     def decorate(function: FunctionType) -> Any:
-        dispatcher = numba.njit(**options)(function)
+        dispatcher = numba.njit(**{"pipeline_class": _KernelCompiler, "no_cfunc_wrapper": True} | options)(function)
         if cache and isinstance(dispatcher, Dispatcher):
             dispatcher._cache = _KernelCache(function)  # type: ignore[attr-defined]
         return dispatcher
@@ -40,6 +42,19 @@ def fingerprint(kernel: FunctionType) -> str:
     for part in _describe(kernel, package, set()):
         digest.update(part.encode())
     return digest.hexdigest()
+
+
+class _KernelCompiler(Compiler):
+    """Pauses the garbage collector, which would take a tenth of the time and find little."""
+
+    def compile_extra(self, function: FunctionType) -> Any:
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
 
 
 class _KernelCache(FunctionCache):

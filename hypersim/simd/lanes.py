@@ -19,8 +19,9 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_jitable, register_model, type_callable
 
 from hypersim.simd.cache import njit
+from hypersim.simd.inlining import InlineCompiler
+from hypersim.simd.masks import MASK_TYPE, WIDTH, call, choose, compare, pick, to_bits
 
-WIDTH = 16
 ALL_LANES = (1 << WIDTH) - 1
 """What `bits` gives for a mask that is true in every lane."""
 Lanes = Any
@@ -33,7 +34,7 @@ Typed = tuple[Any, Callable[..., ir.Value | None]]
 kernel: Callable[[Any], Any] = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 """Compiles a function that Python calls."""
 inline: Callable[[Any], Any] = register_jitable(
-    forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True
+    forceinline=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True, pipeline_class=InlineCompiler
 )
 """Marks a function that kernels inline."""
 intrinsic: Callable[[Any], Any] = extending.intrinsic
@@ -64,12 +65,8 @@ FLOATS, INTS, MASK = LanesType(types.float32), LanesType(types.int32), LanesType
 @register_model(LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: LanesType) -> None:
-        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.element).get_value_type(), WIDTH))
-
-
-def _pick(builder: ir.IRBuilder, vector: ir.Value, lanes: Any, more: ir.Value | None = None) -> ir.Value:
-    order = ir.Constant(ir.VectorType(_I32, len(lanes)), list(lanes))
-    return builder.shuffle_vector(vector, more or vector, order)
+        numbers = ir.VectorType(manager.lookup(kind.element).get_value_type(), WIDTH)
+        super().__init__(manager, kind, MASK_TYPE if kind == MASK else numbers)
 
 
 def _spread(context: Any, builder: ir.IRBuilder, value: ir.Value, given: types.Type, kind: LanesType) -> ir.Value:
@@ -77,7 +74,7 @@ def _spread(context: Any, builder: ir.IRBuilder, value: ir.Value, given: types.T
         return value
     empty = ir.Constant(context.get_value_type(kind), None)
     first = builder.insert_element(empty, context.cast(builder, value, given, kind.element), _I32(0))
-    return _pick(builder, first, [0] * WIDTH)
+    return pick(builder, first, [0] * WIDTH)
 
 
 def _shared_kind(*operands: types.Type) -> LanesType | None:
@@ -86,11 +83,6 @@ def _shared_kind(*operands: types.Type) -> LanesType | None:
     if len(kinds) != 1 or (FLOATS not in kinds and any(isinstance(operand, types.Float) for operand in operands)):
         return None
     return kinds.pop()
-
-
-def _call(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
 
 
 def _define(function: Callable[..., Any], emit: Callable[..., ir.Value], result: LanesType | None = None) -> None:
@@ -118,11 +110,14 @@ def _arithmetic(on_floats: str, on_ints: str) -> Callable[..., ir.Value]:
 
 
 def _comparison(symbol: str) -> Callable[..., ir.Value]:
-    return lambda builder, real, a, b: (builder.fcmp_ordered if real else builder.icmp_signed)(symbol, a, b)
+    return lambda builder, real, a, b: compare(builder, symbol, a, b)
 
 
 def _choice(symbol: str) -> Callable[..., ir.Value]:
-    return lambda builder, real, a, b: builder.select(_comparison(symbol)(builder, real, a, b), a, b)
+    def emit(builder: ir.IRBuilder, real: bool, a: ir.Value, b: ir.Value) -> ir.Value:
+        return builder.select((builder.fcmp_ordered if real else builder.icmp_signed)(symbol, a, b), a, b)
+
+    return emit
 
 
 def minimum(a: Lanes, b: Lanes) -> Lanes:
@@ -186,14 +181,14 @@ def float_bits(_: Any, value: LanesType) -> Typed:
 @intrinsic
 def floor(_: Any, value: LanesType) -> Typed:
     """Float lanes rounded down."""
-    return FLOATS(FLOATS), lambda _, builder, __, values: _call(builder, "llvm.floor.v16f32", values[0].type, *values)
+    return FLOATS(FLOATS), lambda _, builder, __, values: call(builder, "llvm.floor.v16f32", values[0].type, *values)
 
 
 @intrinsic
 def smallest(_: Any, value: LanesType) -> Typed:
     """The least of integer lanes."""
     name = "llvm.vector.reduce.smin.v16i32"
-    return types.int32(INTS), lambda _, builder, __, values: _call(builder, name, _I32, *values)
+    return types.int32(INTS), lambda _, builder, __, values: call(builder, name, _I32, *values)
 
 
 @intrinsic
@@ -203,7 +198,7 @@ def where(_: Any, mask: LanesType, yes: types.Type, no: types.Type) -> Typed:
 
     def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
         chosen, other = _spread(context, builder, values[1], yes, kind), _spread(context, builder, values[2], no, kind)
-        return builder.select(values[0], chosen, other)
+        return choose(builder, values[0], chosen, other)
 
     return kind(MASK, yes, no), emit
 
@@ -211,11 +206,7 @@ def where(_: Any, mask: LanesType, yes: types.Type, no: types.Type) -> Typed:
 @intrinsic
 def bits(_: Any, mask: LanesType) -> Typed:
     """An integer whose bit k is lane k of the mask."""
-
-    def emit(_: Any, builder: ir.IRBuilder, __: Any, values: Any) -> ir.Value:
-        return builder.zext(builder.bitcast(values[0], ir.IntType(WIDTH)), ir.IntType(64))
-
-    return types.int64(MASK), emit
+    return types.int64(MASK), lambda _, builder, __, values: to_bits(builder, values[0])
 
 
 @intrinsic
@@ -277,7 +268,7 @@ def store_square(_: Any, array: types.Array, start: types.Integer, stride: types
         if array.dtype == types.uint16:
             lanes = builder.trunc(lanes, ir.VectorType(ir.IntType(16), WIDTH))
         for first in range(0, WIDTH, 4):
-            _write(builder, address, _pick(builder, lanes, range(first, first + 4)))
+            _write(builder, address, pick(builder, lanes, range(first, first + 4)))
             address = builder.gep(address, [values[2]])
 
     return types.none(array, types.intp, types.intp, _kind_of(array, types.uint16)), emit
@@ -299,7 +290,7 @@ def gather_pairs(_: Any, array: types.Array, index: LanesType) -> Typed:
             address = builder.bitcast(_address(context, builder, array, values[0], offset), pair.as_pointer())
             pairs = builder.insert_element(pairs, builder.load(address, align=2), lane)
         both = builder.bitcast(pairs, ir.VectorType(context.get_value_type(kind.element), 2 * WIDTH))
-        halves = [_pick(builder, both, range(first, 2 * WIDTH, 2)) for first in (0, 1)]
+        halves = [pick(builder, both, range(first, 2 * WIDTH, 2)) for first in (0, 1)]
         return context.make_tuple(builder, signature.return_type, halves)
 
     return types.UniTuple(kind, 2)(array, INTS), emit

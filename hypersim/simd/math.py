@@ -1,7 +1,7 @@
 """What the splat kernels need of `Lanes` beyond `simd.lanes`: exponentials, and moves across lanes."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from hypersim.simd.lanes import (
     store_square,
     where,
 )
+from hypersim.simd.masks import call, pick
 
 allocating_kernel: Callable[..., Any] = njit(cache=True, nogil=True, error_model="numpy")
 """Compiles a kernel that makes arrays of its own."""
@@ -35,10 +36,6 @@ _I32 = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _ROUNDER = 1.5 * 2**23
 """Adding this to a float32 rounds it to an integer, which it leaves in the lowest bits."""
-
-
-def _shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, picks: Sequence[int]) -> ir.Value:
-    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_I32, len(picks)), list(picks)))
 
 
 @intrinsic
@@ -77,8 +74,8 @@ def _load_square(_: Any, array: types.Array, start: types.Integer, stride: types
         for _ in range(4):
             rows.append(builder.load(builder.bitcast(address, ir.VectorType(ir.FloatType(), 4).as_pointer()), align=4))
             address = builder.gep(address, [values[2]])
-        upper, lower = _shuffle(builder, rows[0], rows[1], range(8)), _shuffle(builder, rows[2], rows[3], range(8))
-        return _shuffle(builder, upper, lower, range(WIDTH))
+        upper, lower = pick(builder, rows[0], range(8), rows[1]), pick(builder, rows[2], range(8), rows[3])
+        return pick(builder, upper, range(WIDTH), lower)
 
     return FLOATS(array.copy(dtype=types.float32, layout="C"), types.intp, types.intp), emit
 
@@ -101,11 +98,7 @@ def _from_bits(_: Any, value: types.Type) -> Typed:
 
 @intrinsic
 def sqrt(_: Any, value: types.Type) -> Typed:
-    def emit(_: Any, builder: ir.IRBuilder, __: Any, values: Any) -> ir.Value:
-        signature = ir.FunctionType(_FLOATS, [_FLOATS])
-        return builder.call(cgutils.get_or_insert_function(builder.module, signature, "llvm.sqrt.v16f32"), values)
-
-    return FLOATS(FLOATS), emit
+    return FLOATS(FLOATS), lambda _, builder, __, values: call(builder, "llvm.sqrt.v16f32", _FLOATS, *values)
 
 
 @inline
@@ -166,7 +159,7 @@ def largest(_: Any, value: types.Type) -> Typed:
     def emit(_: Any, builder: ir.IRBuilder, __: Any, values: Any) -> ir.Value:
         best = values[0]
         for distance in (8, 4, 2, 1):
-            other = _shuffle(builder, best, best, [lane ^ distance for lane in range(WIDTH)])
+            other = pick(builder, best, [lane ^ distance for lane in range(WIDTH)])
             best = builder.select(builder.fcmp_ordered(">", best, other), best, other)
         return builder.extract_element(best, _I32(0))
 
@@ -186,7 +179,7 @@ def transposed(_: Any, rows: types.UniTuple) -> Typed:
         mixed = _sixteen(builder, values[0])
         zips = [[start + lane // 2 + WIDTH * (lane % 2) for lane in range(WIDTH)] for start in (0, 8)]
         for _ in range(4):
-            mixed = [_shuffle(builder, mixed[i], mixed[i + 8], picks) for i in range(8) for picks in zips]
+            mixed = [pick(builder, mixed[i], picks, mixed[i + 8]) for i in range(8) for picks in zips]
         return context.make_tuple(builder, signature.return_type, mixed)
 
     return types.UniTuple(FLOATS, WIDTH)(rows), emit
@@ -201,7 +194,7 @@ def sums(_: Any, rows: types.UniTuple) -> Typed:
         for distance in (1, 2, 4, 8):
             own = [lane + (WIDTH if lane & distance else 0) for lane in range(WIDTH)]
             folded = [
-                builder.fadd(_shuffle(builder, a, b, own), _shuffle(builder, a, b, [lane ^ distance for lane in own]))
+                builder.fadd(pick(builder, a, own, b), pick(builder, a, [lane ^ distance for lane in own], b))
                 for a, b in zip(folded[::2], folded[1::2], strict=True)
             ]
         return folded[0]
@@ -216,7 +209,7 @@ def bit_column(_: Any, words: types.Array, chosen: types.Integer) -> Typed:
     def emit(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> ir.Value:
         vector = ir.VectorType(ir.IntType(16), 64)
         start, none = context.make_array(words)(context, builder, values[0]).data, ir.Constant(vector, None)
-        mask = _shuffle(builder, builder.insert_element(none, values[1], _I32(0)), none, [0] * 64)
+        mask = pick(builder, builder.insert_element(none, values[1], _I32(0)), [0] * 64)
         found = builder.and_(builder.load(builder.bitcast(start, vector.as_pointer()), align=2), mask)
         return builder.bitcast(builder.icmp_unsigned("!=", found, none), ir.IntType(64))
 
