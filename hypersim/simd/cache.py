@@ -5,10 +5,13 @@ or a constant that the kernel takes from another file. Here the key also covers 
 else: editing one kernel recompiles only those that call it.
 """
 
+import fcntl
+import functools
 import gc
 import hashlib
 import inspect
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -17,6 +20,7 @@ import numba
 import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
 
 # Operators on lanes are found by type and not by name, so every kernel depends on all of this package.
@@ -30,9 +34,19 @@ def njit(cache: bool = False, **options: Any) -> Callable[[Any], Any]:
         dispatcher = numba.njit(**{"pipeline_class": _KernelCompiler, "no_cfunc_wrapper": True} | options)(function)
         if cache and isinstance(dispatcher, Dispatcher):
             dispatcher._cache = _KernelCache(function)  # type: ignore[attr-defined]
+            dispatcher.compile = functools.partial(_compile_alone, dispatcher)  # type: ignore[method-assign]
         return dispatcher
 
     return decorate
+
+
+def _compile_alone(dispatcher: Any, signature: Any) -> Any:
+    """Loads or compiles a kernel under a lock. Workers that start together then wait for one of them to compile it."""
+    with global_compiler_lock, ExitStack() as held:
+        with suppress(OSError):  # Without a lock, each compiles for itself.
+            lock_file = Path(dispatcher._cache._cache_file._index_path).with_suffix(".lock")
+            fcntl.flock(held.enter_context(lock_file.open("ab")), fcntl.LOCK_EX)
+        return Dispatcher.compile(dispatcher, signature)
 
 
 def fingerprint(kernel: FunctionType) -> str:
