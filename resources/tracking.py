@@ -265,7 +265,8 @@ def _group(artifact: Artifact) -> str:
         "robustness": f"robustness/{manifest.scan}",
         "robot_eval": str(manifest.metrics.get("source")),
     }
-    return groups.get(_kind(artifact), "")
+    group = groups.get(_kind(artifact), "")
+    return f"dev/{group}" if manifest.metrics.get("split") == "dev" else group
 
 
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:

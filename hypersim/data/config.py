@@ -29,3 +29,14 @@ class DatasetSettings(Settings):
     """Generation stops, with the reasons, once the expert's success rate is clearly under this."""
     video: VideoSettings = VideoSettings()
     """How frames are stored."""
+
+
+class CorrectionSettings(Settings):
+    """How a checkpoint is rolled, for the expert to take over wherever its first attempt fails."""
+
+    rollouts: int = Field(400, ge=1, le=100_000)
+    """How many layouts it is rolled on. No dataset or trial has them. Only its failures give episodes."""
+    perturbed: float = Field(0.5, ge=0, le=1)
+    """The share of the rollouts in which the target is moved, as in a perturbed trial."""
+    rewind: float = Field(1.5, ge=0, le=60)
+    """The expert takes over up to this many seconds before the failure. With 0 it shows only how to recover."""

@@ -37,6 +37,9 @@ ATTEMPTS = "attempts"
 SHARD = 4
 _DOUBT = 1e-3
 
+IndexedAttempt = tuple[Attempt, int | None, int | None]
+"""An attempt, with the number and the length of its episode if it gave one."""
+
 
 def generate_dataset(
     cell: "TaskSetup",
@@ -77,11 +80,11 @@ def collect_dataset(
     tally = _Tally(settings, spool)
     make_worker = functools.partial(ShardWorker, make_demonstrator, declaration.rate, settings.video)
     started = time.process_time()
-    with contextlib.closing(_results(make_worker, layouts, settings.episodes, spool, compute)) as results:
+    with contextlib.closing(attempt_results(make_worker, layouts, settings.episodes, spool, compute)) as results:
         episodes = track(tally.successes(results), "Generating episodes", settings.episodes)
         metrics = write_dataset(out, declaration, source, episodes, settings.video)
     writing = time.process_time() - started - tally.waiting
-    tally.write(out / ATTEMPTS)
+    write_attempts(out / ATTEMPTS, tally.attempts)
     shutil.rmtree(spool)
     failures = {f"failed_{failure}": count for failure, count in tally.failures.items()}
     return {
@@ -91,6 +94,16 @@ def collect_dataset(
         "cpu_seconds": tally.cpu_seconds + writing,
         **failures,
     }
+
+
+def write_attempts(folder: Path, attempts: Sequence[IndexedAttempt]) -> None:
+    """Writes the index that `read_attempts` reads."""
+    numbers = dict.fromkeys(("layout", "seed", "perturbations", "episode", "frames"), pl.Int64)
+    rows = [
+        (attempt.layout, attempt.seed, attempt.perturbations, episode, frames, attempt.failure, attempt.detail or None)
+        for attempt, episode, frames in attempts
+    ]
+    write_table(folder, pl.DataFrame(rows, {**numbers, "failure": pl.String, "detail": pl.String}, orient="row"))
 
 
 def read_attempts(folder: Path) -> pl.DataFrame:
@@ -118,9 +131,10 @@ class _Shards(Sequence):
         return [self._layouts[i] for i in range(self._bounds[index], self._bounds[index + 1])]
 
 
-def _results(
+def attempt_results(
     make_worker: Callable[[], ShardWorker], layouts: Sequence[Layout], episodes: int, spool: Path, compute: Compute
 ) -> Generator[AttemptResult, None, None]:
+    """Each layout's result in turn. Those that an earlier call left in `spool` are not made again."""
     done = 0
     while (file := spool / f"{done}.pickle").exists():
         yield from pickle.loads(file.read_bytes())
@@ -139,7 +153,7 @@ class _Tally:
     def __init__(self, settings: DatasetSettings, spool: Path) -> None:
         self._settings = settings
         self._spool = spool
-        self.attempts: list[tuple[Attempt, int | None, int | None]] = []
+        self.attempts: list[IndexedAttempt] = []
         self.failures: Counter[ExpertFailure | None] = Counter()
         self.kept = 0
         self.cpu_seconds = 0.0
@@ -178,19 +192,3 @@ class _Tally:
         """Discards the shards, which a run with a mended task must not take up."""
         shutil.rmtree(self._spool)
         return GenerationFailed(reason, [attempt for attempt, _, _ in self.attempts])
-
-    def write(self, folder: Path) -> None:
-        numbers = dict.fromkeys(("layout", "seed", "perturbations", "episode", "frames"), pl.Int64)
-        rows = [
-            (
-                attempt.layout,
-                attempt.seed,
-                attempt.perturbations,
-                episode,
-                frames,
-                attempt.failure,
-                attempt.detail or None,
-            )
-            for attempt, episode, frames in self.attempts
-        ]
-        write_table(folder, pl.DataFrame(rows, {**numbers, "failure": pl.String, "detail": pl.String}, orient="row"))

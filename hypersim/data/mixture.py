@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hypersim.data.config import Source
-from hypersim.data.mixture_config import MixtureSettings
+from hypersim.data.mixture_config import CORRECTIONS, MixtureSettings
 from hypersim.data.reader import Dataset
 from hypersim.errors import InputError
 
@@ -34,13 +34,19 @@ class Domain:
 def open_mixture(folders: Mapping[str, Path], mixture: MixtureSettings) -> list[Domain]:
     """Opens a mixture's datasets. `folders` holds each one's folder, under its name in `mixture.parts`.
 
+    For a corrected mixture it also holds `corrections`, if there are any.
+
     A simulated dataset keeps one episode in forty for validation. Demonstrations are too dear for that: a set of 35
     trains on 35, and is validated on those that it leaves out, if there are any.
     """
-    if folders.keys() != mixture.parts.keys():
-        raise InputError(f"the mixture's parts are {list(mixture.parts)}, but it was given {list(folders)}")
+    parts = mixture.parts
+    if mixture.corrects and CORRECTIONS in folders:
+        parts = mixture.with_corrections(len(Dataset(folders[CORRECTIONS])))
+    total_weight = sum(part.weight for part in parts.values())
+    if folders.keys() != parts.keys():
+        raise InputError(f"the mixture's parts are {list(parts)}, but it was given {list(folders)}")
     domains = []
-    for name, part in mixture.parts.items():
+    for name, part in parts.items():
         dataset = Dataset(folders[name])
         count = part.episodes or _episodes_to_train_on(dataset)
         if len(dataset) < count:
@@ -48,7 +54,7 @@ def open_mixture(folders: Mapping[str, Path], mixture: MixtureSettings) -> list[
         # Sets of every size are prefixes of one order, so they are nested.
         order = np.random.default_rng(mixture.subset_seed).permutation(len(dataset)).tolist()
         validation = order[count:][-MAX_VALIDATION_EPISODES:]
-        domains.append(Domain(name, dataset, mixture.shares[name], sorted(order[:count]), sorted(validation)))
+        domains.append(Domain(name, dataset, part.weight / total_weight, sorted(order[:count]), sorted(validation)))
     for domain in domains[1:]:
         domains[0].dataset.declaration.require(domain.dataset.declaration, str(domain.dataset.folder))
     return domains

@@ -9,6 +9,10 @@ from hypersim.settings import Settings
 
 DEMOS = "demos"
 """The name of each task's recorded dataset."""
+START, CORRECTIONS = "start", "corrections"
+"""The names, among a corrected mixture's inputs, of the weights that it trains on from and of their corrections."""
+FULL_SHARE_CORRECTIONS = 40
+"""Fewer corrections than this get a smaller share of the samples, so that a handful are not learnt by heart."""
 UNKNOWN_MIXTURE = "unknown"
 """Stands for the mixture in the keys of a policy whose training data HyperSim does not know."""
 
@@ -46,6 +50,13 @@ class MixtureSettings(Settings):
     """With both `sim` and `demos`, the probability that a sample comes from simulation, whatever the sets' sizes."""
     subset_seed: int = Field(0, ge=0)
     """Seeds the choice of training and validation episodes."""
+    corrects: str | None = None
+    """Another mixture. Training then goes on from that one's weights, and adds the expert's corrections of them."""
+    correction_share: float = Field(0.25, ge=0, lt=1)
+    """With `corrects`: the corrections' share of the samples or, with `alpha`, of the simulated ones. 0 is the control,
+    which trains on without them."""
+    further_steps: float = Field(0.5, gt=0, le=100)
+    """With `corrects`: how long to train on, as a share of the policy's `steps`."""
 
     @property
     def parts(self) -> dict[str, MixturePart]:
@@ -57,11 +68,29 @@ class MixtureSettings(Settings):
             parts[DEMOS] = MixturePart(dataset=DEMOS, weight=1 - self.alpha, episodes=self.demos)
         return parts
 
-    @property
-    def shares(self) -> dict[str, float]:
-        """For each part, the probability that a sample comes from it."""
-        total = sum(part.weight for part in self.parts.values())
-        return {name: part.weight / total for name, part in self.parts.items()}
+    def with_corrections(self, episodes: int) -> dict[str, MixturePart]:
+        """The `parts`, and among them a dataset of so many corrections."""
+        share = self.correction_share * min(episodes / FULL_SHARE_CORRECTIONS, 1)
+        parts = self.parts
+        giving_way = ["sim"] if self.sim else list(parts)
+        weight = share * sum(parts[name].weight for name in giving_way)
+        for name in giving_way:
+            parts[name] = parts[name].model_copy(update={"weight": (1 - share) * parts[name].weight})
+        return parts | {CORRECTIONS: MixturePart(dataset=CORRECTIONS).model_copy(update={"weight": weight})}
+
+    def steps(self, policy_steps: int) -> int:
+        """How many optimiser steps a training on this mixture takes."""
+        return max(round(policy_steps * self.further_steps), 1) if self.corrects else policy_steps
+
+    @model_validator(mode="after")
+    def _corrects_if_it_says_how(self) -> Self:
+        for name in ("correction_share", "further_steps"):
+            if not self.corrects and getattr(self, name) != MixtureSettings.model_fields[name].default:
+                raise InputError(f"`{name}` goes with `corrects`, which names the mixture to train on from")
+        for name in (CORRECTIONS, START):
+            if self.corrects and name in self.parts:
+                raise InputError(f"a corrected mixture has an input `{name}` of its own, so rename that dataset")
+        return self
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:

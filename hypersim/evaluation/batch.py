@@ -72,7 +72,7 @@ def run_batch(
     trials, cpu_seconds = run_trials(backend, reference, specs, settings.clips, out, compute)
     store_trials(out, trials)
     frames = sum(trial.frames or 0 for trial in trials)
-    return summarise(trials) | {"frames": frames, "cpu_seconds": round(cpu_seconds, 2)}
+    return summarise(trials) | {"split": settings.split, "frames": frames, "cpu_seconds": round(cpu_seconds, 2)}
 
 
 def run_trials(

@@ -1,5 +1,7 @@
 """Settings of the evaluation protocol."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from hypersim.settings import Settings
@@ -12,6 +14,8 @@ class EvaluationSettings(Settings):
 
     trials: int = Field(default=100, ge=1, le=MAX_TRIALS)
     """Layouts on which a policy is tried, in simulation and on the stand-in."""
+    split: Literal["eval", "dev"] = "eval"
+    """With `dev`, simulation and the stand-in use the development layouts. Tune on those, and report on `eval`."""
     physical_trials: int = Field(default=20, ge=1, le=MAX_TRIALS)
     """Layouts on which it is tried on a physical robot."""
     attempt_seconds: float = Field(default=7.5, gt=0, le=600)

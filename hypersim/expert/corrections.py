@@ -22,6 +22,7 @@ def correct(
     action_type: ActionType,
     attempt_seconds: float,
     perturbed: bool = False,
+    rewind: float = 0,
     images: bool = True,
 ) -> Attempt | None:
     """Rolls a policy on a layout, and hands over to the expert when the policy's first attempt has failed.
@@ -33,6 +34,7 @@ def correct(
         action_type: What its actions are.
         attempt_seconds: How long the policy may take for each subtask.
         perturbed: Whether the target is moved once, as in a perturbed trial.
+        rewind: The expert takes over so many seconds before the failure, and so shows how to avoid it.
         images: Whether the episode's images are drawn.
 
     Returns:
@@ -40,10 +42,16 @@ def correct(
         over, and so does not replay from the layout.
     """
     simulation.reset(layout)
-    scorer = TrialScorer(simulation, perturbed, attempt_seconds)
-    rollout(_Decoding(simulation, action_type), policy, [_FirstAttempt(scorer)])
+    environment = _Decoding(simulation, action_type)
+    rollout(environment, policy, [_FirstAttempt(TrialScorer(simulation, perturbed, attempt_seconds))])
     if simulation.succeeded():
         return None
+    if frames_back := round(rewind * simulation.robot.settings.rate):
+        simulation.reset(layout)
+        scorer = TrialScorer(simulation, perturbed, attempt_seconds)
+        for action in environment.joint_actions[:-frames_back]:
+            simulation.step(action)
+            scorer.update()
     expert = Expert(simulation, Stream.EXPERT.of(layout))
     recorder = Recorder(simulation, expert)
     frames = rollout(simulation, expert, [recorder], frame_limit(simulation))
@@ -58,12 +66,14 @@ class _Decoding:
     def __init__(self, simulation: Simulation, action_type: ActionType) -> None:
         self._simulation = simulation
         self._decoder = ActionDecoder(simulation.robot, action_type)
+        self.joint_actions: list[np.ndarray] = []
 
     def observe(self, images: bool) -> Observation:
         return self._simulation.observe(images)
 
     def step(self, action: np.ndarray) -> None:
-        self._simulation.step(self._decoder.joint_action(action, self._simulation.state))
+        self.joint_actions.append(self._decoder.joint_action(action, self._simulation.state))
+        self._simulation.step(self.joint_actions[-1])
 
 
 class _FirstAttempt(Hook):

@@ -27,6 +27,7 @@ STAGES: dict[Stage, Callable[[StageContext, Path], Metrics]] = {
     Stage.RECORDED_DEMOS: learning.recorded_demos,
     Stage.STAND_IN_DEMOS: learning.stand_in_demos,
     Stage.FOLDER_DATASET: learning.folder_dataset,
+    Stage.CORRECTIONS: trials.corrections,
     Stage.CHECKPOINT: learning.checkpoint,
     Stage.SHARED_CHECKPOINT: learning.shared_checkpoint,
     Stage.EXTERNAL_POLICY: learning.external_policy,

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from hypersim.data.dataset_config import GeneratedDataset
-from hypersim.data.mixture_config import UNKNOWN_MIXTURE, MixturePart, MixtureSettings
+from hypersim.data.mixture_config import CORRECTIONS, START, UNKNOWN_MIXTURE, MixturePart, MixtureSettings
 from hypersim.pipeline.node import Node, Parent, Stage
 from hypersim.pipeline.project import Project
 from hypersim.policy.config import PolicySettings
@@ -36,7 +36,7 @@ def _trained(project: Project, task: str, policy: str, seed: int, name: str) -> 
     study = project.study
     entry, mixture = study.policies[policy_of(policy)], study.all_mixtures[name]
     key = f"{task}/checkpoint/{policy}/{name}"
-    by_scan = any(_follows_scan(study, part) for part in mixture.parts.values())
+    by_scan = _is_by_scan(study, mixture)
     description = f"{policy}, trained on {name}."
     settings = {"policy": PolicySettings.part_of(entry), "mixture": mixture, "seed": seed}
     if lacks := _lacks(project, task, mixture):
@@ -46,7 +46,26 @@ def _trained(project: Project, task: str, policy: str, seed: int, name: str) -> 
         trained = Parent(f"{training_task}/checkpoint/{policy}/{name}")
         description = f"The weights of {trained.key}, which serve every task."
         return Node(key, Stage.SHARED_CHECKPOINT, description, {}, {"checkpoint": trained}, by_scan)
-    return Node(key, Stage.CHECKPOINT, description, settings, _datasets(study, task, mixture), by_scan)
+    parents = _datasets(study, task, mixture)
+    if mixture.corrects:
+        description = f"{policy}, trained on from its weights of {mixture.corrects}."
+        parents[START] = Parent(f"{task}/checkpoint/{policy}/{mixture.corrects}")
+    if mixture.corrects and mixture.correction_share:
+        parents[CORRECTIONS] = Parent(f"{task}/corrections/{policy}/{mixture.corrects}")
+    return Node(key, Stage.CHECKPOINT, description, settings, parents, by_scan)
+
+
+def is_corrected_in_scan(study: Study, mixture: MixtureSettings) -> bool:
+    """Whether a mixture's weights are rolled in the scanned room. They are, unless they know only a plain one."""
+    datasets = [study.all_datasets[part.dataset] for part in mixture.parts.values()]
+    backgrounds = {dataset.background for dataset in datasets if isinstance(dataset, GeneratedDataset)}
+    return backgrounds != {"plain"} or _is_by_scan(study, mixture)
+
+
+def _is_by_scan(study: Study, mixture: MixtureSettings) -> bool:
+    if mixture.corrects and is_corrected_in_scan(study, study.all_mixtures[mixture.corrects]):
+        return True
+    return any(_follows_scan(study, part) for part in mixture.parts.values())
 
 
 def _lacks(project: Project, task: str, mixture: MixtureSettings) -> str:

@@ -48,6 +48,10 @@ class StageContext:
 
         return read_layouts(self.input("layouts"), split)
 
+    def trial_layouts(self) -> "Sequence[Layout]":
+        """The reported layouts, or the development ones."""
+        return self.layouts(self["evaluation"].split)
+
     def robot(self) -> "RobotModel":
         from hypersim.robot.model import load_robot
 

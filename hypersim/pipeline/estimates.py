@@ -71,11 +71,17 @@ def estimate(plan: Plan, status: Status) -> Estimate:
     pixels = _pixels(plan, status)
     if stage is Stage.CHECKPOINT:
         policy = settings["policy"]
-        seconds = policy.steps * policy.batch_size * SAMPLE_SECONDS * pixels / REFERENCE_PIXELS
+        steps = settings["mixture"].steps(policy.steps)
+        seconds = steps * policy.batch_size * SAMPLE_SECONDS * pixels / REFERENCE_PIXELS
         return Estimate(START_SECONDS + seconds, SMALL_BYTES, _decoded_bytes(status, pixels))
     if episodes := _episodes(status):
         stored = episodes * EPISODE_BYTES.at(pixels)
         return Estimate(START_SECONDS + episodes * _episode_rate(status).at(pixels), stored, scratch_bytes=stored)
+    if stage is Stage.CORRECTIONS:
+        episodes = settings["corrections"].rollouts
+        return Estimate(
+            START_SECONDS + episodes * _episode_rate(status).at(pixels), episodes * EPISODE_BYTES.at(pixels)
+        )
     if "evaluation" in settings:
         episodes = settings["evaluation"].trials * EPISODES_PER_TRIAL
         if stage is Stage.ROBUSTNESS:

@@ -15,7 +15,14 @@ _EXTRAS = {
     "ray": "HyperSim's `ray` extra, since `runtime.ray` is set: pip install '.[ray]'",
 }
 """By the module that each extra installs."""
-_RUNS_A_POLICY = (Stage.CHECKPOINT, Stage.EXTERNAL_POLICY, Stage.SIM_EVAL, Stage.ROBUSTNESS, Stage.STAND_IN_TRIALS)
+_RUNS_A_POLICY = (
+    Stage.CORRECTIONS,
+    Stage.CHECKPOINT,
+    Stage.EXTERNAL_POLICY,
+    Stage.SIM_EVAL,
+    Stage.ROBUSTNESS,
+    Stage.STAND_IN_TRIALS,
+)
 
 
 def require_extras(study: Study, work: Iterable[Status]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from hypersim.data.dataset_config import FolderDataset, GeneratedDataset, RecordedDataset
 from hypersim.data.recordings.config import DemoSettings
 from hypersim.evaluation.config import EvaluationSettings
-from hypersim.pipeline.checkpoint_nodes import checkpoint_nodes
+from hypersim.pipeline.checkpoint_nodes import checkpoint_nodes, is_corrected_in_scan
 from hypersim.pipeline.node import OBJECT_ROLE, STAND_IN_REVISION, Node, Parent, Stage
 from hypersim.pipeline.project import Project
 from hypersim.scan.config import ScanSettings
@@ -22,7 +22,14 @@ Graph = dict[str, Node]
 """By key; parents come before their children."""
 
 CAPTURE, GAUSSIANS, MESH = Parent("scan/capture"), Parent("scan/gaussians"), Parent("scan/mesh")
-SPLITS: dict[Split, str] = {"train": "generated datasets", "demos": "the stand-in's demonstrations", "eval": "trials"}
+SPLITS: dict[Split, str] = {
+    "train": "generated datasets",
+    "demos": "the stand-in's demonstrations",
+    "eval": "trials",
+    "dev": "trials for tuning",
+    "corrections": "the rollouts that the expert corrects",
+}
+_TRAINED_HERE = (Stage.CHECKPOINT, Stage.SHARED_CHECKPOINT)
 
 
 def build_graph(project: Project) -> Graph:
@@ -85,6 +92,8 @@ class _TaskNodes:
             "randomisation": study.randomisation,
             "render": study.render,
         }
+        mixtures = study.all_mixtures.values()
+        self.corrected = {mixture.corrects for mixture in mixtures if mixture.corrects and mixture.correction_share}
         self.adversary = {"adversary": study.adversary}
         self.stand_in = {"stand_in": StandInSettings.part_of(study.stand_in), "stand_in_revision": STAND_IN_REVISION}
         physical_trials = EvaluationSettings.model_fields["physical_trials"].default
@@ -111,6 +120,8 @@ class _TaskNodes:
             simulated, trials, robot = self._evaluations(checkpoint)
             robustness = self._robustness(checkpoint, simulated)
             yield from (checkpoint, simulated, robustness, trials, robot)
+            if checkpoint.cell and checkpoint.cell[1] in self.corrected and checkpoint.stage in _TRAINED_HERE:
+                yield self._corrections(checkpoint)
             evaluations |= {node.key: Parent(node.key) for node in (simulated, robustness, robot)}
         description = "The ablation tables, figures and lineage of the evaluations that exist."
         settings = {"cells": list(evaluations), "notes": self.project.notes}
@@ -131,13 +142,19 @@ class _TaskNodes:
         """Each split is an asset, so that more layouts in one leave what is built from the others fresh."""
         scene = {"scene": SceneSettings.part_of(self.cell["task"])}
         scene |= {name: self.cell[name] for name in ("library", "surface")}
-        for split, use in SPLITS.items():
+        counts: dict[Split, int] = dict(self.study.layout_counts)  # type: ignore[arg-type]
+        joined: dict[str, Parent] = {split: self.splits[split] for split in counts}
+        if self.study.evaluation.split == "dev":
+            counts["dev"] = counts["eval"]
+        if self.corrected:
+            counts["corrections"] = self.study.corrections.rollouts
+        for split, count in counts.items():
             settings = scene | {"scene": self.cell["task"].scene(split), "split": split}
-            settings["count"] = getattr(self.study.layout_counts, split)
-            description = f"Where the objects start in {use}."
+            settings["count"] = count
+            description = f"Where the objects start in {SPLITS[split]}."
             yield Node(self.splits[split].key, Stage.LAYOUTS, description, settings | {"seed": self.study.seed})
-        description = "The layouts of all splits in one table, with a preview."
-        yield Node(f"{self.task}/layouts", Stage.ALL_LAYOUTS, description, scene, self.splits)
+        description = "The layouts for training, demonstrations and trials in one table, with a preview."
+        yield Node(f"{self.task}/layouts", Stage.ALL_LAYOUTS, description, scene, joined)
 
     def _datasets(self) -> Iterator[Node]:
         for name, dataset in self.study.all_datasets.items():
@@ -184,8 +201,20 @@ class _TaskNodes:
         }
         return Node(key, Stage.RECORDED_DEMOS, "The robot's recordings, as a dataset.", settings)
 
+    def _corrections(self, checkpoint: Node) -> Node:
+        study = self.study
+        _, mixture = checkpoint.cell or ("", "")
+        settings = self.cell | self.adversary | {"corrections": study.corrections, "video": study.dataset.video}
+        settings["attempt_seconds"] = study.evaluation.attempt_seconds
+        parents = {"checkpoint": Parent(checkpoint.key), "layouts": self.splits["corrections"]}
+        scanned = is_corrected_in_scan(study, study.all_mixtures[mixture])
+        if scanned:
+            parents |= self.room
+        description = "The expert's episodes from wherever these weights went wrong, as a dataset."
+        return Node(checkpoint.sibling("corrections"), Stage.CORRECTIONS, description, settings, parents, scanned)
+
     def _evaluations(self, checkpoint: Node) -> tuple[Node, Node, Node]:
-        inputs = {"checkpoint": Parent(checkpoint.key), "layouts": self.splits["eval"]}
+        inputs = {"checkpoint": Parent(checkpoint.key), "layouts": self.splits[self.study.evaluation.split]}
         trial = self.cell | self.adversary | self.protocol
         if checkpoint.stage in (Stage.OUTSIDE_CHECKPOINT, Stage.EXTERNAL_POLICY):
             trial["remote"] = self.study.deploy.remote
@@ -220,7 +249,7 @@ class _TaskNodes:
         """The suite has the simulated trials' inputs. It is told the policy's training ranges, if they are known."""
         settings = {name: value for name, value in simulated.settings.items() if name != "randomisation"}
         policy, mixture = checkpoint.cell or ("", "")
-        if checkpoint.stage in (Stage.CHECKPOINT, Stage.SHARED_CHECKPOINT):
+        if checkpoint.stage in _TRAINED_HERE:
             study = self.study
             datasets = [study.all_datasets[part.dataset] for part in study.all_mixtures[mixture].parts.values()]
             if any(isinstance(dataset, GeneratedDataset) for dataset in datasets):

@@ -82,8 +82,8 @@ def _evaluate(plan: Plan, checkpoint: Status, trials: Artifact) -> Artifact:
 
 
 def _built_from(plan: Plan, checkpoint: Status, kind: str, scan: str | None) -> Iterator[Artifact]:
-    """The artifacts of a kind that ran these very weights, newest first."""
+    """The artifacts of a kind that ran these very weights on the reported layouts, newest first."""
     reference = checkpoint.fresh().manifest.reference
     for artifact in plan.project.store.history(checkpoint.node.sibling(kind), scan):
-        if artifact.manifest.inputs["checkpoint"] == reference:
+        if artifact.manifest.inputs["checkpoint"] == reference and artifact.manifest.metrics.get("split") != "dev":
             yield artifact

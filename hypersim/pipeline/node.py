@@ -22,6 +22,7 @@ class Stage(Enum):
     RECORDED_DEMOS = "recorded_demos", 2
     STAND_IN_DEMOS = "stand_in_demos", 3
     FOLDER_DATASET = "folder_dataset", 1
+    CORRECTIONS = "corrections", 1
     CHECKPOINT = "checkpoint", 2
     SHARED_CHECKPOINT = "shared_checkpoint", 1
     EXTERNAL_POLICY = "external_policy", 1

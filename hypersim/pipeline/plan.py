@@ -101,6 +101,8 @@ class Plan:
     def mixture(self, task: str, name: str, scan: str | None) -> Status:
         """The state of some policy's checkpoint on a mixture, whose parents are the mixture's datasets."""
         study = self.project.study
+        if corrected := study.all_mixtures[name].corrects:
+            raise InputError(f"{name} trains on from weights that HyperSim trained, so use {corrected} instead.")
         task = study.training_task(study.all_mixtures[name], task)
         status = self.find(f"{task}/checkpoint/{next(iter(study.policies))}/{name}", scan)
         if status.node.lacks:

@@ -65,9 +65,14 @@ class Project:
     @property
     def notes(self) -> list[str]:
         """What a reader of the report must know about this project."""
-        if not self.stand_in:
-            return []
         notes = []
+        if self.study.evaluation.split == "dev":
+            notes.append(
+                "The simulated and stand-in trials here ran on the development layouts, which are for tuning. "
+                "Remove `evaluation.split` from the study for results to report."
+            )
+        if not self.stand_in:
+            return notes
         if own := [name for name, has in (("scan", self.own_scans), ("robot", self.own_robot)) if has]:
             notes.append(
                 "The stand-in lives in the generated example room, and does not match this project's "

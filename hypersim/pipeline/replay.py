@@ -65,7 +65,7 @@ class EvaluatedTrials:
         if trial.source is Source.PHYSICAL:
             return "\n".join([*lines, *self._physical_setup(trial)]), self._physical_video(trial)
         context = self._context
-        spec = TrialSpec(trial.number, context.layouts("eval")[trial.number - 1], trial.perturbed)
+        spec = TrialSpec(trial.number, context.trial_layouts()[trial.number - 1], trial.perturbed)
         declaration = read_card(context.input("checkpoint")).declaration
         actions = read_actions(context.status.fresh().folder, trial.name)
         again = replay_trial(self._backend(trial), spec, declaration, actions)

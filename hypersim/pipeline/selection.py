@@ -33,12 +33,12 @@ def headline(graph: Graph, study: Study) -> list[str]:
 
 
 def tags(node: Node) -> dict[str, str]:
-    """A cell's assets carry its policy, its mixture and each table that shows it. No table shows the shift suite."""
+    """A cell's assets carry its policy, its mixture and its tables. No table needs a suite or corrections."""
     found = {"stage": node.kind} | ({} if node.task == "scan" else {"task": node.task})
     if node.cell:
         policy, mixture = node.cell
         found |= {"policy": policy_of(policy), "mixture": mixture}
-        if node.kind != "robustness":
+        if node.kind not in ("robustness", "corrections"):
             found |= {tag: "" for tag, number in TABLE_TAGS.items() if mixture in TABLES[number]}
     return found
 

@@ -15,11 +15,13 @@ from hypersim.data.mixture import demonstrations_source, open_mixture
 from hypersim.data.mixture_config import MixtureSettings
 from hypersim.data.sampler import Sampler
 from hypersim.errors import HyperSimError
+from hypersim.policy.card import WEIGHTS, read_card
 from hypersim.policy.checkpoint import build_model, save_checkpoint
 from hypersim.policy.config import PolicySettings
 from hypersim.policy.device import mixed_precision, one_thread, pick_device
 from hypersim.policy.model import Model, ModelConfig
 from hypersim.policy.trainer import PolicyTrainer
+from hypersim.policy.weights import load_weights
 from hypersim.stage import Metrics, scratch, track
 
 Log = Callable[[int, dict[str, float]], None]
@@ -44,12 +46,15 @@ def train_policy(
     log: Log | None = None,
     device: str = "auto",
     decoding_threads: int = 1,
+    start_from: Path | None = None,
 ) -> Metrics:
     """Trains a policy on a mixture, and writes its checkpoint to the folder `out`.
 
     `datasets` holds the folder of each of `mixture.parts`. Every step's batch and noise depend on the seed and the step
     alone, and torch runs on one thread. So on one CPU the weights are the same bytes, however many cores are free and
     however often the training is killed and resumed.
+
+    `start_from` is a checkpoint of the same network, whose weights and normalisation the training goes on from.
     """
     place = pick_device(device)
     opened = time.perf_counter()
@@ -77,11 +82,15 @@ def train_policy(
         model = build_model(config).to(place)
         if sample:
             model.prepare(sample)
+        if start_from:
+            load_weights(model, start_from / WEIGHTS)
         trainer = PolicyTrainer(model, settings, place)
         if saved.exists():
             trainer.restore(saved)
         metrics = _run(trainer, sampler, settings, seed, saved, log or (lambda step, values: None), opening_seconds)
     demos_source = demonstrations_source([domain.dataset for domain in domains])
+    if start_from and (earlier_source := read_card(start_from).demos_source):
+        demos_source = "stand-in" if demos_source == "stand-in" else earlier_source
     card = save_checkpoint(model, config, demos_source, out)
     shutil.rmtree(scratch(out))
     return {

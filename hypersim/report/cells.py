@@ -13,7 +13,7 @@ from hypersim.policy.card import CARD, ModelCard, read_card
 from hypersim.report.lineage import Lineage, Resolve, trace
 from hypersim.report.statistics import rate_over_seeds
 from hypersim.store.manifest import Artifact
-from hypersim.study.preset import PAPER_MIXTURES
+from hypersim.study.preset import CORRECTED_MIXTURES, PAPER_MIXTURES
 from hypersim.study.seeds import policy_of
 
 DATASET_NAMES = {"base_sim": "BaseSim", "ad_sim": "ADSim", "3dgs_ad_sim": "3DGS-ADSim"}
@@ -77,10 +77,18 @@ class EvalResult:
         """None if neither its training nor its trials depend on the choice of scan."""
         return self.lineage.reference.scan
 
+    @property
+    def is_development(self) -> bool:
+        """Whether its trials ran on the layouts that are for tuning."""
+        artifact = self.lineage.artifact
+        return artifact is not None and artifact.manifest.metrics.get("split") == "dev"
+
     @cached_property
     def checkpoint(self) -> Lineage | None:
         """The checkpoint that was trained, which for a policy of several tasks may be another task's."""
-        return next((node for node in reversed(self.lineage.walk()) if node.kind == "checkpoint"), None)
+        found = next((node for node in self.lineage.walk() if node.kind == "checkpoint"), None)
+        shared = found and found.inputs.get("checkpoint")
+        return shared if shared and shared.kind == "checkpoint" else found
 
     @cached_property
     def card(self) -> ModelCard | None:
@@ -125,7 +133,9 @@ def data_label(mixture: str, data: MixtureSettings | None, demos_source: str | N
         return f"{mixture} ({' & '.join(data.parts)})"
     demos = data.demos and f"{_DEMOS_NAMES.get(demos_source, 'Demos')}{data.demos}"
     label = " & ".join(part for part in (demos, data.sim and DATASET_NAMES.get(data.sim, data.sim)) if part)
-    return label if mixture in PAPER_MIXTURES else f"{mixture} ({label})"
+    if data.corrects:
+        label += ", corrected" if data.correction_share else ", trained on"
+    return label if mixture in PAPER_MIXTURES or CORRECTED_MIXTURES.get(mixture) == data else f"{mixture} ({label})"
 
 
 def load_results(cells: Iterable[ReportCell], resolve: Resolve) -> list[EvalResult]:
@@ -169,7 +179,7 @@ def _recipe(result: EvalResult) -> list[object]:
     """What went into a result, apart from its training seed and its trial records."""
     recipe: list[object] = []
     for node in result.lineage.walk():
-        if node.kind in ("checkpoint", "sim_eval", "robustness", "trials", "robot_eval"):
+        if node.kind in ("checkpoint", "corrections", "sim_eval", "robustness", "trials", "robot_eval"):
             recipe.append({name: value for name, value in node.settings.items() if name != "seed"})
         else:
             recipe.append(node.reference)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hypersim.data.mixture_config import MixtureSettings
+from hypersim.data.mixture_config import START, MixtureSettings
 from hypersim.evaluation.metrics import Measure
 from hypersim.report.cells import EvalResult, Venue
 from hypersim.report.lineage import Lineage
@@ -22,7 +22,15 @@ PAIRS: dict[tuple[str, str], tuple[str, ...]] = {
     ("base_sim", "demos35_3dgs_ad_sim"): ("adversary", "background", "demonstrations"),
 }
 """The factors that the step from one mixture to another is meant to ablate."""
-_MIXTURE_FACTORS = {"simulation", "adversary", "background", "demonstrations", "co-training ratio", "subset seed"}
+_MIXTURE_FACTORS = {
+    "simulation",
+    "adversary",
+    "background",
+    "demonstrations",
+    "co-training ratio",
+    "subset seed",
+    "corrections",
+}
 _OWN_DATA = "training data"
 _LIBRARIES = ("hypersim", "torch", "pybullet", "lerobot")
 
@@ -106,7 +114,8 @@ def _mixture_facts(mixture: MixtureSettings) -> dict[str, Any]:
         facts |= {"adversary": mixture.sim != "base_sim", "background": mixture.sim == "3dgs_ad_sim"}
     if mixture.sim and mixture.demos:
         facts["co-training ratio"] = mixture.alpha
-    return facts | {"subset seed": mixture.subset_seed}
+    correction = mixture.corrects and (mixture.corrects, mixture.correction_share)
+    return facts | {"subset seed": mixture.subset_seed, "corrections": correction}
 
 
 def _facts(result: EvalResult) -> dict[str, Any]:
@@ -117,6 +126,7 @@ def _facts(result: EvalResult) -> dict[str, Any]:
         facts |= dict(_flat(checkpoint.settings.get("policy", {}), "policy: "))
         facts |= {"training seed": checkpoint.settings["seed"]} if "seed" in checkpoint.settings else {}
         facts |= _libraries(checkpoint, "training")
+        facts["the number of further training steps"] = _further_steps(checkpoint)
         if demos := checkpoint.inputs.get("demos"):
             facts["the recorded demonstrations"] = demos.reference.checksum
         if sim := checkpoint.inputs.get("sim"):
@@ -125,6 +135,14 @@ def _facts(result: EvalResult) -> dict[str, Any]:
             if role != "demos":
                 facts[f"the bytes of {dataset.label}"] = dataset.reference.checksum
     return facts | _stage_facts(result.lineage.inputs.get("trials", result.lineage), "trials")
+
+
+def _further_steps(checkpoint: Lineage) -> int:
+    """The steps that corrected weights have had since their first training. They may help by themselves."""
+    start = checkpoint.inputs.get(START)
+    if start is None or start.kind != "checkpoint" or checkpoint.artifact is None:
+        return 0
+    return int(checkpoint.artifact.manifest.metrics.get("steps") or 0) + _further_steps(start)
 
 
 def _stage_facts(node: Lineage, stage: str) -> dict[str, Any]:

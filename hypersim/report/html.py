@@ -13,6 +13,7 @@ from hypersim.report.failures import failure_studies, failures_csv
 from hypersim.report.findings import agreement_csv, agreements, conclusion
 from hypersim.report.lineage import Resolve
 from hypersim.report.robustness import ShiftChart, robustness_csv
+from hypersim.report.sweeps import alpha_sweeps
 from hypersim.report.tables import PAPER_NOTE, comparisons_csv, paper_tables, percent, results_csv
 from hypersim.stage import Metrics
 from hypersim.store.manifest import Artifact
@@ -51,10 +52,12 @@ def build_report(
         [*(node.artifact for node in ancestors if node.kind == "dataset" and node.artifact), *datasets]
     )
     figure_7 = media.figure_7(task, galleries)
+    conclusions = [text for venue in venues if (text := conclusion(venue, dict(compared).get(venue, ())))]
+    conclusions += [sweep.conclusion for venue in venues for sweep in alpha_sweeps(venue)]
     page = _template().render(
         task=task,
         notes=notes,
-        conclusions=[text for venue in venues if (text := conclusion(venue, dict(compared).get(venue, ())))],
+        conclusions=conclusions,
         agreements=agreed,
         trial_count=sum(len(run) for result in (*results, *suites) for run in result.runs),
         charts=charts,

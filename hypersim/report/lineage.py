@@ -15,6 +15,7 @@ _TELLING = (
     "source",
     "demos_source",
     "episodes",
+    "rollouts",
     "trials",
     "perturbed_trials",
     "steps",

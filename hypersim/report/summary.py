@@ -45,6 +45,8 @@ def _evaluations_table(cells: Sequence[ReportCell]) -> str:
     seeds_by_line: dict[tuple[str, str], list[Artifact]] = defaultdict(list)
     for cell, artifact in evaluations:
         where = str(artifact.manifest.metrics["source"])
+        if artifact.manifest.metrics.get("split") == "dev":
+            where += " (dev)"
         if several_scans and artifact.manifest.scan:
             where += f" [{artifact.manifest.scan}]"
         seeds_by_line[f"{policy_of(cell.policy)}/{cell.mixture}", where].append(artifact)

@@ -45,6 +45,7 @@ def run_suite(
     specs = [spec for spec in trial_specs(layouts, settings.trials, cell.task) if not spec.perturbed]
     backends = {condition: shifted_backend(cell, condition, settings.attempt_seconds) for condition in CONDITIONS}
     metrics: Metrics = {"source": Source.SIMULATION.value, "weights": policy.weights, "trials": len(specs)}
+    metrics["split"] = settings.split
     trials = []
     rows = []
     for condition, backend in backends.items():

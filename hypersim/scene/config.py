@@ -19,7 +19,7 @@ Channel = Annotated[float, Field(ge=0, le=1)]
 Angle = Annotated[float, Field(ge=-2 * math.pi, le=2 * math.pi)]
 Vector = tuple[float, float, float]
 UpAxis = Literal["x", "y", "z", "-x", "-y", "-z"]
-Split = Literal["train", "demos", "eval"]
+Split = Literal["train", "demos", "eval", "dev", "corrections"]
 
 
 class SurfaceSettings(Settings):

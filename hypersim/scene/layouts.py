@@ -15,6 +15,8 @@ from hypersim.stage import INLINE, Compute, Metrics, scratch, track
 from hypersim.store.tables import read_table, write_table
 
 SPLITS: tuple[Split, ...] = typing.get_args(Split)
+_FIRST_SEEDS: dict[Split, int] = {"train": 0, "demos": 2 << 20, "eval": 4 << 20, "dev": 6 << 20, "corrections": 7 << 20}
+"""They are farther apart than any split is long."""
 _TABLE = "layouts"
 _BATCH = 50
 _SCHEMA: dict[str, pl.DataType | type[pl.DataType]] = {
@@ -34,7 +36,7 @@ Batch = tuple[Split, range]
 
 def layout_seed(seed: int, split: Split, index: int) -> int:
     """The three numbers side by side, so that no two layouts share a seed."""
-    return (seed % 2**39 << 23) + (SPLITS.index(split) << 21) + index
+    return (seed % 2**39 << 23) + _FIRST_SEEDS[split] + index
 
 
 def generate_layouts(

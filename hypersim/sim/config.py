@@ -103,7 +103,7 @@ class TaskSettings(SceneSettings):
 
     def scene(self, split: Split) -> SceneSettings:
         """The objects, and the constraints that the layouts of one split meet."""
-        layout = self.layout + self.train_layout if split == "train" else self.layout
+        layout = self.layout + self.train_layout if split in ("train", "corrections") else self.layout
         return SceneSettings.part_of(self).model_copy(update={"layout": layout})
 
     @property

@@ -21,6 +21,7 @@ class Stream(IntEnum):
     GEOMETRY = 109
     SHIFTED_LOOKS = 110
     JOINT_ZEROS = 111
+    CORRECTIONS = 120
 
     def of(self, layout: Layout) -> np.random.Generator:
         return np.random.default_rng([layout.seed, self.value])

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from hypersim.data.config import DatasetSettings
+from hypersim.data.config import CorrectionSettings, DatasetSettings
 from hypersim.data.dataset_config import AnyDataset, FolderDataset, GeneratedDataset, OwnDataset
 from hypersim.data.mixture_config import MixturePart, MixtureSettings
 from hypersim.data.recordings.config import DemoSettings
@@ -25,7 +25,7 @@ from hypersim.sim.config import TASKS, AdversarySettings, RandomisationSettings,
 from hypersim.sim.task_scale import scaled_task
 from hypersim.splat.config import FitSettings
 from hypersim.study.messages import SettingError
-from hypersim.study.preset import PAPER_DATASETS, PAPER_MIXTURES, Preset
+from hypersim.study.preset import CORRECTED_MIXTURES, PAPER_DATASETS, PAPER_MIXTURES, Preset
 from hypersim.study.sections import (
     HeadlineSettings,
     Name,
@@ -89,6 +89,8 @@ class Study(Settings):
     """Picture quality."""
     dataset: DatasetSettings = DatasetSettings()
     """The size and storage of generated datasets."""
+    corrections: CorrectionSettings = CorrectionSettings()
+    """How the corrections are gathered that a mixture with `corrects` trains on."""
     demos: dict[Name, DemoSettings] = Field(default_factory=dict)
     """By task: how its recordings map to the robot."""
     evaluation: EvaluationSettings = EvaluationSettings()
@@ -107,14 +109,18 @@ class Study(Settings):
 
     @property
     def all_mixtures(self) -> dict[str, MixtureSettings]:
-        """The paper's mixtures, the study's own and those of its sweeps, by name."""
-        named = PAPER_MIXTURES | self.mixtures
+        """The preset's mixtures, the study's own and those of its sweeps, by name."""
+        named = self._named_mixtures
         swept = {
             f"{name}_alpha{alpha:g}".replace(".", "_"): named[name].model_copy(update={"alpha": alpha})
             for name, alphas in self.alpha_sweeps.items()
             for alpha in alphas
         }
         return named | swept
+
+    @property
+    def _named_mixtures(self) -> dict[str, MixtureSettings]:
+        return PAPER_MIXTURES | ({} if self.preset == "paper" else CORRECTED_MIXTURES) | self.mixtures
 
     @property
     def layout_counts(self) -> LayoutSettings:
@@ -218,7 +224,7 @@ class Study(Settings):
             for training in seeds_by_training(policy, entry).keys() - {policy}:
                 if (twin := training.replace("-", "_")) in (*self.policies, *self.external_policies):
                     raise SettingError(("policies", policy, "seeds"), f"this trains {training}, so rename {twin}")
-        named = PAPER_MIXTURES | self.mixtures
+        named = self._named_mixtures
         co_trained = [name for name, mixture in named.items() if mixture.sim and mixture.demos]
         for name in sorted(self.alpha_sweeps.keys() - co_trained):
             raise SettingError(("alpha_sweeps", name), unknown_name("co-trained mixture", name, co_trained))
@@ -226,6 +232,20 @@ class Study(Settings):
             for index, name in enumerate(getattr(self.headline, section)):
                 if name not in self.all_mixtures:
                     raise SettingError(("headline", section, index), unknown_name("mixture", name, self.all_mixtures))
+        return self
+
+    @model_validator(mode="after")
+    def _corrections_have_a_start(self) -> Self:
+        mixtures = self.all_mixtures
+        for name in self.mixtures:
+            chain = [name]
+            while corrected := mixtures[chain[-1]].corrects:
+                location = ("mixtures", chain[-1], "corrects")
+                if corrected not in mixtures:
+                    raise SettingError(location, unknown_name("mixture", corrected, mixtures))
+                if corrected in chain:
+                    raise SettingError(location, f"it would start from itself: {' from '.join([*chain, corrected])}")
+                chain.append(corrected)
         return self
 
     @model_validator(mode="after")

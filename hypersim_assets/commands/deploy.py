@@ -36,6 +36,8 @@ def robot(root: Path, checkpoints: list[str], dry_run: bool, stand_in: bool, sca
         raise InputError("One campaign tries checkpoints of one task.")
     if stand_in and not project.stand_in:
         raise InputError("The stand-in is off in this project. Set `stand_in.enabled: true` in the study.")
+    if study.evaluation.split != "eval":
+        raise InputError("A robot's trials run on the reported layouts. Remove `evaluation.split` from the study.")
     folders = {"/".join(status.node.cell or ()): status.fresh().folder for status in chosen}
     # The safety layer and the operator's pictures take the very cell and layouts of the simulated trials.
     sim_eval = plan.find(chosen[0].node.sibling("sim_eval"), EXAMPLE_SCAN if stand_in else scan)

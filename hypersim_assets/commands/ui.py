@@ -85,7 +85,8 @@ def _mlflow_lines(project: Project, tracker: Tracker) -> Iterator[str]:
         return
     yield f"MLflow:  {project.study.runtime.mlflow_url}"
     venues = [*(f"sim/{scan}" for scan in project.scans), "stand-in" if project.stand_in else "physical"]
-    metrics = [f"{venue}/sr3" for venue in venues]
+    prefix = "dev/" if project.study.evaluation.split == "dev" else ""
+    metrics = [f"{prefix}{venue}/sr3" for venue in venues]
     for task in project.study.tasks:
         if url := tracker.ranking_url(task, metrics):
             yield f"The checkpoints of {task}, best first: {url}"

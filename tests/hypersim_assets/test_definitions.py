@@ -52,10 +52,14 @@ def test_the_graph_reads_from_scan_to_report(tmp_path):
         "robustness/act/demos35_ad_sim": ({checkpoint, "bin_sort/eval_layouts", *ROOM}, True),
         "trials/act/demos35_ad_sim": ({checkpoint}, False),
         "robot_eval/act/demos35_ad_sim": ({"bin_sort/trials/act/demos35_ad_sim"}, False),
+        "corrections/act/3dgs_ad_sim": (
+            {"bin_sort/checkpoint/act/3dgs_ad_sim", "bin_sort/corrections_layouts", *ROOM},
+            True,
+        ),
         "report": ({key for key in specs if "_eval/" in key or "/robustness/" in key}, False),
     }
     assert {key: graph[key] for key in expected} == expected
-    assert len(graph) == 13 + 11 * 5
+    assert len(graph) == 14 + 13 * 5 + 2
     assert all(spec.description and spec.code_version and spec.group_name != "default" for spec in specs.values())
     jobs = {job.name for job in definitions.resolve_all_job_defs()}
     assert {"headline", "table_i", "table_ii", "table_iii", "table_iv", "table_vi"} <= jobs

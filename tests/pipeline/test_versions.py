@@ -9,9 +9,10 @@ from tests.pipeline.factories import plan_of, register
 
 EVALUATIONS = ["*/sim_eval/*", "*/robustness/*", "*/trials/*", "*/robot_eval/*"]
 ROBOT = ["*/trials/*", "*/robot_eval/*"]
-CELLS = ["*/checkpoint/*", *EVALUATIONS]
-DEMOS = ["*/dataset/demos", "*/checkpoint/act/demos*"]
-WORKCELL = ["*/workcell", "*/dataset/3dgs_ad_sim", "*/checkpoint/*3dgs*", *DEMOS, *EVALUATIONS]
+CORRECTED = ["*/corrections/*", "*_corrected"]
+CELLS = ["*/checkpoint/*", *CORRECTED, *EVALUATIONS]
+DEMOS = ["*/dataset/demos", "*/checkpoint/act/demos*", "*/corrections/act/demos*"]
+WORKCELL = ["*/workcell", "*/dataset/3dgs_ad_sim", "*/checkpoint/*3dgs*", *CORRECTED, *DEMOS, *EVALUATIONS]
 
 
 def versions(plan):
@@ -36,12 +37,15 @@ def changed(before, after):
         ({"evaluation": {"trials": 50}}, EVALUATIONS),
         ({"evaluation": {"trials": 200}}, ["*/layouts", "*/eval_layouts", *EVALUATIONS]),
         ({"layouts": {"eval": 200}}, ["*/layouts", "*/eval_layouts", *EVALUATIONS]),
+        ({"corrections": {"rewind": 0}}, CORRECTED),
+        ({"corrections": {"rollouts": 9}}, ["*/corrections_layouts", *CORRECTED]),
+        ({"evaluation": {"split": "dev"}}, EVALUATIONS),
         ({"dataset": {"min_success_rate": 0.5}}, []),
         ({"policies": {"act": {"seed": 1}}}, CELLS),
         ({"policies": {"act": {"steps": 5}}}, CELLS),
         ({"stand_in": {"latency": 0.2}}, [*DEMOS, "*/sim_eval/act/demos*", "*/robustness/act/demos*", *ROBOT]),
-        ({"adversary": {"most": 2}}, ["*/dataset/*ad_sim", "*/checkpoint/*ad_sim", *EVALUATIONS]),
-        ({"dataset": {"video": {"crf": 30}}}, ["*/dataset/*_sim", "*/act/*_sim"]),
+        ({"adversary": {"most": 2}}, ["*/dataset/*ad_sim", "*/checkpoint/*ad_sim", *CORRECTED, *EVALUATIONS]),
+        ({"dataset": {"video": {"crf": 30}}}, ["*/dataset/*_sim", "*/act/*_sim", *CORRECTED]),
         ({"render": {"shadows": False}}, ["*/dataset/*", *CELLS]),
         ({"tasks": {"bin_sort": {"instruction": "Sort it"}}}, ["*/workcell", "*/dataset/*", *CELLS]),
         ({"seed": 1}, ["*layouts", "*/dataset/*", *CELLS]),

@@ -45,6 +45,7 @@ class Lab:
     def evaluate(self, mixture, wins, source=Source.STAND_IN, policy="act", scan="lab", seed=0, episodes=2, **changes):
         """Twenty trials a condition, of which the first `wins` static ones and half as many perturbed ones succeed."""
         mix = changes.pop("data", None) or PAPER_MIXTURES[mixture]
+        split = changes.pop("split", "eval")
         own_scan, cell = scan if mix.sim == "3dgs_ad_sim" else None, f"{policy}/{mixture}"
         settings = PolicySettings(**changes)
         recorded = {"policy": settings.model_dump(mode="json"), "mixture": mix.model_dump(), "seed": seed}
@@ -64,7 +65,7 @@ class Lab:
         def stage(out):
             write_trials(out, trials)
             save_clip(out, trials[0], b"film")
-            return summarise(trials)
+            return summarise(trials) | {"split": split}
 
         if source is Source.SIMULATION:
             found = self.build(

@@ -25,7 +25,9 @@ def described(layout):
 
 
 def test_the_table_holds_exactly_what_the_solver_draws(tmp_path):
-    splits = {split: generate(tmp_path / split, split, count) for split, count in zip(SPLITS, (4, 0, 2), strict=True)}
+    splits = {
+        split: generate(tmp_path / split, split, count) for split, count in (("train", 4), ("demos", 0), ("eval", 2))
+    }
     metrics = join_layouts(splits, Scene(BIN_SORT).catalog, SURFACE, tmp_path)
     train = read_layouts(tmp_path, "train")
     assert (metrics["layouts"], len(list(train)), len(read_layouts(tmp_path, "demos"))) == (6, 4, 0)

@@ -97,3 +97,7 @@ def test_the_expert_corrects_a_policy_from_where_it_went_wrong_and_only_then():
     episode = correct(simulation, layout, Clumsy(simulation, 1), "joint", 7.5, images=False).episode
     assert simulation.succeeded() and subtasks_in_turn(episode) == [0, 1]
     assert not np.allclose(episode.state[0], cell.robot.home, atol=0.05)
+    from_the_start = correct(simulation, layout, Clumsy(simulation, 1), "joint", 7.5, rewind=60, images=False).episode
+    np.testing.assert_allclose(from_the_start.state[0], cell.robot.home, atol=1e-3)
+    earlier = correct(simulation, layout, Clumsy(simulation, 1), "joint", 7.5, rewind=1, images=False).episode
+    assert not any(np.allclose(earlier.state[0], other.state[0], atol=0.02) for other in (episode, from_the_start))

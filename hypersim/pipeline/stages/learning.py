@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hypersim.data.mixture_config import UNKNOWN_MIXTURE
+from hypersim.data.mixture_config import CORRECTIONS, START, UNKNOWN_MIXTURE
 from hypersim.errors import InputError
 from hypersim.pipeline.context import StageContext
 from hypersim.policy.card import ModelCard, read_card
@@ -34,7 +34,8 @@ def all_layouts(context: StageContext, out: Path) -> Metrics:
     from hypersim.scene.layouts import SPLITS, join_layouts
 
     catalog = context.catalog(context["scene"])
-    return join_layouts({split: context.input(split) for split in SPLITS}, catalog, context["surface"], out)
+    splits = {split: context.input(split) for split in SPLITS if split in context.status.parents}
+    return join_layouts(splits, catalog, context["surface"], out)
 
 
 def dataset(context: StageContext, out: Path) -> Metrics:
@@ -78,12 +79,18 @@ def checkpoint(context: StageContext, out: Path) -> Metrics:
     from hypersim.policy.pretrained import LOCK_FILE, pin_pretrained
     from hypersim.policy.train import train_policy
 
-    datasets = {name: context.input(name) for name in context["mixture"].parts}
+    mixture = context["mixture"]
+    datasets = {name: context.input(name) for name in mixture.parts}
+    corrections = context.status.parents.get(CORRECTIONS) if mixture.corrects else None
+    if corrections and corrections.fresh().manifest.metrics["episodes"]:
+        datasets[CORRECTIONS] = corrections.fresh().folder
+    start_from = context.input(START) if mixture.corrects else None
     settings = pin_pretrained(context["policy"], context.project.root / LOCK_FILE)
+    settings = settings.model_copy(update={"steps": mixture.steps(settings.steps)})
     # A training that has a process to itself, as on a GPU, decodes its frames with all that process's threads.
     threads = torch.get_num_threads()
     return train_policy(
-        datasets, context["mixture"], settings, context["seed"], out, context.log, context.device, threads
+        datasets, mixture, settings, context["seed"], out, context.log, context.device, threads, start_from
     )
 
 

@@ -19,10 +19,18 @@ if TYPE_CHECKING:
     from hypersim.standin.robot import StandInRobot
 
 
+def corrections(context: StageContext, out: Path) -> Metrics:
+    from hypersim.evaluation.corrections import collect_corrections
+
+    cell, layouts, (policy, compute) = context.cell(), context.layouts("corrections"), _policy(context)
+    settings, seconds = context["corrections"], context["attempt_seconds"]
+    return collect_corrections(cell, layouts, policy, settings, seconds, context["video"], out, compute)
+
+
 def sim_eval(context: StageContext, out: Path) -> Metrics:
     from hypersim.evaluation.simulated import evaluate_in_simulation
 
-    cell, layouts, (policy, compute) = context.cell(), context.layouts("eval"), _policy(context)
+    cell, layouts, (policy, compute) = context.cell(), context.trial_layouts(), _policy(context)
     return evaluate_in_simulation(cell, layouts, policy, context["evaluation"], out, compute)
 
 
@@ -30,7 +38,7 @@ def robustness(context: StageContext, out: Path) -> Metrics:
     from hypersim.robustness.ranges import inside_training
     from hypersim.robustness.suite import run_suite
 
-    cell, layouts, (policy, compute) = context.cell(), context.layouts("eval"), _policy(context)
+    cell, layouts, (policy, compute) = context.cell(), context.trial_layouts(), _policy(context)
     inside = None
     if "trained_with" in context.status.settings:
         inside = inside_training(cell.task, context["trained_with"], context["augmentation"])
@@ -40,7 +48,7 @@ def robustness(context: StageContext, out: Path) -> Metrics:
 def stand_in_trials(context: StageContext, out: Path) -> Metrics:
     from hypersim.deploy.unattended import run_unattended
 
-    cell, layouts, (policy, compute) = context.cell(), context.layouts("eval"), _policy(context)
+    cell, layouts, (policy, compute) = context.cell(), context.trial_layouts(), _policy(context)
     robot = stand_in_maker(cell, context.input("workcell"), context["stand_in"])
     return run_unattended(robot, cell, layouts, policy, context["evaluation"], context["safety"], out, compute)
 
@@ -63,7 +71,8 @@ def physical_trials(context: StageContext, out: Path) -> Metrics:
 def robot_eval(context: StageContext, out: Path) -> Metrics:
     from hypersim.evaluation.robot_eval import evaluate_trials
 
-    return evaluate_trials(context.input("trials"), out)
+    split = context.status.parents["trials"].fresh().manifest.metrics.get("split")
+    return evaluate_trials(context.input("trials"), out) | ({"split": split} if split else {})
 
 
 def report(context: StageContext, out: Path) -> Metrics:

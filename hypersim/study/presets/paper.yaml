@@ -1,4 +1,5 @@
 # The paper's study without our additions, at the size of `cpu`. docs/paper.md lists the differences that remain.
+# preset.py also turns all of the randomisation off.
 tasks:
   bin_sort:
     base: bin_sort
@@ -8,17 +9,6 @@ tasks:
     # The paper's BaseSim has its targets in a band at the centre, mostly with yaws from 0 to 180 degrees.
     train_layout:
       - pose2D: {object: plug, reference: bin, x: [-0.03, 0.03], y: [-0.08, 0.08], yaw: [0, 3.1416]}
-randomisation:
-  lighting: 0
-  color: 0
-  recolor: 0
-  textures: 0
-  camera_position: 0
-  camera_angle: 0
-  friction: 0
-  mass: 0
-  push: 0
-  fumble: 0
 policies:
   act:
     averaging: 0

@@ -4,6 +4,7 @@ mesh: {image_size: 96, resolution: 40, collision_faces: 4000}
 robot: {image_size: [32, 24]}
 layouts: {demos: 48, eval: 4}
 dataset: {episodes: 4}
+corrections: {rollouts: 3}
 policies:
   act:
     steps: 8

@@ -1,0 +1,82 @@
+import polars as pl
+import pytest
+import torch
+from pydantic import ValidationError
+
+import hypersim
+from hypersim.data.generate import read_attempts
+from hypersim.data.mixture_config import MixtureSettings
+from hypersim.data.reader import Dataset
+from hypersim.errors import InputError
+from hypersim.policy.card import WEIGHTS
+from hypersim.policy.weights import read_weights
+from hypersim.scene.layouts import layout_seed
+from tests.pipeline.factories import plan_of
+
+BETTER = {"sim": "base_sim", "corrects": "base_sim"}
+
+
+def open_lab(root, **changes):
+    plan_of(root, preset="smoke", runtime={"workers": 0}, mixtures={"better": BETTER}, **changes)
+    return hypersim.open(root)
+
+
+def test_each_seed_is_corrected_by_itself_and_the_control_needs_no_corrections(tmp_path):
+    mixtures = {"better": BETTER, "longer": BETTER | {"correction_share": 0}}
+    plan = plan_of(tmp_path, mixtures=mixtures, policies={"act": {"seeds": 2}})
+
+    def parents(key):
+        return {role: parent.key.partition("/")[2] for role, parent in plan.node(f"bin_sort/{key}").parents.items()}
+
+    start = {"sim": "dataset/base_sim", "start": "checkpoint/act-seed1/base_sim"}
+    assert parents("checkpoint/act-seed1/longer") == start
+    assert parents("checkpoint/act-seed1/better") == start | {"corrections": "corrections/act-seed1/base_sim"}
+    assert parents("corrections/act-seed1/base_sim") == {"checkpoint": start["start"], "layouts": "corrections_layouts"}
+    with pytest.raises(InputError, match="use base_sim instead"):
+        plan.mixture("bin_sort", "better", None)
+    assert not [key for key in plan_of(tmp_path, preset="paper").graph if "correct" in key]
+
+
+@pytest.mark.parametrize(
+    ("mixtures", "message"),
+    [
+        ({"a": {"demos": 5, "corrects": "basesim"}}, "base_sim"),
+        ({"a": {"demos": 5, "corrects": "b"}, "b": {"demos": 5, "corrects": "a"}}, "a from b from a"),
+        ({"a": {"demos": 5, "further_steps": 2}}, "goes with `corrects`"),
+    ],
+)
+def test_a_mixture_that_has_nothing_to_start_from_is_refused(tmp_path, mixtures, message):
+    with pytest.raises(ValidationError, match=message):
+        plan_of(tmp_path, mixtures=mixtures)
+
+
+def test_corrections_take_their_share_from_simulation_and_a_handful_take_less():
+    mixture = MixtureSettings(sim="ad_sim", demos=35, alpha=0.8, corrects="ad_sim")
+    many, few = ({name: part.weight for name, part in mixture.with_corrections(n).items()} for n in (100, 4))
+    assert many == pytest.approx({"sim": 0.6, "demos": 0.2, "corrections": 0.2})
+    assert few == pytest.approx({"sim": 0.78, "demos": 0.2, "corrections": 0.02})
+
+
+@pytest.mark.integration
+def test_a_corrected_mixture_trains_on_from_its_start_with_the_experts_episodes(tmp_path):
+    lab = open_lab(tmp_path)
+    better = lab.build("bin_sort/checkpoint/act/better")
+    start, corrections = (lab.build(f"bin_sort/{kind}/act/base_sim") for kind in ("checkpoint", "corrections"))
+    attempts = read_attempts(corrections.path)
+    assert attempts["seed"].to_list() == [layout_seed(0, "corrections", index) for index in range(3)]
+    assert len(Dataset(corrections.path)) == len(attempts.filter(pl.col("episode").is_not_null())) > 0
+    assert corrections.metrics["weights"] == start.metrics["checksum"] != better.metrics["checksum"]
+    assert better.metrics["steps"] == start.metrics["steps"] / 2 and better.metrics["corrections_episodes"] > 0
+    before, after = (read_weights(each.path / WEIGHTS) for each in (start, better))
+    # The normalisation is the start's, where a new training would take its own from the other data.
+    assert all(torch.equal(before[name], after[name]) for name in before if name.endswith(".mean"))
+    assert any(name.endswith(".mean") for name in before)
+
+
+@pytest.mark.integration
+def test_a_policy_that_never_fails_is_trained_on_without_corrections(tmp_path, monkeypatch):
+    monkeypatch.setattr("hypersim.evaluation.corrections.correct", lambda *arguments: None)
+    lab = open_lab(tmp_path)
+    better = lab.build("bin_sort/checkpoint/act/better")
+    metrics = lab.build("bin_sort/corrections/act/base_sim").metrics
+    assert (metrics["episodes"], metrics["unaided"]) == (0, 3) and "corrections_episodes" not in better.metrics
