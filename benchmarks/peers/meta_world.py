@@ -1,19 +1,32 @@
 """Meta-World's scripted expert at bin picking, filmed by a still camera and a wrist camera at 10 Hz."""
 
-import warnings
+import itertools
 from importlib.metadata import version
+from pathlib import Path
 
-import imageio.v3 as imageio
 import metaworld
 import mujoco
 import numpy as np
-from metaworld.policies import SawyerBinPickingV3Policy
 
-from benchmarks.side import Samples, rates
+from benchmarks.peers.bin_picking import CAMERAS, MODEL, Film, expert_episode, timed
+from benchmarks.side import Samples
 
 TASK = "bin-picking-v3"
-CAMERAS = "corner", "gripperPOV"
-RATE = 10
+
+
+class _BinPicking:
+    def __init__(self) -> None:
+        benchmark = metaworld.MT1(TASK, seed=0)
+        self.env = benchmark.train_classes[TASK]()
+        self._tasks = itertools.cycle(benchmark.train_tasks)
+
+    def episode(self, film: Film) -> int:
+        self.env.set_task(next(self._tasks))
+        return expert_episode(self.env.reset()[0], self._step, film)
+
+    def _step(self, action: np.ndarray) -> tuple[np.ndarray, bool]:
+        observation, _, _, _, info = self.env.step(action)
+        return observation, info["success"]
 
 
 def _plain_renderer(model: mujoco.MjModel, size: tuple[int, int]) -> mujoco.Renderer:
@@ -28,34 +41,29 @@ def _plain_renderer(model: mujoco.MjModel, size: tuple[int, int]) -> mujoco.Rend
 
 def generate(size: tuple[int, int], picture: str) -> Samples:
     """Resets, the expert, physics and drawing. Nothing is encoded or written, and a failed episode's images count."""
-    warnings.filterwarnings("ignore", "Constant")  # the expert's remark that its actions are clipped
-    benchmark, expert = metaworld.MT1(TASK, seed=0), SawyerBinPickingV3Policy()
-    env, tasks = benchmark.train_classes[TASK](), iter(benchmark.train_tasks * 100)
-    renderer, steps_a_frame = _plain_renderer(env.model, size), round(1 / (RATE * env.dt))
-    lengths = []
+    task = _BinPicking()
+    renderer = _plain_renderer(task.env.model, size)
 
-    def film(camera: str) -> np.ndarray:
-        renderer.update_scene(env.data, camera)
-        return renderer.render()
+    def film() -> list[np.ndarray]:
+        images = []
+        for camera in CAMERAS:
+            renderer.update_scene(task.env.data, camera)
+            images.append(renderer.render())
+        return images
 
-    def episode() -> int:
-        env.set_task(next(tasks))
-        observation, _ = env.reset()
-        images: list[np.ndarray] = []
-        for step in range(env.max_path_length):
-            if step % steps_a_frame == 0:
-                images += map(film, CAMERAS)
-            observation, _, _, _, info = env.step(expert.get_action(observation))
-            if info["success"]:
-                break
-        lengths.append(len(images))
-        return len(images)
+    name = f"Meta-World {version('metaworld')} on MuJoCo {version('mujoco')}"
+    return timed(name, task.env.model, lambda: task.episode(film), film, picture)
 
-    episode()
-    imageio.imwrite(picture, np.hstack([film(camera) for camera in CAMERAS]))
-    values = rates(episode, seconds=2)
-    note = (
-        f"Meta-World {version('metaworld')} on MuJoCo {version('mujoco')}: episodes of {np.mean(lengths):.0f} images, "
-        f"at {np.median(values) / np.mean(lengths):.2f} episodes a core-second."
-    )
-    return Samples(values, note)
+
+def save_episode(episode: str) -> Samples:
+    """Writes the model's path and one episode's joint positions at each frame, for a peer that only draws."""
+    task = _BinPicking()
+    positions = []
+
+    def note_positions() -> list[np.ndarray]:
+        positions.append(task.env.data.qpos.copy())
+        return []
+
+    task.episode(note_positions)
+    np.savez(episode, model=str(Path(metaworld.__file__).with_name("assets") / MODEL), positions=positions)
+    return Samples([])
