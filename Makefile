@@ -4,8 +4,8 @@ DEMO ?= demo
 
 .PHONY: demo test integration check bench lock setup
 
-demo: setup ## The cpu preset's headline cells and report, in demo/
-	@test -f "$(DEMO)/study.yaml" || $(BIN)/hypersim init "$(DEMO)"
+demo: setup ## A baseline, the full recipe and their report, in demo/
+	@test -f "$(DEMO)/study.yaml" || $(BIN)/hypersim init "$(DEMO)" --preset demo
 	$(BIN)/hypersim -C "$(DEMO)" run
 
 test: setup ## All tests but those below

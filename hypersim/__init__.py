@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hypersim.data.reader import Dataset as Dataset
     from hypersim.data.sampler import Batch as Batch
     from hypersim.data.sampler import Inputs as Inputs
+    from hypersim.deploy.exported_policy import ExportedPolicy as ExportedPolicy
     from hypersim.errors import HyperSimError as HyperSimError
     from hypersim.errors import InputError as InputError
     from hypersim.expert.expert import Expert as Expert
@@ -52,6 +53,7 @@ _MODULES = {
     "EnvPolicy": "lab.env_policy",
     "Episode": "sim.episode",
     "Expert": "expert.expert",
+    "ExportedPolicy": "deploy.exported_policy",
     "Hook": "sim.rollout",
     "HyperSimError": "errors",
     "InputError": "errors",

@@ -59,7 +59,8 @@ def build_parser() -> argparse.ArgumentParser:
 def _add_inputs(commands: Any) -> None:
     init = _command(commands, "init", "project:init", "Write a commented study that runs as it is.")
     init.add_argument("folder", metavar="DIR", type=Path, help="the new project's folder")
-    init.add_argument("--preset", choices=("smoke", "cpu", "gpu", "paper"), default="cpu", help="(default: cpu)")
+    presets = ("smoke", "cpu", "demo", "gpu", "paper")
+    init.add_argument("--preset", choices=presets, default="cpu", help="(default: cpu)")
 
     scan = _add_command(commands, "scan", "Validate a capture and copy it into the project.")
     scan.add_argument("path", type=Path, help="a phone app's export, a mesh, a ROS bag, splats and more; or a zip")
@@ -154,11 +155,14 @@ def _add_outputs(commands: Any) -> None:
     render.add_argument("--out", type=Path, metavar="DIR", required=True, help="images go to DIR/<file_path>")
     _scan(render)
 
-    export = _command(commands, "export", "outputs:export", "Write a dataset or a mixture for openpi.")
-    export.add_argument("asset", help="TASK/dataset/NAME, or TASK/mixture/NAME")
+    export = _command(commands, "export", "outputs:export", "Write a dataset, a mixture or a checkpoint to a folder.")
+    export.add_argument("asset", help="TASK/dataset/NAME, TASK/mixture/NAME or TASK/checkpoint/POLICY/MIXTURE")
     export.add_argument("out", type=Path, metavar="DIR", help="a new or empty folder")
     export.add_argument(
-        "--format", dest="_format", choices=("lerobot-v2.1",), default="lerobot-v2.1", help="the format"
+        "--format",
+        dest="layout",
+        choices=("lerobot-v2.1", "lerobot-v3.0", "hypersim"),
+        help="for data, v2.1 for openpi (the default) or v3.0 for LeRobot and the Hub; `hypersim` is for checkpoints",
     )
     _scan(export)
 

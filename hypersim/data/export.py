@@ -6,7 +6,6 @@ nothing in the observation foretells. So each perturbation starts a new episode 
 
 import itertools
 import json
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +24,7 @@ from hypersim.data.statistics import Moments
 from hypersim.data.video import excerpt
 from hypersim.errors import InputError
 from hypersim.stage import Metrics, track
+from hypersim.store.files import new_folder
 
 _DATA = "data/chunk-{episode_chunk:03d}/episode_{episode_index:06d}.parquet"
 _VIDEO = "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4"
@@ -105,18 +105,9 @@ def _between_perturbations(dataset: Dataset, index: int, from_sim: bool | None =
 
 def _write(out: Path, description: Description, episodes: Iterable[list[EncodedEpisode]], total: int) -> Metrics:
     """Writes the parts of `total` episodes. `out` appears only once it is whole."""
-    out = out.resolve()
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} is not empty; export to a new folder")
     metadata = MetadataWriter(description)
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=out.parent) as temporary:
-            draft = Path(temporary) / "dataset"
-            _write_files(draft, metadata, itertools.chain.from_iterable(track(episodes, "Exporting", total)))
-            draft.replace(out)
-    except OSError as error:
-        raise InputError(f"cannot export to {out}: {error.strerror}") from error
+    with new_folder(out) as draft:
+        _write_files(draft, metadata, itertools.chain.from_iterable(track(episodes, "Exporting", total)))
     return {"episodes": metadata.episodes, "frames": metadata.frames}
 
 

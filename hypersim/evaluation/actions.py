@@ -4,11 +4,11 @@ import numpy as np
 
 from hypersim.evaluation.protocol import SafetyStop
 from hypersim.robot.action_decoder import ActionDecoder
+from hypersim.robot.arm_chains import RobotKinematics
 from hypersim.robot.declaration import ActionType
-from hypersim.robot.model import RobotModel
 
 
-def joint_target(robot: RobotModel, action: np.ndarray, kind: ActionType, state: np.ndarray) -> np.ndarray:
+def joint_target(robot: RobotKinematics, action: np.ndarray, kind: ActionType, state: np.ndarray) -> np.ndarray:
     """The joint targets and gripper command that an action stands for. One that stands for none is a safety stop."""
     action = np.asarray(action, float)
     if action.shape != (robot.groups.action_size(kind),):

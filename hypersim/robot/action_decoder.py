@@ -3,14 +3,14 @@
 import numpy as np
 
 from hypersim.geometry.transforms import from_vector
+from hypersim.robot.arm_chains import RobotKinematics
 from hypersim.robot.declaration import ActionType
-from hypersim.robot.model import RobotModel
 
 
 class ActionDecoder:
     """The one meaning of an action, in simulation and on a robot. It limits nothing but the joints' range."""
 
-    def __init__(self, robot: RobotModel, action_type: ActionType) -> None:
+    def __init__(self, robot: RobotKinematics, action_type: ActionType) -> None:
         self.robot = robot
         self.action_type = action_type
 

@@ -9,32 +9,29 @@ import numpy as np
 from hypersim.errors import InputError
 from hypersim.geometry.camera import View
 from hypersim.geometry.mesh import Mesh
-from hypersim.geometry.transforms import from_yaw, to_vector
+from hypersim.geometry.transforms import from_yaw
 from hypersim.physics.solid import Link, Solid
 from hypersim.render.scene import Drawable
+from hypersim.robot.arm_chains import RobotKinematics
 from hypersim.robot.build import RobotBuilder
 from hypersim.robot.config import RobotSettings
-from hypersim.robot.declaration import EmbodimentSpec, Observation
+from hypersim.robot.declaration import EmbodimentSpec
 from hypersim.robot.description import read_description
-from hypersim.robot.groups import ActionType, JointGroups
+from hypersim.robot.groups import ActionType
 from hypersim.robot.parts import Arm, MountedCamera
 
 
 @dataclass(frozen=True, eq=False)
-class RobotModel:
-    """Arms, a body that does not move, and cameras. `groups` says where each arm lies in a state or an action."""
+class RobotModel(RobotKinematics):
+    """Arms, a body that does not move, and cameras."""
 
-    settings: RobotSettings
     arms: tuple[Arm, ...]
+    settings: RobotSettings
     body: Solid
     """All that does not move, in the base's frame."""
     meshes: tuple[tuple[Mesh, ...], ...]
     """The body's, then those of each of `links`."""
     cameras: dict[str, MountedCamera]
-
-    @cached_property
-    def groups(self) -> JointGroups:
-        return JointGroups(tuple(arm.group for arm in self.arms))
 
     @cached_property
     def links(self) -> tuple[Link, ...]:
@@ -94,16 +91,6 @@ class RobotModel:
         moving = (arm.link_poses(state[arm.group.joints], state[arm.group.gripper]) for arm in self.arms)
         return np.concatenate([np.eye(4)[None], *moving])
 
-    def tool_poses(self, state: np.ndarray) -> np.ndarray:
-        """(arms, 4, 4): each arm's `base_from_tool` at a state or a joint action."""
-        return np.array([arm.chain.forward_kinematics(state[arm.group.joints]) for arm in self.arms])
-
-    def tool_vectors(self, states: np.ndarray) -> np.ndarray:
-        """(..., 9 × arms) float32: `Observation.tool` for each of some (..., state size) states."""
-        states = np.asarray(states)
-        poses = np.array([self.tool_poses(state) for state in states.reshape(-1, self.groups.state_size)])
-        return to_vector(poses).reshape(*states.shape[:-1], self.groups.tool_size).astype(np.float32)
-
     def tool_actions(self, actions: np.ndarray) -> np.ndarray:
         """(..., 10 × arms) float32: the tool actions that mean the same as some joint actions."""
         return self.groups.join(self.tool_vectors(actions), np.asarray(actions)[..., self.groups.grippers], "tool")
@@ -115,18 +102,12 @@ class RobotModel:
             for name, mounted in self.cameras.items()
         }
 
-    def observation(
-        self, images: dict[str, np.ndarray], state: np.ndarray, goal: int = 0, instruction: str = ""
-    ) -> Observation:
-        """What a policy is given, from what the sensors read."""
-        return Observation(images, state.astype(np.float32), self.tool_vectors(state), goal, instruction)
-
 
 def load_robot(settings: RobotSettings, cache: Path | None = None) -> RobotModel:
     """Builds the model, refusing a description that does not fit its URDF. `cache` keeps its simplified meshes."""
     urdf = read_description(settings.urdf, settings.xacro_args)
     try:
         builder = RobotBuilder(settings, urdf, cache)
-        return RobotModel(settings, builder.arms(), builder.body(), builder.meshes(), builder.cameras())
+        return RobotModel(builder.arms(), settings, builder.body(), builder.meshes(), builder.cameras())
     except InputError as error:
         raise InputError(f"robot {settings.name!r} ({settings.urdf}): {error}") from error

@@ -24,12 +24,18 @@ class MountedCamera:
 
 
 @dataclass(frozen=True, eq=False)
-class Arm:
-    """One arm with its gripper. Its methods take that arm's own joints; poses are in the robot's base frame."""
+class ArmChain:
+    """One arm's kinematics."""
 
     group: ArmGroup
     """Where its numbers lie in the whole robot's states and actions."""
     chain: Chain
+
+
+@dataclass(frozen=True, eq=False)
+class Arm(ArmChain):
+    """One arm with its gripper. Its methods take that arm's own joints; poses are in the robot's base frame."""
+
     gripper: Gripper
     efforts: np.ndarray
     """(J,): what the arm's motors give at most."""

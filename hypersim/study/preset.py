@@ -11,7 +11,7 @@ from hypersim.policy.config import FULL_ACT, PI0
 from hypersim.sim.config import RandomisationSettings
 from hypersim.yaml_files import read_yaml
 
-Preset = Literal["smoke", "cpu", "gpu", "paper"]
+Preset = Literal["smoke", "cpu", "demo", "gpu", "paper"]
 PRESETS = Path(__file__).parent / "presets"
 
 _ABLATIONS = read_yaml(PRESETS / "ablations.yaml")

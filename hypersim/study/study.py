@@ -50,7 +50,8 @@ class Study(Settings):
 
     preset: Preset = "cpu"
     """`cpu` suits a laptop, `gpu` is the paper's scale, and `smoke` runs the real code at a tiny size. `paper` is the
-    paper's study without our additions, at the size of `cpu`."""
+    paper's study without our additions, and `demo` builds only the baseline and the full recipe, both at
+    the size of `cpu`."""
     robot: RobotSettings = Field({}, validate_default=True)
     """The arm, its gripper and its cameras. `{urdf: FILE}` is enough for an ordinary arm."""
     tasks: dict[Name, TaskSettings] = Field({"bin_sort": None}, min_length=1, max_length=50, validate_default=True)

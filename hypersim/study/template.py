@@ -16,7 +16,7 @@ TEMPLATE = """\
 # Lengths are in metres, angles in radians and times in seconds. Paths are relative to this file.
 
 # `cpu` suits a laptop, `gpu` is the paper's scale, and `smoke` is a tiny size for tests.
-# `paper` is the paper's study without our additions, at the size of `cpu`.
+# `paper` is the paper's study without our additions, and `demo` is `cpu` with a shorter headline.
 preset: {study.preset}
 
 # A shipped robot, or your own as `urdf: FILE`.

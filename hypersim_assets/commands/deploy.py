@@ -10,15 +10,18 @@ from hypersim.pipeline.context import StageContext
 from hypersim.pipeline.plan import Plan, Status
 from hypersim.pipeline.project import Project
 from hypersim.pipeline.stages.trials import stand_in_maker
-from hypersim.policy.card import CARD
+from hypersim.policy.card import CARD, read_card
 from hypersim.study.sections import EXAMPLE_SCAN
 
 
 def serve(root: Path, checkpoint: str, host: str, port: int, device: str, scan: str | None) -> None:
     from hypersim.deploy import server
+    from hypersim.robot.arm_chains import ROBOT_FILE, read_robot
 
     folder, kinematics = Path(checkpoint), None
-    if not (folder / CARD).is_file():
+    if (folder / ROBOT_FILE).is_file():
+        kinematics = read_robot(folder, read_card(folder).declaration)[0].tool_vectors
+    elif not (folder / CARD).is_file():
         from hypersim.robot.model import load_robot
 
         project = Project(root)

@@ -7,8 +7,15 @@ from hypersim.errors import InputError, unknown_name
 from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
 from hypersim.stage import track
+from hypersim.store.files import require_empty
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff")
+EXPORT_FORMATS = {
+    "dataset": ("lerobot-v2.1", "lerobot-v3.0"),
+    "mixture": ("lerobot-v2.1",),
+    "checkpoint": ("hypersim",),
+}
+"""The first of each is its default."""
 
 
 def render(root: Path, scan: str | None, cameras: Path, out: Path) -> None:
@@ -39,23 +46,34 @@ def render(root: Path, scan: str | None, cameras: Path, out: Path) -> None:
         print("They are pinhole images, without the cameras' lens distortion.")
 
 
-def export(root: Path, asset: str, out: Path, scan: str | None, _format: str) -> None:
+def export(root: Path, asset: str, out: Path, scan: str | None, layout: str | None) -> None:
     plan = Plan(Project(root))
     study = plan.project.study
-    datasets = [key for key, node in plan.graph.items() if node.kind == "dataset"]
-    mixtures = {f"{task}/mixture/{name}": (task, name) for task in study.tasks for name in study.all_mixtures}
-    if asset not in datasets and asset not in mixtures:
-        raise unknown_name("dataset or mixture", asset, [*datasets, *mixtures])
-    _require_empty(out)
+    kinds = {key: node.kind for key, node in plan.graph.items() if node.kind in EXPORT_FORMATS}
+    kinds |= {f"{task}/mixture/{name}": "mixture" for task in study.tasks for name in study.all_mixtures}
+    if asset not in kinds:
+        raise unknown_name("dataset, mixture or checkpoint", asset, kinds)
+    kind = kinds[asset]
+    layout = layout or EXPORT_FORMATS[kind][0]
+    if layout not in EXPORT_FORMATS[kind]:
+        raise InputError(f"A {kind} is exported as {' or '.join(EXPORT_FORMATS[kind])}, and not as {layout}.")
+    require_empty(out)
     from hypersim.data.export import export_dataset_v21, export_v21
+    from hypersim.pipeline.exports import README, export_checkpoint, export_dataset_v3
 
-    if asset in datasets:
-        metrics = export_dataset_v21(plan.find(asset, scan).fresh().folder, out)
+    if kind == "checkpoint":
+        export_checkpoint(plan, plan.find(asset, scan), out)
+        print(f"Wrote the policy to {out}. Its {README} says how to run it.")
+        return
+    if layout == "lerobot-v3.0":
+        episodes: object = export_dataset_v3(plan, plan.find(asset, scan), out)
+    elif kind == "dataset":
+        episodes = export_dataset_v21(plan.find(asset, scan).fresh().folder, out)["episodes"]
     else:
-        task, name = mixtures[asset]
+        task, _, name = asset.split("/")
         data = {role: parent.fresh().folder for role, parent in plan.mixture(task, name, scan).parents.items()}
-        metrics = export_v21(data, study.all_mixtures[name], out)
-    print(f"Wrote {metrics['episodes']} episodes to {out}.")
+        episodes = export_v21(data, study.all_mixtures[name], out)["episodes"]
+    print(f"Wrote {episodes} episodes to {out}.")
 
 
 def report(root: Path, out: Path, task: str | None, scan: str | None, as_of: str | None) -> None:
@@ -67,7 +85,7 @@ def report(root: Path, out: Path, task: str | None, scan: str | None, as_of: str
         time = datetime.fromisoformat(as_of).astimezone() if as_of else None
     except ValueError as error:
         raise InputError(f"--as-of takes a time such as 2027-03-01T18:00, not {as_of!r}") from error
-    _require_empty(out)
+    require_empty(out)
     project = Project(root)
     plan, task = Plan(project), project.pick_task(task)
     evaluations = past_evaluations(plan, task, project.pick_scan(scan), time)
@@ -106,8 +124,3 @@ def replay(
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_bytes(video)
     print(f"Video: {out}")
-
-
-def _require_empty(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is not an empty folder, and nothing in it is overwritten. Give another.")

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 import threading
 from pathlib import Path
 from urllib.parse import unquote, urlparse
@@ -10,9 +11,12 @@ from urllib.parse import unquote, urlparse
 import dagster as dg
 import numpy as np
 import pytest
+from huggingface_hub import DatasetCard
 from PIL import Image
 
+import hypersim
 from hypersim.deploy.server import open_server
+from hypersim.evaluation.actions import joint_target
 from hypersim.evaluation.policy_ref import PolicyRef
 from hypersim.evaluation.protocol import LoadedPolicy
 from hypersim.pipeline.plan import Plan
@@ -146,6 +150,41 @@ def test_render_reproduces_the_scans_photographs_and_writes_only_into_its_folder
     cameras.write_text(json.dumps(index | {"frames": [frame | {"file_path": "../0.png"}]}))
     assert "outside" in call("render", "--cameras", cameras, "--out", tmp_path / "out", code=1)
     assert "overwritten" in call("render", "--cameras", capture / "transforms.json", "--out", capture, code=1)
+
+
+def test_an_exported_checkpoint_acts_as_it_did_in_its_project(project, call, tmp_path, rng):
+    call("export", CHECKPOINT, tmp_path / "policy")
+    assert "not as lerobot-v3.0" in call("export", CHECKPOINT, tmp_path / "other", "--format", "lerobot-v3.0", code=1)
+    plan = Plan(Project(project))
+    robot, original = load_robot(plan.project.study.robot), hypersim.load_policy(plan.find(CHECKPOINT).artifact.folder)
+    shutil.rmtree(writable(plan.find(CHECKPOINT).artifact.folder))
+    exported = hypersim.ExportedPolicy(tmp_path / "policy")
+    state = exported.home
+    np.testing.assert_array_equal(state, robot.home)
+    for _ in range(6):
+        images = {name: rng.integers(256, size=(24, 32, 3), dtype=np.uint8) for name in robot.cameras}
+        expected = joint_target(robot, original.act(robot.observation(images, state)), "tool", state)
+        state = exported.act(images, state)
+        np.testing.assert_allclose(state, expected, atol=1e-9)
+    assert not np.allclose(state, robot.home)
+    with pytest.raises(hypersim.InputError, match="finite numbers"):
+        exported.act(images, state[1:])
+    card = (tmp_path / "policy/README.md").read_text()
+    assert "| A simulated stand-in | 2 |" in card
+    assert "None of these trials was on a physical robot." in card
+
+
+def test_a_dataset_exports_as_v3_with_a_card(project, call, tmp_path):
+    out = tmp_path / "data"
+    assert "36 episodes" in call("export", "bin_sort/dataset/demos", out, "--format", "lerobot-v3.0")
+    assert "not an empty folder" in call("export", "bin_sort/dataset/demos", out, "--format", "lerobot-v3.0", code=1)
+    stored = hypersim.Dataset(Plan(Project(project)).find("bin_sort/dataset/demos").artifact.folder)
+    np.testing.assert_array_equal(hypersim.Dataset(out).episode(35).images["wrist"], stored.episode(35).images["wrist"])
+    card = DatasetCard.load(out / "README.md")
+    assert "LeRobot" in card.data.tags
+    assert list(out.glob(card.data.configs[0]["data_files"]))
+    assert "not from a physical one" in card.text
+    subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=out, check=True)
 
 
 def test_recordings_take_the_stand_ins_place(project, call, tmp_path):

@@ -12,7 +12,7 @@ from hypersim.study.template import start_project
 from hypersim.yaml_files import read_document
 
 
-@pytest.mark.parametrize("preset", ["smoke", "cpu", "gpu", "paper"])
+@pytest.mark.parametrize("preset", ["smoke", "cpu", "demo", "gpu", "paper"])
 def test_the_written_study_is_its_preset_with_or_without_its_comments_and_fits_the_schema(tmp_path, preset):
     path, expected = start_project(tmp_path, preset), make_study({"preset": preset})
     validator = jsonschema.Draft202012Validator(json.loads((tmp_path / "study.schema.json").read_text()))
