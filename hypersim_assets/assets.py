@@ -18,6 +18,12 @@ from resources.instance import SCANS
 from resources.store import StoreResource
 from resources.tracking import Tracker
 
+PRIORITY = "dagster/priority"
+TRAINING_PRIORITY = -2
+"""Steps run one at a time. Those that wait for a training go last, so that the others run while the workers train."""
+WORKERS_CHECK_PRIORITY = -1
+"""Of the checks that need a worker, and so may have to wait for a training too."""
+
 
 def _dependencies(node: Node) -> list[dg.AssetDep]:
     """One for each parent asset, although a mixture may take that asset's partitions of several scans."""
@@ -47,6 +53,7 @@ def define_asset(node: Node, code_version: str) -> dg.AssetsDefinition:
         partitions_def=SCANS if node.by_scan else None,
         io_manager_key=IO_MANAGER,
         output_required=False,
+        op_tags={PRIORITY: TRAINING_PRIORITY if node.kind == "checkpoint" else 0},
     )
     def asset(
         context: dg.AssetExecutionContext,

@@ -10,6 +10,7 @@ from hypersim.pipeline.builder import Builder
 from hypersim.pipeline.checks import checks_of, run_check
 from hypersim.pipeline.node import Node
 from hypersim.pipeline.plan import Plan
+from hypersim_assets.assets import PRIORITY, WORKERS_CHECK_PRIORITY
 from hypersim_assets.history import UP_TO_DATE, up_to_date
 from hypersim_assets.metadata import picture
 from jobs.selections import asset_key
@@ -33,8 +34,9 @@ def define_checks(node: Node) -> dg.AssetChecksDefinition | None:
         )
         for check in checks
     ]
+    tags = {PRIORITY: WORKERS_CHECK_PRIORITY if any(check.uses_workers for check in checks) else 0}
 
-    @dg.multi_asset_check(name=f"check__{node.key.replace('/', '__')}", specs=specs, can_subset=True)
+    @dg.multi_asset_check(name=f"check__{node.key.replace('/', '__')}", specs=specs, can_subset=True, op_tags=tags)
     def run(
         context: dg.AssetCheckExecutionContext, store: StoreResource, builder: dg.ResourceParam[Builder]
     ) -> Iterator[dg.AssetCheckResult]:

@@ -25,7 +25,7 @@ from resources.tracking import Tracker
 
 COMMAND_LINE = "hypersim/command_line"
 """The tag of a run that `hypersim run` started."""
-CANCEL_POLL_SECONDS = 1
+CANCEL_POLL_SECONDS = 2
 
 
 def builder_resource(workers: int | None = None) -> dg.ResourceDefinition:

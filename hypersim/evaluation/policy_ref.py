@@ -7,6 +7,7 @@ from pathlib import Path
 from hypersim.evaluation.records import short_weights
 from hypersim.policy.card import read_card
 from hypersim.policy.interface import Policy
+from hypersim.policy.packing import pack_policy
 from hypersim.robot.declaration import EmbodimentSpec
 
 
@@ -27,7 +28,5 @@ class PolicyRef:
     def of(cls, checkpoint: "Path | PolicyRef", device: str = "cpu") -> "PolicyRef":
         if isinstance(checkpoint, PolicyRef):
             return checkpoint
-        from hypersim.policy.checkpoint import pack_policy  # Imports torch.
-
         card = read_card(checkpoint)
         return cls(card.checksum, card.declaration, pack_policy(checkpoint, device))

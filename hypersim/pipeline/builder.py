@@ -148,6 +148,8 @@ class Builder:
                 self._run_here(job)
             elif label in self._jobs:
                 self._events.get()()
+        # The workers go on while the caller records and checks this asset.
+        self._advance()
 
     def _advance(self) -> None:
         """Takes in the news from other processes, and starts what can start there."""
@@ -187,10 +189,30 @@ class Builder:
 
     def _room_beside(self, training: _Job) -> int:
         """How many trainings may run at once. One worker is left for the caller while it has more urgent work."""
+        if self._cluster is None and self._is_in_the_way(training):
+            return 0
         rival = self._next(Host.CALLER)
         caller_needs_one = self._busy_callers > 0 or (rival is not None and rival.urgency > training.urgency)
         workers = self._pool.size - 1 if caller_needs_one and self._cluster is None else self._pool.size
         return min(workers, self._most_trainings)
+
+    def _is_in_the_way(self, training: _Job) -> bool:
+        """Whether a training would soon hold a worker that the data of a more urgent training could use.
+
+        A training cannot be spread over workers or set aside. So it waits for that data, unless the workers would
+        be idle for longer, until the data can be started, than they would then be busy with it.
+        """
+        rivals = [job for job in self._jobs.values() if job.host is Host.CALLER and job.urgency > training.urgency]
+        busy_seconds = sum(job.seconds for job in rivals) / self._pool.size
+        return any(self._seconds_until_ready(job) < busy_seconds for job in rivals)
+
+    def _seconds_until_ready(self, job: _Job) -> float:
+        """The estimated time until a job's inputs are built. One that is overdue is expected to need as long again."""
+        waits = [0.0]
+        for blocker in self._blockers(job):
+            spent = 0.0 if blocker.started is None else time.monotonic() - blocker.started
+            waits.append(self._seconds_until_ready(blocker) + abs(blocker.seconds - spent))
+        return max(waits)
 
     @contextmanager
     def _keeping_a_worker(self) -> Iterator[None]:

@@ -55,6 +55,7 @@ class Check:
     """Another dataset of the task, without which the check does not run."""
     needs: str | None = None
     """A metric without which it does not run, as for splats that came with no photographs."""
+    uses_workers: bool = False
 
 
 def _consistent_frames(subject: Subject) -> CheckOutcome:
@@ -127,7 +128,7 @@ def _robot_overlay(subject: Subject) -> "Verdict":
     return overlay_robot(subject.context.robot(), subject.folder, subject.picture)
 
 
-_REPLAYS = Check("replays", "Stored actions succeed again in a fresh simulation.", _replays)
+_REPLAYS = Check("replays", "Stored actions succeed again in a fresh simulation.", _replays, uses_workers=True)
 _ROBOT_OVERLAY = Check("robot_overlay", "The rendered robot lies on the recorded one.", _robot_overlay)
 _CHECKS = {
     "capture": [Check("consistent_frames", "Most frames are usable, and they agree.", _consistent_frames)],

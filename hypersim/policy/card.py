@@ -9,6 +9,7 @@ from hypersim.errors import InputError
 from hypersim.policy.config import ExternalPolicySettings, PolicySettings
 from hypersim.robot.declaration import EmbodimentSpec
 from hypersim.settings import Settings
+from hypersim.store.checksums import file_checksum
 
 CARD = "policy.json"
 WEIGHTS = "model.safetensors"
@@ -60,3 +61,13 @@ def read_card(folder: Path) -> ModelCard:
         raise InputError(f"{folder} is not a checkpoint: {CARD}: {error.strerror}") from error
     except ValidationError as error:
         raise InputError(f"{folder / CARD} cannot be read: {error}") from error
+
+
+def verified_weights(folder: Path, card: ModelCard) -> Path:
+    """The file of weights that HyperSim trained, if it has the card's checksum."""
+    weights = folder / WEIGHTS
+    if card.settings is None:
+        raise InputError(f"{folder} registers weights that were trained elsewhere: reach them through their server")
+    if not weights.is_file() or file_checksum(weights) != card.checksum:
+        raise InputError(f"{weights} is absent, or is not the file that was trained (SHA-256 {card.checksum})")
+    return weights

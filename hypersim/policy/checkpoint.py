@@ -1,8 +1,5 @@
 """Saving and loading checkpoints: `model.safetensors`, with the normalisation in it, and `policy.json`."""
 
-import functools
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -10,7 +7,7 @@ import torch
 from hypersim.data.config import Source
 from hypersim.errors import InputError
 from hypersim.policy.act import Act
-from hypersim.policy.card import SOURCE, WEIGHTS, ModelCard, read_card
+from hypersim.policy.card import SOURCE, WEIGHTS, ModelCard, read_card, verified_weights
 from hypersim.policy.chunked_policy import ChunkedPolicy
 from hypersim.policy.config import PolicySettings
 from hypersim.policy.device import pick_device
@@ -64,45 +61,13 @@ def load_policy(folder: Path | str, device: str = "cpu") -> Policy:
     card = read_card(Path(folder))
     if card.external:
         return load_external(card.external, card.declaration, device)
-    return _chunked_policy(*_verified(Path(folder), card), device)
+    return trained_policy(card, verified_weights(Path(folder), card), device)
 
 
-def pack_policy(folder: Path, device: str = "cpu") -> Callable[[], Policy]:
-    """`load_policy` as a function that can be pickled.
-
-    Pickled, it holds the weights that HyperSim trained, for a worker that cannot see `folder`; an external policy needs
-    that folder. In this process it holds none, so a large checkpoint is in memory only once, as the network.
-    """
-    card = read_card(folder)
-    if card.external:
-        return functools.partial(load_policy, folder, device)
-    return _PolicyLoader(*_verified(folder, card), device)
-
-
-@dataclass(frozen=True)
-class _PolicyLoader:
-    config: ModelConfig
-    weights: Path | bytes
-    device: str
-
-    def __call__(self) -> Policy:
-        return _chunked_policy(self.config, self.weights, self.device)
-
-    def __reduce__(self) -> tuple[type, tuple[ModelConfig, bytes, str]]:
-        weights = self.weights if isinstance(self.weights, bytes) else self.weights.read_bytes()
-        return _PolicyLoader, (self.config, weights, self.device)
-
-
-def _verified(folder: Path, card: ModelCard) -> tuple[ModelConfig, Path]:
-    weights = folder / WEIGHTS
-    if card.settings is None:
-        raise InputError(f"{folder} registers weights that were trained elsewhere: reach them through their server")
-    if not weights.is_file() or file_checksum(weights) != card.checksum:
-        raise InputError(f"{weights} is absent, or is not the file that was trained (SHA-256 {card.checksum})")
-    return ModelConfig(card.declaration, card.settings, card.goals, card.instructions), weights
-
-
-def _chunked_policy(config: ModelConfig, weights: Path | bytes, device: str) -> Policy:
+def trained_policy(card: ModelCard, weights: Path | bytes, device: str) -> Policy:
+    """The network that HyperSim trained and that the card describes, with these weights."""
+    assert card.settings, "the weights were trained elsewhere"
+    config = ModelConfig(card.declaration, card.settings, card.goals, card.instructions)
     with torch.random.fork_rng(devices=[]):
         model = build_model(config)
     load_weights(model, weights)

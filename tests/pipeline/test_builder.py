@@ -8,6 +8,7 @@ from hypersim.errors import HyperSimError, InputError
 from hypersim.pipeline.build import STAGES
 from hypersim.pipeline.builder import Builder
 from hypersim.pipeline.node import Stage
+from hypersim.pipeline.progress import Reporter
 from hypersim.pipeline.workers import run_stage
 from hypersim.stage import Progress, announce
 from tests.factories import eventually, writable
@@ -49,6 +50,23 @@ def test_trainings_run_side_by_side_within_the_workers_and_the_memory(
     monkeypatch.setattr("hypersim.pipeline.builder.usable_memory", lambda: gigabytes * 2**30)
     assert [(status.state, built) for status, built in build(plan, CHECKPOINTS, workers)] == [("fresh", True)] * 4
     assert max(counts) == at_once
+
+
+def test_a_training_leaves_the_workers_to_the_data_of_a_more_urgent_one(tmp_path, monkeypatch):
+    plan = pretend(plan_of(tmp_path, runtime={"device": "cpu"}), "bin_sort/dataset/base_sim")
+    started = []
+
+    class Recorder(Reporter):
+        def started(self, status, recipe):
+            started.append(status.node.key)
+
+    wanted = [plan.find(key) for key in CHECKPOINTS[:2]]
+    with Builder(plan, 2, reporter=Recorder()) as builder:
+        builder.add(wanted)
+        builder.build(wanted[1])
+        assert started[0] == "bin_sort/dataset/ad_sim"
+        assert sorted(started[1:]) == sorted(CHECKPOINTS[:2])
+        builder.build(wanted[0])
 
 
 def test_episodes_are_generated_while_the_scan_is_fitted(tmp_path, monkeypatch):

@@ -12,7 +12,8 @@ from hypersim.data.mixture_config import MixtureSettings
 from hypersim.errors import HyperSimError, InputError
 from hypersim.policy import train
 from hypersim.policy.card import WEIGHTS, read_card
-from hypersim.policy.checkpoint import load_policy, pack_policy
+from hypersim.policy.checkpoint import load_policy
+from hypersim.policy.packing import pack_policy
 from hypersim.policy.train import train_policy
 from tests.data.factories import DECLARATION, episode, named, sim_and_demos, write
 from tests.policy.factories import BOTH, SIM_ONLY, TINY_ACT, observation, tiny
