@@ -39,7 +39,7 @@ def test_uniform_frames_of_an_exported_mixture_realise_alpha(datasets, tmp_path,
 
 def test_a_folder_with_files_in_it_is_left_alone(datasets, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(InputError, match="not empty"):
+    with pytest.raises(InputError, match="not an empty folder"):
         export_dataset_v21(datasets[0], tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 
