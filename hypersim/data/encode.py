@@ -4,7 +4,6 @@ import io
 from dataclasses import dataclass
 
 import av
-import cv2
 import numpy as np
 
 from hypersim.data.config import VideoSettings
@@ -12,11 +11,6 @@ from hypersim.data.schema import Columns, image_key, pixel_format, to_columns
 from hypersim.data.statistics import Moments
 from hypersim.data.video import COLOR_TAGS
 from hypersim.sim.episode import Episode
-
-# BT.601 with limited range, which is what every decoder assumes of a small video, tagged or not.
-_YUV_FROM_RGB = np.array(
-    [[65.481, 128.553, 24.966, 16 * 255], [-37.797, -74.203, 112, 128 * 255], [112, -93.786, -18.214, 128 * 255]]
-) / np.float64(255)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,33 +43,19 @@ def encode_episode(episode: Episode, rate: int, settings: VideoSettings) -> Enco
 
 def encode_clip(images: np.ndarray, rate: int, settings: VideoSettings) -> bytes:
     """An MP4 file of (frames, H, W, 3) uint8 RGB images."""
+    from hypersim.data.yuv import to_yuv  # It loads numba, which the process that writes a dataset does without.
+
     height, width = images.shape[1:3]
     layout = pixel_format(width, height)
-    to_frame = _full_chroma if layout == "yuv444p" else _half_chroma
+    half_chroma = layout == "yuv420p"
+    to_frame = av.VideoFrame.from_numpy_buffer if half_chroma else av.VideoFrame.from_ndarray
     options = {"preset": "ultrafast", "crf": str(settings.crf), "g": str(settings.keyframe_interval), "threads": "1"}
     file = io.BytesIO()
     with av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate, options | COLOR_TAGS, width=width, height=height, pix_fmt=layout)
         for position, image in enumerate(images):
-            frame = to_frame(image)
+            frame = to_frame(to_yuv(image, half_chroma), layout)
             frame.pts = position
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return file.getvalue()
-
-
-def _planes(image: np.ndarray) -> np.ndarray:
-    return np.stack(cv2.split(cv2.transform(image, _YUV_FROM_RGB)))
-
-
-def _full_chroma(image: np.ndarray) -> av.VideoFrame:
-    return av.VideoFrame.from_ndarray(_planes(image), "yuv444p")
-
-
-def _half_chroma(image: np.ndarray) -> av.VideoFrame:
-    """OpenCV's fast conversion takes chroma from one pixel in four, so the chroma of their mean replaces it."""
-    height, width = image.shape[:2]
-    planes = cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420)
-    half = cv2.resize(image, (width // 2, height // 2), interpolation=cv2.INTER_AREA)
-    planes[height:] = _planes(half)[1:].reshape(-1, width)
-    return av.VideoFrame.from_numpy_buffer(np.asarray(planes, np.uint8), "yuv420p")

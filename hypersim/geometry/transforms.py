@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
+_IDENTITY = np.eye(4)
+
 
 def rigid(rotation: ArrayLike | None = None, position: ArrayLike = (0, 0, 0)) -> np.ndarray:
     """The transform with a 3 × 3 rotation and a position."""
-    transform = np.eye(4)
+    transform = _IDENTITY.copy()
     if rotation is not None:
         transform[:3, :3] = rotation
     transform[:3, 3] = position

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hypersim.geometry.transforms import to_xyzw
+from hypersim.geometry.transforms import rigid, to_xyzw
 from hypersim.physics.bullet import bullet
-from hypersim.physics.solid import Link, Solid
+from hypersim.physics.solid import Convex, Link, Solid
 from hypersim.physics.urdf_writer import write_body
 
 STEP = 1 / 120
@@ -27,6 +27,7 @@ SMALL = 0.025
 """A falling body whose longest side is shorter could pass through a bin's floor, unless the steps are halved."""
 _BOUNDS = np.r_[np.eye(3) - 30, np.eye(3) + 30]
 """Two small triangles, far beyond any room."""
+_FLOOR = Solid((Convex.of_box((60, 60, 1), rigid(position=(0, 0, -0.5))),), friction=0.5)
 _FLAGS = bullet.URDF_USE_INERTIA_FROM_FILE | bullet.URDF_IGNORE_VISUAL_SHAPES | bullet.URDF_MAINTAIN_LINK_ORDER
 
 
@@ -93,15 +94,13 @@ class World:
         self.call("setPhysicsEngineParameter", numSolverIterations=round(passes))
 
     def add_floor(self) -> int:
-        """Adds the plane z = 0."""
-        return self._add_static(self.call("createCollisionShape", bullet.GEOM_PLANE))
+        """Adds a floor at z = 0. It is a slab, since every body would be tested against a plane in every step."""
+        return self.add(_FLOOR, np.eye(4), fixed=True)
 
     def add_triangles(self, triangles: CollisionMesh) -> int:
         """Adds a fixed surface."""
         lists = {"vertices": triangles.points, "indices": triangles.indices}
-        return self._add_static(self.call("createCollisionShape", bullet.GEOM_MESH, **lists))
-
-    def _add_static(self, shape: int) -> int:
+        shape = self.call("createCollisionShape", bullet.GEOM_MESH, **lists)
         return self.call("createMultiBody", 0, shape, useMaximalCoordinates=True)
 
     def motor_scale(self, seconds: float) -> float:
@@ -130,9 +129,11 @@ class World:
 
     def pose(self, body: int) -> np.ndarray:
         """`world_from_body`."""
-        (x, y, z), quaternion = self.call("getBasePositionAndOrientation", body)
-        r = bullet.getMatrixFromQuaternion(quaternion)
-        return np.array([[*r[:3], x], [*r[3:6], y], [*r[6:], z], [0, 0, 0, 1]])
+        return pose_matrix(*self.position_and_quaternion(body))
+
+    def position_and_quaternion(self, body: int) -> tuple[Sequence[float], Sequence[float]]:
+        """The same as pybullet gives it, with the quaternion's scalar last."""
+        return bullet.getBasePositionAndOrientation(body, self.client)
 
     def move(self, body: int, pose: np.ndarray) -> None:
         """Puts a body somewhere else, at rest."""
@@ -151,6 +152,13 @@ class World:
         """The links of `a` that pressed on `b`, or on one link of `b`, in the last step. A base is link -1."""
         points = self.call("getContactPoints", a, b)
         return {point[3] for point in points if point[9] > 0 and link in (None, point[4])}
+
+
+def pose_matrix(position: Sequence[float], quaternion: Sequence[float]) -> np.ndarray:
+    """The 4 × 4 transform of what `World.position_and_quaternion` gives."""
+    x, y, z = position
+    r = bullet.getMatrixFromQuaternion(quaternion)
+    return np.array((*r[:3], x, *r[3:6], y, *r[6:], z, 0.0, 0.0, 0.0, 1.0)).reshape(4, 4)
 
 
 def _close(client: int, folder: tempfile.TemporaryDirectory[str]) -> None:

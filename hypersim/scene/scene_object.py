@@ -9,7 +9,7 @@ import numpy as np
 
 from hypersim.geometry.transforms import apply, rigid
 from hypersim.physics.solid import Link
-from hypersim.physics.world import World
+from hypersim.physics.world import World, pose_matrix
 from hypersim.scene.footprint import Region, support_region
 from hypersim.scene.model import BASE, ObjectJoint, ObjectModel
 
@@ -19,6 +19,8 @@ HOLDING_MARGIN = 1.5
 GRAVITY = 9.81
 LEAST_INERTIA = 2e-4
 """Kg m². The solver cannot settle a squeeze on a hinged part with less."""
+JITTER = 5e-5
+"""An object's state stays as it is until some point has moved this many metres, so what rests is not drawn again."""
 JOINT_REST_SPEED, JOINT_REST_SPIN = 0.02, 0.2
 
 
@@ -79,6 +81,7 @@ class SceneObject:
         self.state = ObjectState(model, pose)
         self.start = self.state
         """Where the layout put it."""
+        self._last_read: tuple[Sequence[float], Sequence[float]] | None = None
 
     @classmethod
     def add(
@@ -123,13 +126,23 @@ class SceneObject:
     def refresh(self) -> None:
         """Catches up with the physics. A base brings its moving parts up to date."""
         if not self.fixed:
-            self.state = ObjectState(self.model, self.world.pose(self.id))
+            self._follow_base()
         if self.parts:
             self._follow_joints()
+
+    def _follow_base(self) -> None:
+        position, quaternion = self.world.position_and_quaternion(self.id)
+        if self._last_read is not None:
+            angle = 2 * math.dist(quaternion, self._last_read[1])
+            if math.dist(position, self._last_read[0]) + angle * self.model.radius < JITTER:
+                return
+        self._last_read = position, quaternion
+        self.state = ObjectState(self.model, pose_matrix(position, quaternion))
 
     def move(self, pose: np.ndarray) -> None:
         """Puts it somewhere else, at rest."""
         self.world.move(self.id, pose)
+        self._last_read = None
         self.state = ObjectState(self.model, pose)
         if self.parts:
             self._follow_joints()

@@ -1,6 +1,7 @@
 """What each object is to its task, and so what may change about it without changing the task."""
 
 import colorsys
+import functools
 import re
 from collections import Counter
 
@@ -68,6 +69,7 @@ def _has_twin(name: str, task: TaskSettings) -> bool:
     return list(sources.values()).count(sources[name]) > 1
 
 
+@functools.lru_cache(maxsize=64)
 def main_color(model: ObjectModel) -> Color:
     """The colour that covers most of a model, with a texture counted as its mean."""
     areas = Counter[Color]()
