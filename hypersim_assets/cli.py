@@ -68,6 +68,7 @@ def _add_inputs(commands: Any) -> None:
 
     _add_demos(commands)
     _add_calibrate(commands)
+    _add_register(commands)
 
     weights = _add_command(commands, "checkpoint", "Register weights trained elsewhere, which their own server runs.")
     weights.add_argument("path", type=Path, help="the weights' file or folder, which is hashed and not copied")
@@ -99,6 +100,17 @@ def _add_calibrate(commands: Any) -> None:
     calibrate.add_argument("--out", type=Path, metavar="FILE", required=True, help="the pose, as YAML for `hand_eye`")
     calibrate.add_argument("--apply", action="store_true", help="also put what was found into the study")
     calibrate.add_argument("--task", help="whose robot and `demos` mapping to use (default: the first with a mapping)")
+
+
+def _add_register(commands: Any) -> None:
+    summary = "Find the robot's base in a scan that shows the robot, or that its wrist camera took."
+    register = _command(commands, "register", "register:register", summary)
+    register.add_argument("path", type=Path, metavar="JOINTS", help="a sheet of joint positions, or a ROS bag")
+    register.add_argument("--camera", metavar="NAME", help="the robot's camera that took the scan, if one did")
+    register.add_argument("--out", type=Path, metavar="FILE", required=True, help="the base's pose, as YAML")
+    register.add_argument("--apply", action="store_true", help="also put what was found into the study")
+    register.add_argument("--task", help="whose robot to use (default: the first)")
+    _scan(register)
 
 
 def _add_building(commands: Any) -> None:

@@ -33,8 +33,9 @@ def outline_support(
     """
     supported: list[np.ndarray] = []
     for shots in (each.shrunk(SIDE) for each in scenes):
-        size = (shots.camera.width, shots.camera.height)
-        fine = shots.camera.resized(SAMPLES * size[0], SAMPLES * size[1])
+        camera = estimate.lens(shots.camera)
+        size = (camera.width, camera.height)
+        fine = camera.resized(SAMPLES * size[0], SAMPLES * size[1])
         links = estimate.camera_from_link @ shape.link_poses(shots.positions_seen(estimate.latency))
         masks = silhouettes(shape, shape.faces(estimate.with_hand), links, fine)
         coverages = np.stack(
@@ -42,7 +43,7 @@ def outline_support(
         )
         wanted = np.broadcast_to((coverages > 0).mean(axis=0) <= MOST_COVERED, coverages.shape)
         if only_hand:
-            arms = silhouettes(shape, shape.faces(with_hand=False), links, shots.camera).astype(np.uint8)
+            arms = silhouettes(shape, shape.faces(with_hand=False), links, camera).astype(np.uint8)
             wanted = wanted & np.stack([cv2.dilate(arm, np.ones((3, 3), np.uint8)) == 0 for arm in arms])
         supported += map(_supported, shots.images, coverages, wanted)
     outline = np.concatenate(supported)

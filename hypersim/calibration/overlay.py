@@ -20,11 +20,22 @@ def draw_overlay(shape: RobotShape, scenes: Sequence[Shots], estimate: PoseEstim
     """An RGB sheet of some of the images, each with the outline of the robot's model."""
     pictures = []
     for shots in (each.at_most(IMAGES // len(scenes)) for each in scenes):
-        camera = shots.camera.resized(WIDTH, round(WIDTH * shots.camera.height / shots.camera.width))
+        camera = estimate.lens(shots.camera).resized(WIDTH, round(WIDTH * shots.camera.height / shots.camera.width))
         links = estimate.camera_from_link @ shape.link_poses(shots.positions_seen(estimate.latency))
-        covered = silhouettes(shape, shape.faces(estimate.with_hand), links, camera).astype(np.uint8)
+        covered = silhouettes(shape, shape.faces(estimate.with_hand), links, camera)
         for image, mask in zip(shots.images, covered, strict=True):
-            picture = cv2.resize(image, (camera.width, camera.height), interpolation=cv2.INTER_CUBIC)
-            picture[mask > cv2.erode(mask, np.ones((3, 3), np.uint8))] = OUTLINE
-            pictures.append(picture)
+            pictures.append(outlined(image, mask))
+    return sheet_of(pictures)
+
+
+def outlined(image: np.ndarray, covered: np.ndarray) -> np.ndarray:
+    """An RGB image at the size of the (H, W) mask `covered`, with that mask's outline."""
+    mask = covered.astype(np.uint8)
+    picture = cv2.resize(image, mask.shape[::-1], interpolation=cv2.INTER_CUBIC)
+    picture[mask > cv2.erode(mask, np.ones((3, 3), np.uint8))] = OUTLINE
+    return picture
+
+
+def sheet_of(pictures: Sequence[np.ndarray]) -> np.ndarray:
+    """RGB pictures in rows of `COLUMNS`."""
     return contact_sheet([pictures[start : start + COLUMNS] for start in range(0, len(pictures), COLUMNS)])

@@ -1,16 +1,14 @@
 """Reads a folder of photographs: `joints.csv`, `images/`, and optionally `camera_info.yaml` and `depth/`."""
 
-import math
 from pathlib import Path
 
 import numpy as np
 
+from hypersim.calibration.joint_table import read_joint_table
 from hypersim.calibration.shape import RobotShape
 from hypersim.calibration.shots import Shots, evenly, shrunk_camera
 from hypersim.data.recordings.lerobot import is_dataset
-from hypersim.data.recordings.motion import LIMIT_MARGIN
 from hypersim.errors import InputError
-from hypersim.evaluation.spreadsheets import read_tables
 from hypersim.geometry.camera import Camera
 from hypersim.geometry.reframe import reframe
 from hypersim.robot.calibration import read_intrinsics
@@ -18,7 +16,6 @@ from hypersim.scan.files import default_depth_unit, read_color, read_depth, same
 from hypersim.scan.raw import UnusableFrame
 
 JOINTS, LENS, IMAGES, DEPTH = "joints.csv", "camera_info.yaml", "images", "depth"
-IMAGE_COLUMN, GRIPPER_COLUMN = "image", "gripper"
 MOST_PHOTOGRAPHS = 40
 """Of more than these, an even spread is used."""
 SIDE = 768
@@ -31,7 +28,7 @@ def is_photograph_folder(path: Path) -> bool:
 
 def read_photographs(folder: Path, shape: RobotShape) -> Shots:
     """The folder's photographs without their lens distortion, and their depth if every one has it."""
-    names, positions = _read_joints(folder / JOINTS, shape)
+    names, positions = read_joint_table(folder / JOINTS, shape)
     kept = evenly(len(names), MOST_PHOTOGRAPHS)
     files = [_image_file(folder, names[index]) for index in kept]
     lens = _read_lens(folder, shape)
@@ -85,51 +82,3 @@ def _undistorted(image: np.ndarray, file: Path, lens: Camera, camera: Camera, ne
     if not same_shape((width, height), lens):
         raise InputError(f"{file} is {width} × {height}, another shape than the lens's {lens.width} × {lens.height}")
     return reframe(image, lens.resized(width, height), camera, nearest)
-
-
-def _read_joints(path: Path, shape: RobotShape) -> tuple[list[str], np.ndarray]:
-    """Each row's image, and the (rows, joints) positions. Fingers that no column places are open."""
-    known = {name.casefold(): name for name in (IMAGE_COLUMN, GRIPPER_COLUMN, *shape.joint_names)}
-    tables = read_tables(path, lambda cells: sum(cell.strip().casefold() in known for cell in cells))
-    if not tables:
-        raise InputError(f"{path} is empty")
-    header = [known.get(cell.strip().casefold()) for cell in tables[0].header]
-    for name in (IMAGE_COLUMN, *(joint for arm in shape.arms for joint in arm.joints)):
-        if name not in header:
-            raise InputError(f"{path} has no column {name!r}. Its header is {', '.join(tables[0].header)[:300]}")
-    columns: dict[str, list[float]] = {name: [] for name in header if name and name != IMAGE_COLUMN}
-    if repeated := [name for name in columns if header.count(name) > 1]:
-        raise InputError(f"{path} has two columns named {repeated[0]!r}")
-    images = []
-    for line, cells in tables[0].rows:
-        if not any(cell.strip() for cell in cells):
-            continue
-        if any(cell.strip() for cell in cells[len(header) :]):
-            raise InputError(f"{path}, line {line}: it has more values than the header has names")
-        row = dict(zip(header, (cell.strip() for cell in cells), strict=False))
-        images.append(row.get(IMAGE_COLUMN, ""))
-        for name, values in columns.items():
-            limits = shape.limits(name) if name in shape.joint_names else (0.0, 1.0)
-            values.append(_position(row.get(name, ""), limits, f"{path}, line {line}: {name}"))
-    if not images:
-        raise InputError(f"{path} has no rows below its header")
-    measured = {name: np.array(values) for name, values in columns.items()}
-    opening = measured.get(GRIPPER_COLUMN, np.ones(len(images)))
-    return images, shape.positions(measured, [opening] * len(shape.arms))
-
-
-def _position(text: str, limits: tuple[float, float], where: str) -> float:
-    """A comma is a decimal one, since no joint's position reaches a thousand."""
-    try:
-        value = float(text.replace(",", "."))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise InputError(f"{where} is {text[:40]!r}, which is not a number")
-    lower, upper = limits
-    if not lower - LIMIT_MARGIN <= value <= upper + LIMIT_MARGIN:
-        raise InputError(
-            f"{where} is {value:g}, and its limits are {lower:.2f} to {upper:.2f}. "
-            "Joints are in radians or metres, and a gripper's opening runs from 0 to 1."
-        )
-    return value

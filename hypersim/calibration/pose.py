@@ -9,7 +9,8 @@ import numpy as np
 
 from hypersim.calibration.confidence import outline_support
 from hypersim.calibration.refine import PoseEstimate, Refiner
-from hypersim.calibration.residuals import LATENCY, SHIFT, TURN
+from hypersim.calibration.residuals import FOCAL, LATENCY
+from hypersim.calibration.fitted_pose import FittedPose
 from hypersim.calibration.search import PoseSearch, angle_between
 from hypersim.calibration.shape import RobotShape
 from hypersim.calibration.shots import Shots
@@ -36,30 +37,31 @@ STILL = 0.005
 """A joint that carries the camera may vary by this many radians or metres."""
 LEAST_CONFIDENCE = 0.45
 MOST_POSITION_ERROR, MOST_ANGLE_ERROR = 0.02, math.radians(1)
+FOCAL_TOLERANCE = 0.03
+"""The stated focal length stands if the fitted one is within this share of it, or within `SIGNIFICANT` errors."""
+SIGNIFICANT = 3
 
 
 @dataclass(frozen=True, eq=False)
-class CameraFit:
-    """The best pose that was found, which may not be good enough: see `weakness`."""
+class CameraFit(FittedPose):
+    """The best pose that was found, which may not be good enough: see `weakness`.
+
+    Its confidence is the share of the model's outline that lies on an edge in the images.
+    """
 
     estimate: PoseEstimate
-    confidence: float
-    """From 0 to 1: the share of the model's outline that lies on an edge in the images."""
+    focal_check: PoseEstimate
+    """The fit with a free focal length, by which the stated one was judged."""
+
+    @property
+    def focal_error(self) -> float:
+        """The standard error of the fitted focal length, as a share of it."""
+        return math.sqrt(self.focal_check.covariance[FOCAL, FOCAL])
 
     @property
     def link_from_camera(self) -> np.ndarray:
         """The optical frame in the frame of the camera's link."""
         return invert(self.estimate.camera_from_link)
-
-    @property
-    def position_error(self) -> float:
-        """The standard error of the camera's position, in metres."""
-        return math.sqrt(self.estimate.covariance.diagonal()[SHIFT].sum())
-
-    @property
-    def angle_error(self) -> float:
-        """The standard error of the camera's rotation, in radians."""
-        return math.sqrt(self.estimate.covariance.diagonal()[TURN].sum())
 
     @property
     def latency_error(self) -> float:
@@ -77,9 +79,8 @@ class CameraFit:
             )
         if not (self.position_error <= MOST_POSITION_ERROR and self.angle_error <= MOST_ANGLE_ERROR):
             return (
-                f"the images leave the pose uncertain by {1000 * self.position_error:.0f} mm and "
-                f"{math.degrees(self.angle_error):.1f}°. Add some in which the arm is near the camera, far from it, "
-                "and at each side of the picture."
+                f"the images leave the pose uncertain by {self.describe_errors()}. Add some in which the arm is near "
+                "the camera, far from it, and at each side of the picture."
             )
         return None
 
@@ -98,14 +99,33 @@ def fit_camera(shape: RobotShape, scenes: Sequence[Shots], fit_latency: bool = F
     estimate = _best_finalist(shape, scenes, _starts(shape, scenes, fit_latency, seed), fit_latency)
     logger.info("Refining its pose")
     longer_side = max(scenes[0].camera.width, scenes[0].camera.height)
-    for side in sorted({min(side, longer_side) for side in SIDES[1:]}):
-        estimate = Refiner(shape, scenes, side, fit_latency).refine(estimate, FINE_BLUR, STEPS)
-    return CameraFit(estimate, outline_support(shape, scenes, estimate))
+    sides = sorted({min(side, longer_side) for side in SIDES[1:]})
+    refiners = [Refiner(shape, scenes, side, fit_latency) for side in sides]
+    estimate = refiners[0].refine(estimate, FINE_BLUR, STEPS)
+    focal_check = refiners[0].refine(estimate, FINE_BLUR, STEPS, fit_focal=True)
+    for refiner in refiners[1:]:
+        estimate = refiner.refine(estimate, FINE_BLUR, STEPS)
+    stated = CameraFit(outline_support(shape, scenes, estimate), estimate.covariance, estimate, focal_check)
+    if _focal_misfit(focal_check) < FOCAL_TOLERANCE:
+        return stated
+    logger.info("Fitting its focal length")
+    for refiner in refiners:
+        focal_check = refiner.refine(focal_check, FINE_BLUR, STEPS, fit_focal=True)
+    corrected = CameraFit(outline_support(shape, scenes, focal_check), focal_check.covariance, focal_check, focal_check)
+    is_significant = _focal_misfit(focal_check) > max(FOCAL_TOLERANCE, SIGNIFICANT * corrected.focal_error)
+    if is_significant and corrected.confidence > stated.confidence:
+        return corrected
+    return replace(stated, focal_check=focal_check)
+
+
+def _focal_misfit(estimate: PoseEstimate) -> float:
+    return abs(math.log(estimate.focal_scale))
 
 
 def _starts(shape: RobotShape, scenes: Sequence[Shots], fit_latency: bool, seed: int) -> list[PoseEstimate]:
     """The distinct rough poses whose silhouettes best follow the foreground. The study's own pose competes too."""
-    search = PoseSearch(shape, scenes)
+    # A recording has frames enough without its depth, which may prove not to be on the colour's pixels.
+    search = PoseSearch(shape, [replace(shots, depths=None) for shots in scenes] if fit_latency else scenes)
     bands = search.candidates(np.random.default_rng(seed))
     ranked = [sorted(poses, key=search.correlation, reverse=True) for poses in bands]
     poses = [pose for poses in ranked for pose in poses[:POLISHED]]

@@ -9,24 +9,23 @@ from scipy.spatial.transform import Rotation
 
 from hypersim.calibration.drawing import silhouettes
 from hypersim.calibration.foreground import equalised
+from hypersim.calibration.least_squares import Residuals, normal_equations, solve
 from hypersim.calibration.residuals import (
     DEPTH_SCALE,
+    FOCAL,
     LATENCY,
     SHIFT,
     TURN,
     UNKNOWNS,
-    Residuals,
     depth_residuals,
     edge_residuals,
 )
-from hypersim.calibration.search import cosine
 from hypersim.calibration.shape import RobotShape
 from hypersim.calibration.shots import Shots
 from hypersim.calibration.synthesis import RobotLayer, background_of, shade
+from hypersim.geometry.camera import Camera
 from hypersim.geometry.transforms import rigid
 
-OUTLIER = 2.5
-"""A residual of this many robust standard deviations counts half."""
 LEAST_EDGE_NOISE, LEAST_DEPTH_NOISE = 0.002, 0.001
 DEPTH_WEIGHT = 0.1
 """Neighbouring depths share their errors, so each counts for less than a pixel of colour."""
@@ -35,8 +34,8 @@ OVERSHOOT = 1.5
 SETTLED_PIXELS = 0.01
 BACKGROUND_EVERY = 4
 VELOCITY_SECONDS = 0.02
-DAMPING = 1.0
-"""Keeps an unknown that nothing measures where it is."""
+LARGEST_FOCAL_STEP = 0.06
+"""The focal length and the distance trade off along a curve, which a longer straight step would leave."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +49,16 @@ class PoseEstimate:
     """Seconds by which an image is older than the joint positions that have the same time."""
     depth_scale: float = 1.0
     """Measured depth over true depth."""
-    agreement: float = 0.0
-    """The correlation between the edges that the robot should add to the background, and those that the images add."""
+    depth_images: int = 0
+    """How many depth images agreed with the pose, and were used."""
+    focal_scale: float = 1.0
+    """The fitted focal length over the stated one."""
     covariance: np.ndarray = field(default_factory=lambda: np.full((UNKNOWNS, UNKNOWNS), np.inf))
     """Of the unknowns, from how far they move when each image is left out."""
+
+    def lens(self, stated: Camera) -> Camera:
+        """The stated lens, at any size, with the fitted focal length."""
+        return replace(stated, fx=stated.fx * self.focal_scale, fy=stated.fy * self.focal_scale)
 
 
 class Refiner:
@@ -77,7 +82,7 @@ class Refiner:
             for shots in self._scenes
         ]
 
-    def refine(self, estimate: PoseEstimate, blur: float, steps: int) -> PoseEstimate:
+    def refine(self, estimate: PoseEstimate, blur: float, steps: int, fit_focal: bool = False) -> PoseEstimate:
         """Takes up to `steps` steps. A wider `blur`, in pixels, pulls from farther away and is less exact."""
         for step in range(steps):
             if step % BACKGROUND_EVERY == 0:
@@ -89,14 +94,17 @@ class Refiner:
                 depths += scene_depths
             if sum(len(each.errors) > UNKNOWNS for each in edges) < 2:
                 return PoseEstimate(estimate.camera_from_link)
-            hessians, gradients = _normal_equations(edges, LEAST_EDGE_NOISE)
-            if any(len(each.errors) for each in depths):
-                depth_hessians, depth_gradients = _normal_equations(depths, LEAST_DEPTH_NOISE)
+            hessians, gradients = normal_equations(edges, LEAST_EDGE_NOISE)
+            depth_images = sum(len(each.errors) > 0 for each in depths)
+            if depth_images:
+                depth_hessians, depth_gradients = normal_equations(depths, LEAST_DEPTH_NOISE)
                 hessians += DEPTH_WEIGHT * depth_hessians
                 gradients += DEPTH_WEIGHT * depth_gradients
-            change, covariance = _solve(hessians, gradients)
+            if not fit_focal:
+                hessians[:, FOCAL] = hessians[:, :, FOCAL] = gradients[:, FOCAL] = 0
+            change, covariance = solve(hessians, gradients)
             estimate = replace(
-                _stepped(estimate, OVERSHOOT * change), agreement=_agreement(edges), covariance=covariance
+                _stepped(estimate, OVERSHOOT * change), covariance=OVERSHOOT**2 * covariance, depth_images=depth_images
             )
             if np.linalg.norm(change[:LATENCY]) * self._camera.fx < SETTLED_PIXELS:
                 break
@@ -106,15 +114,15 @@ class Refiner:
         return estimate.camera_from_link @ self._shape.link_poses(shots.positions_seen(estimate.latency - later))
 
     def _backgrounds(self, estimate: PoseEstimate, margin: int) -> list[np.ndarray]:
-        faces = self._shape.faces(estimate.with_hand)
-        covered = [silhouettes(self._shape, faces, self._links(estimate, each), self._camera) for each in self._scenes]
+        faces, camera = self._shape.faces(estimate.with_hand), estimate.lens(self._camera)
+        covered = [silhouettes(self._shape, faces, self._links(estimate, each), camera) for each in self._scenes]
         return [background_of(greys, masks, margin) for greys, masks in zip(self._greys, covered, strict=True)]
 
     def _residuals(
         self, estimate: PoseEstimate, shots: Shots, greys: np.ndarray, background: np.ndarray, blur: float
     ) -> tuple[list[Residuals], list[Residuals]]:
         """The residuals of edges and of depth, for each of a scene's images that shows the robot."""
-        shape, camera = self._shape, self._camera
+        shape, camera = self._shape, estimate.lens(self._camera)
         links = self._links(estimate, shots)
         rates = np.zeros_like(links)
         if self._fit_latency:
@@ -131,40 +139,17 @@ class Refiner:
             velocities = np.einsum("fij,fj->fi", rate[:, :3, :3], shape.centres[layer.faces]) + rate[:, :3, 3]
             edges.append(edge_residuals(layer, light, velocities, greys[index], background, camera, blur))
             if shots.depths is not None:
-                depths.append(depth_residuals(layer, shots.depths[index], estimate.depth_scale, camera))
+                depths.append(depth_residuals(layer, velocities, shots.depths[index], estimate.depth_scale, camera))
         return edges, depths
 
 
-def _normal_equations(images: list[Residuals], least_noise: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each image's Hessian and gradient, under Cauchy's loss."""
-    noise = max(1.48 * float(np.median(np.abs(np.concatenate([each.errors for each in images])))), least_noise)
-    hessians, gradients = [], []
-    for each in images:
-        weighted = each.jacobian.T / (noise**2 + (each.errors / OUTLIER) ** 2)
-        hessians.append(weighted @ each.jacobian)
-        gradients.append(weighted @ each.errors)
-    return np.array(hessians), np.array(gradients)
-
-
-def _solve(hessians: np.ndarray, gradients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The step that all the images ask for, and its jackknife covariance."""
-    hessian = hessians.sum(axis=0) + DAMPING * np.eye(UNKNOWNS)
-    gradient = gradients.sum(axis=0)
-    without_each = np.linalg.solve(hessian - hessians, (gradient - gradients)[..., None])[..., 0]
-    covariance = (len(hessians) - 1) * np.cov(OVERSHOOT * without_each.T, bias=True)
-    return np.linalg.solve(hessian, gradient), covariance
-
-
 def _stepped(estimate: PoseEstimate, change: np.ndarray) -> PoseEstimate:
+    change = change / max(1, abs(change[FOCAL]) / LARGEST_FOCAL_STEP)
     motion = rigid(Rotation.from_rotvec(change[TURN]).as_matrix(), change[SHIFT])
     return replace(
         estimate,
         camera_from_link=motion @ estimate.camera_from_link,
         latency=estimate.latency + float(change[LATENCY]),
         depth_scale=estimate.depth_scale * float(np.exp(change[DEPTH_SCALE])),
+        focal_scale=estimate.focal_scale * float(np.exp(change[FOCAL])),
     )
-
-
-def _agreement(edges: list[Residuals]) -> float:
-    predicted = np.concatenate([each.predicted_change for each in edges])
-    return cosine(predicted, predicted + np.concatenate([each.errors for each in edges]))

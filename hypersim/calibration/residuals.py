@@ -1,18 +1,18 @@
 """How a predicted image and depth differ from the measured ones, and how each unknown would change that.
 
-The unknowns are a small turn and shift of the robot in the camera's frame, the latency, and the depth's scale.
+The unknowns are a small turn and shift of the robot in the camera's frame, the latency, and the logarithms of the
+depth's scale and of the focal length.
 """
-
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from hypersim.calibration.least_squares import Residuals, rigid_jacobian
 from hypersim.calibration.synthesis import GAMMA, RobotLayer, to_grey, to_light
 from hypersim.geometry.camera import Camera
 
-TURN, SHIFT, LATENCY, DEPTH_SCALE = slice(0, 3), slice(3, 6), 6, 7
-UNKNOWNS = 8
+TURN, SHIFT, LATENCY, DEPTH_SCALE, FOCAL = slice(0, 3), slice(3, 6), 6, 7, 8
+UNKNOWNS = 9
 BAND = 3.0
 """Edges are the difference of two blurs, one this many times wider. Shadows and smooth shading errors drop out."""
 LEAST_EDGE = 0.002
@@ -21,18 +21,9 @@ LEAST_FACING = 0.4
 """Depth is not trusted where the cosine between the ray and the surface's normal is less."""
 MOST_DEPTH_ERROR = 0.1
 """A depth that is off by more than this share belongs to something else."""
-
-
-@dataclass(frozen=True, eq=False)
-class Residuals:
-    """P pixels of one image."""
-
-    errors: np.ndarray
-    """(P,): measured less predicted."""
-    jacobian: np.ndarray
-    """(P, UNKNOWNS): the prediction's derivatives."""
-    predicted_change: np.ndarray
-    """(P,): what the robot is predicted to add to the background's edges. It is empty for depth."""
+LEAST_DEPTH_SHARE = 0.7
+"""A depth image is used only if this share of its depth on the robot belongs to the robot. Otherwise it is not on the
+colour's pixels, or is in another unit."""
 
 
 def edge_residuals(
@@ -62,24 +53,27 @@ def edge_residuals(
     predicted = to_grey(light + (1 - layer.coverage) * light_behind)
     slope = predicted ** np.float32(1 - GAMMA) / GAMMA
     per_pixel_moved = slope[..., None] * (light_behind[..., None] * _gradient(layer.coverage) - _gradient(light))
-    images = np.dstack([measured - predicted, predicted - behind, per_pixel_moved]) * is_known[..., None]
+    images = np.dstack([measured - predicted, per_pixel_moved]) * is_known[..., None]
     edges = cv2.GaussianBlur(images, (0, 0), blur) - cv2.GaussianBlur(images, (0, 0), BAND * blur)
 
     nearby = cv2.GaussianBlur(layer.coverage, (0, 0), 2 * blur)
-    used = is_known & (nearby > 0.02) & (np.hypot(edges[..., 2], edges[..., 3]) > LEAST_EDGE)
+    used = is_known & (nearby > 0.02) & (np.hypot(edges[..., 1], edges[..., 2]) > LEAST_EDGE)
     motion = cv2.GaussianBlur(np.dstack([layer.inverse_depth, layer.paint(velocities)]), (0, 0), 2 * blur)
     motion = motion[used] / nearby[used, None]
     inverse_depth, velocity = motion[:, :1], motion[:, 1:]
-    error, change, along_x, along_y = edges[used].T
+    error, along_x, along_y = edges[used].T
     rays = _rays(layer, used, camera)
     along_x, along_y = along_x * camera.fx, along_y * camera.fy
     per_metre = np.column_stack([along_x, along_y, -along_x * rays[:, 0] - along_y * rays[:, 1]]) * inverse_depth
-    jacobian = _rigid_jacobian(rays / inverse_depth, per_metre)
+    jacobian = _pose_jacobian(rays / inverse_depth, per_metre)
     jacobian[:, LATENCY] = -np.sum(per_metre * velocity, axis=1)
-    return Residuals(error, jacobian, change)
+    jacobian[:, FOCAL] = along_x * rays[:, 0] + along_y * rays[:, 1]
+    return Residuals(error, jacobian)
 
 
-def depth_residuals(layer: RobotLayer, depth: np.ndarray, scale: float, camera: Camera) -> Residuals:
+def depth_residuals(
+    layer: RobotLayer, velocities: np.ndarray, depth: np.ndarray, scale: float, camera: Camera
+) -> Residuals:
     """The distances, along the model's normals, to the points of an (H, W) depth image that is `scale` too large."""
     measured = depth[layer.window] / scale
     used = layer.is_full & (measured > 0)
@@ -88,17 +82,19 @@ def depth_residuals(layer: RobotLayer, depth: np.ndarray, scale: float, camera: 
     facing = np.sum(normals * rays, axis=1)
     predicted = 1 / layer.inverse_depth[used]
     farther = measured[used] - predicted
-    jacobian = _rigid_jacobian(rays * predicted[:, None], normals)
+    jacobian = _pose_jacobian(rays * predicted[:, None], normals)
     jacobian[:, DEPTH_SCALE] = facing * predicted
-    kept = (facing < -LEAST_FACING) & (np.abs(farther) < MOST_DEPTH_ERROR * predicted)
-    return Residuals((facing * farther)[kept], jacobian[kept], np.zeros(0))
+    jacobian[:, LATENCY] = -np.sum(normals * layer.paint(velocities)[used], axis=1)
+    jacobian[:, FOCAL] = np.sum(normals[:, :2] * rays[:, :2], axis=1) * predicted
+    is_facing = facing < -LEAST_FACING
+    kept = is_facing & (np.abs(farther) < MOST_DEPTH_ERROR * predicted)
+    if kept.sum() < LEAST_DEPTH_SHARE * is_facing.sum():
+        kept[:] = False
+    return Residuals((facing * farther)[kept], jacobian[kept])
 
 
-def _rigid_jacobian(points: np.ndarray, per_metre: np.ndarray) -> np.ndarray:
-    jacobian = np.zeros((len(points), UNKNOWNS))
-    jacobian[:, TURN] = np.cross(points, per_metre)
-    jacobian[:, SHIFT] = per_metre
-    return jacobian
+def _pose_jacobian(points: np.ndarray, per_metre: np.ndarray) -> np.ndarray:
+    return np.pad(rigid_jacobian(points, per_metre), ((0, 0), (0, UNKNOWNS - SHIFT.stop)))
 
 
 def _rays(layer: RobotLayer, used: np.ndarray, camera: Camera) -> np.ndarray:

@@ -3,19 +3,28 @@
 from pathlib import Path
 
 import numpy as np
+from pydantic import Field
 from scipy.spatial.transform import Rotation
 
 from hypersim.errors import InputError
 from hypersim.geometry.transforms import from_rpy
 from hypersim.robot.build import FACES_PER_SHAPE
-from hypersim.robot.config import RobotSettings
+from hypersim.robot.config import ArmSettings, CameraSettings, RobotSettings
 from hypersim.robot.description import read_description
 from hypersim.robot.geometry import meshes_of
 from hypersim.robot.link_frames import axis_of
 from hypersim.robot.second_arm import with_second_arm
+from hypersim.settings import InputPath, Settings
 
 COARSE_ERROR = 0.006
 """How many metres the coarse shape may stray from the fine one."""
+
+
+class BareArm(Settings):
+    """A description with no gripper. No task can use it, but a camera can be calibrated from it."""
+
+    urdf: InputPath
+    xacro_args: dict[str, bool | int | float | str] = Field(default_factory=dict)
 
 
 class RobotShape:
@@ -23,17 +32,23 @@ class RobotShape:
 
     Args:
         settings: The study's robot.
-        camera: A camera's name. One that the study lacks is taken to be fixed to the robot's root link.
+        camera: A camera's name. One that the study lacks, or none, is taken to be fixed to the robot's root link.
         cache: A folder for simplified meshes.
     """
 
-    def __init__(self, settings: RobotSettings, camera: str, cache: Path | None = None) -> None:
-        description = read_description(settings.urdf, settings.xacro_args)
-        self._urdf, self.arms, cameras, self._posture = with_second_arm(settings, description)
+    def __init__(self, settings: RobotSettings | BareArm, camera: str = "", cache: Path | None = None) -> None:
+        self._urdf = read_description(settings.urdf, settings.xacro_args)
+        self.arms: list[ArmSettings] = []
+        cameras: dict[str, CameraSettings] = {}
+        self._posture: dict[str, float] = {}
+        if isinstance(settings, RobotSettings):
+            self._urdf, self.arms, cameras, self._posture = with_second_arm(settings, self._urdf)
         self.camera_settings = cameras.get(camera)
         self.camera_link = self.camera_settings.link if self.camera_settings else self._urdf.root
         self.joint_names = [name for name, joint in self._urdf.joints.items() if joint.moves]
         """The order of a row of joint positions."""
+        self.arm_joints = [name for arm in self.arms for name in arm.joints] or self.joint_names
+        """The joints that have no position unless one is measured."""
         self._link_names = list(self._urdf.links)
         meshes = [
             (index, mesh)
@@ -80,11 +95,20 @@ class RobotShape:
             for name, (closed, opened) in arm.gripper.joints.items():
                 columns[name] = closed + opening * (opened - closed)
         columns |= measured
-        count = len(openings[0])
+        count = len(measured[self.arm_joints[0]])
         return np.column_stack([np.broadcast_to(columns.get(name, 0.0), count) for name in self.joint_names])
 
     def link_poses(self, positions: np.ndarray) -> np.ndarray:
         """(N, links, 4, 4): each link's pose in the camera's link, for (N, joints) positions."""
+        poses = self.poses_in_base(positions)
+        return np.linalg.inv(poses[:, self._link_names.index(self.camera_link), None]) @ poses
+
+    def camera_link_poses(self, positions: np.ndarray) -> np.ndarray:
+        """(N, 4, 4): the pose of the camera's link in the root link."""
+        return self.poses_in_base(positions)[:, self._link_names.index(self.camera_link)]
+
+    def poses_in_base(self, positions: np.ndarray) -> np.ndarray:
+        """(N, links, 4, 4): each link's pose in the root link."""
         poses = {self._urdf.root: np.tile(np.eye(4), (len(positions), 1, 1))}
         for name, joint in self._urdf.joints.items():
             motion = np.tile(np.eye(4), (len(positions), 1, 1))
@@ -95,8 +119,7 @@ class RobotShape:
                 else:
                     motion[:, :3, :3] = Rotation.from_rotvec(along_axis).as_matrix()
             poses[joint.child] = poses[joint.parent] @ from_rpy(joint.rpy, joint.xyz) @ motion
-        stacked = np.stack([poses[name] for name in self._link_names], axis=1)
-        return np.linalg.inv(poses[self.camera_link])[:, None] @ stacked
+        return np.stack([poses[name] for name in self._link_names], axis=1)
 
     def joints_that_carry_camera(self) -> list[str]:
         """The movable joints between the root and the camera's link."""

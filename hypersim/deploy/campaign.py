@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 from hypersim.deploy.adapters.connect import connect
 from hypersim.deploy.client import served_entry
 from hypersim.deploy.config import DeploySettings
+from hypersim.deploy.registered_scan import RegisteredScan
 from hypersim.deploy.dry_run import dry_run as try_without_motion
 from hypersim.deploy.robot import Robot
 from hypersim.deploy.safety import SafeArm
@@ -41,7 +42,7 @@ def run_campaign(
     key: str | None = None,
     robot: Robot | None = None,
     console: Console | None = None,
-    scan: np.ndarray | None = None,
+    scan: RegisteredScan | None = None,
 ) -> SessionProgress:
     """Runs the trials that `folder` has no record of yet, and records each as it ends.
 
@@ -57,7 +58,7 @@ def run_campaign(
         key: The key of the policy servers and of the ROS bridge.
         robot: Takes the place of `deploy.connection`.
         console: Takes the place of the terminal.
-        scan: (N, 3, 3) triangles of the whole scan in the cell frame, if the robot's pose in it is registered.
+        scan: The whole scan, if the robot's pose in it is registered.
     """
     is_simulated = isinstance(robot, SimulatedRobot)
     surroundings = Surroundings.simulated(cell) if is_simulated else Surroundings.physical(cell, deploy, scan)

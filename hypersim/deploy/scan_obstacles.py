@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import ConvexHull
+from scipy.spatial import ConvexHull, KDTree
 from trimesh.remesh import subdivide_to_size
 from trimesh.triangles import area, cross
 
+from hypersim.deploy.registered_scan import RegisteredScan
 from hypersim.geometry.box import Box
 from hypersim.geometry.transforms import apply, invert
 from hypersim.mesh.build import COLLISION_FILE
@@ -34,27 +35,28 @@ TASK_HEIGHT = 0.2
 BEYOND_REACH = 0.25
 
 
-def read_registered_scan(workcell_folder: Path, mesh_folder: Path) -> np.ndarray | None:
-    """The triangles of a scan's whole collision mesh, or None unless the workcell is where the real robot stands."""
+def read_registered_scan(workcell_folder: Path, mesh_folder: Path) -> RegisteredScan | None:
+    """A scan's whole collision mesh, or None unless the workcell is where the real robot stands."""
     workcell = Workcell.read(workcell_folder)
     if not workcell.registered:
         return None
     mesh = read_surface(mesh_folder / COLLISION_FILE)
-    return apply(invert(workcell.scan_from_cell), np.asarray(mesh.vertices))[np.asarray(mesh.triangles)]
+    vertices = apply(invert(workcell.scan_from_cell), np.asarray(mesh.vertices))
+    return RegisteredScan(vertices[np.asarray(mesh.triangles)], workcell.scanned_robot)
 
 
 def scan_obstacles(
-    cell: TaskSetup, triangles: np.ndarray, sink: float
+    cell: TaskSetup, scan: RegisteredScan, sink: float
 ) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
     """The vertices and faces that the arms must keep from, and the triangles that were left out of them.
 
     Args:
         cell: The robot at its task.
-        triangles: The whole scan.
+        scan: The whole scan.
         sink: How far below the work surface the scanned table top is put. That cancels the margin kept from the scan,
             so that the fingers can touch the table, and no noise in its top gets in their way.
     """
-    whole = split(triangles, _reach(cell))[0]
+    whole = split(scan.triangles, _reach(cell))[0]
     if not len(whole):
         return (np.zeros((0, 3)), np.zeros((0, 3), int)), whole
     corners = np.arange(3 * len(whole)).reshape(-1, 3)
@@ -62,7 +64,7 @@ def scan_obstacles(
     small = vertices[faces]
     on_table = _is_level_with(small, cell.surface.height)
     home = _link_points(cell)
-    left_out = _inside_any(small, home[0]) & ~on_table
+    left_out = (_inside_any(small, home[0]) | _is_near(small, scan.robot_points)) & ~on_table
     # The table's top and underside would join all that stands on it into one piece.
     tops = small[..., 2].max(axis=1) - cell.surface.height
     in_table = (tops > -TABLE_THICKNESS) & (tops <= LEVEL_NOISE)
@@ -135,6 +137,11 @@ def _inside_any(triangles: np.ndarray, shapes: Iterable[np.ndarray]) -> np.ndarr
             planes = ConvexHull(points, qhull_options="QJ").equations
             inside[near] = (centres[near] @ planes[:, :3].T + planes[:, 3]).max(axis=1) <= SCAN_ERROR
     return inside
+
+
+def _is_near(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Which triangles have their centre within the scan's error of one of (N, 3) points."""
+    return np.isfinite(KDTree(points).query(triangles.mean(axis=1), distance_upper_bound=SCAN_ERROR)[0])
 
 
 def _pieces(triangles: np.ndarray, chosen: np.ndarray) -> list[np.ndarray]:

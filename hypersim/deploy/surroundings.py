@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hypersim.deploy.config import DeploySettings
+from hypersim.deploy.registered_scan import RegisteredScan
 from hypersim.geometry.box import Box
 from hypersim.sim.task_setup import TaskSetup
 
 UNGUARDED = (
     "Nothing tells the safety layer where the walls and furniture are. Either state a box that holds nothing but the "
     "robot and its task, as in `deploy.workspace: {x: [-0.3, 0.9], y: [-0.6, 0.6], z: [0, 1.2]}` (metres from the "
-    "robot's base), or register where the robot stands in your own scan with the scan's `placement.base` or "
+    "robot's base), or register where the robot stands in your own scan with `hypersim register`, `placement.base` or "
     "`placement.board`. A pose that HyperSim searched for, or the example room, says nothing about the real robot."
 )
 BLOCKS_TASK = (
@@ -41,13 +42,13 @@ class Surroundings:
         return cls((cell.room.vertices, cell.room.faces) if cell.room else None)
 
     @classmethod
-    def physical(cls, cell: TaskSetup, settings: DeploySettings, scan: np.ndarray | None) -> "Surroundings":
+    def physical(cls, cell: TaskSetup, settings: DeploySettings, scan: RegisteredScan | None) -> "Surroundings":
         """The room of a physical robot.
 
         Args:
             cell: The robot and its task. Its own room is not used, since the workcell's space is carved out of that.
             settings: Gives the workspace box and the margin.
-            scan: (N, 3, 3) triangles of the whole scan in the cell frame, if the robot's pose in it is registered.
+            scan: The whole scan, if the robot's pose in it is registered.
         """
         workspace = None
         if box := settings.workspace:

@@ -18,6 +18,10 @@ class Frame:
     color_path: Path
     depth_path: Path
     mask_path: Path | None = None
+    name: str = ""
+    """What the user's capture calls it, which is mostly its photograph's file."""
+    time: float | None = None
+    """The second at which it was taken, if it is from a ROS bag."""
 
     def color(self) -> np.ndarray:
         """(H, W, 3) uint8 RGB."""

@@ -153,6 +153,13 @@ def read_cloud(path: Path) -> np.ndarray:
     return points
 
 
+def write_cloud(path: Path, points: np.ndarray) -> None:
+    """Writes (N, 3) points as a `.ply` file, in double precision since they may be in survey coordinates."""
+    properties = "".join(f"property double {axis}\n" for axis in "xyz")
+    header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(points)}\n{properties}end_header\n"
+    path.write_bytes(header.encode() + points.astype("<f8").tobytes())
+
+
 def ply_header(path: Path) -> dict[str, tuple[int, list[str]]]:
     """Each element's count and property names, from a file that is long enough to hold them."""
     with path.open("rb") as stream:

@@ -37,13 +37,14 @@ class LoadedFrame(NamedTuple):
     """(H, W) float32 metres along z; zero where nothing was measured."""
     mask: np.ndarray | None = None
     """(H, W) bool, true where the frame is to be used."""
+    name: str = ""
+    time: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class _PendingFrame:
     """A frame that waits to be compared with its neighbours."""
 
-    name: str
     frame: LoadedFrame
 
     @cached_property
@@ -76,7 +77,7 @@ class FrameLoader:
         if mask is not None:
             depth = depth * mask
             _require_depth(depth, raw, "its mask hides all its depth")
-        return LoadedFrame(view, color, depth, mask)
+        return LoadedFrame(view, color, depth, mask, raw.name, raw.time)
 
     def __iter__(self) -> Iterator[LoadedFrame]:
         """Tracking was lost at a frame that contradicts both its neighbours while they agree with each other."""
@@ -85,7 +86,9 @@ class FrameLoader:
         current: _PendingFrame | None = None
         for following in self._readable():
             if checking and previous and current and _is_outlier(previous, current, following):
-                self.scan.dropped.add(UnusableFrame("lost_tracking", f"{current.name}: it contradicts its neighbours"))
+                self.scan.dropped.add(
+                    UnusableFrame("lost_tracking", f"{current.frame.name}: it contradicts its neighbours")
+                )
             elif current:
                 previous = current
                 yield current.frame
@@ -104,7 +107,7 @@ class FrameLoader:
             except UnusableFrame as fault:
                 self.scan.dropped.add(fault)
             else:
-                yield _PendingFrame(raw.name, frame)
+                yield _PendingFrame(frame)
 
     @cached_property
     def _depth_model(self) -> "RoomMesh | Surfels | None":

@@ -58,6 +58,8 @@ class RawFrame:
     """(h, w) uint8, likewise at any resolution; zero where the colour and the depth are not to be used."""
     border: float = 0.0
     """The share of the image's longer side to cut from each edge, where undistorting has left it black."""
+    time: float | None = None
+    """The second at which a bag's image was taken."""
 
 
 @dataclass

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hypersim.geometry.camera import View
-from hypersim.scan.cameras import Transforms, views_of
+from hypersim.scan.cameras import FrameEntry, Transforms, views_of
 from hypersim.scan.capture import Capture, Frame
 from hypersim.scan.files import inside, read_json
 from hypersim.scan.raw import OPENGL_FROM_OPENCV
@@ -17,7 +17,13 @@ INDEX = "transforms.json"
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 97, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
 
 
+class _StoredFrame(FrameEntry):
+    name: str = ""
+    time: float | None = None
+
+
 class _StoredTransforms(Transforms):
+    frames: list[_StoredFrame]  # type: ignore[assignment]
     up: tuple[float, float, float] | None = None
     splats_path: str | None = None
     splats_scale: float = 1.0
@@ -33,7 +39,14 @@ def open_capture(folder: Path) -> Capture:
         return inside(folder, name) if name else None
 
     frames = tuple(
-        Frame(view, inside(folder, name), inside(folder, entry.depth_file_path or ""), optional_file(entry.mask_path))
+        Frame(
+            view,
+            inside(folder, name),
+            inside(folder, entry.depth_file_path or ""),
+            optional_file(entry.mask_path),
+            entry.name,
+            entry.time,
+        )
         for entry, (name, view) in zip(stored.frames, views_of(stored, folder / INDEX), strict=True)
     )
     return Capture(
@@ -59,7 +72,15 @@ class CaptureWriter:
     def __len__(self) -> int:
         return len(self._frames)
 
-    def add(self, view: View, color: np.ndarray, depth: np.ndarray, mask: np.ndarray | None = None) -> None:
+    def add(
+        self,
+        view: View,
+        color: np.ndarray,
+        depth: np.ndarray,
+        mask: np.ndarray | None = None,
+        name: str = "",
+        time: float | None = None,
+    ) -> None:
         """Writes one frame: (H, W, 3) RGB, (H, W) depth in metres, and a mask that is true where it is to be used."""
         number = f"{len(self):05d}"
         pose = view.world_from_camera @ OPENGL_FROM_OPENCV
@@ -71,6 +92,10 @@ class CaptureWriter:
         }
         if mask is not None:
             entry["mask_path"] = self._write(f"masks/{number}.png", np.where(mask, 255, 0).astype(np.uint8))
+        if name:
+            entry["name"] = name
+        if time is not None:
+            entry["time"] = time
         self._frames.append(entry)
         lens = view.camera
         self._lenses.append(

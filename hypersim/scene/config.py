@@ -208,8 +208,11 @@ class PlacementSettings(Settings):
     not refused for missing the scan, and no physical session relies on it."""
     up: Vector | None = None
     """The direction against gravity in the scan's frame, should the one found be wrong."""
+    robot_cloud: InputPath | None = None
+    """Points on a robot that the scan shows, as a `.ply` in the scan's frame. `hypersim register` writes them. What
+    lies near them is cleared from the pictures and from physics, and is no obstacle in a physical session."""
     carve: tuple[BoxSettings, ...] = Field((), max_length=100)
-    """More to remove from the scan, such as parts of a scanned robot that lie outside the simulated one's space."""
+    """More to remove from the scan, such as a robot's cables or a tripod."""
     clearance: float = Field(0.04, ge=0.01, le=0.5)
     """The least distance between the scan and the space that the robot needs, in metres."""
     min_coverage: float = Field(0.0, ge=0, le=1)

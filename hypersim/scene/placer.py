@@ -8,9 +8,11 @@ import numpy as np
 
 from hypersim.errors import InputError
 from hypersim.geometry.box import Box
-from hypersim.geometry.transforms import from_rpy, invert
+from hypersim.geometry.transforms import apply, from_rpy, invert
 from hypersim.mesh.build import COLLISION_FILE, MESH_FILE
 from hypersim.scan.capture import Capture
+from hypersim.scan.files import read_cloud
+from hypersim.scene.site.scanned_robot import boxes_around_robot
 from hypersim.scene.config import BoardSettings, PlacementSettings, SurfaceSettings
 from hypersim.scene.room import Envelope
 from hypersim.scene.site.board import locate_board
@@ -95,6 +97,8 @@ class WorkcellPlacer:
         """The workcell at a site, with all that is in its way marked for carving. It has no obstacles yet."""
         space, height = self.space, self.space.surface.height
         needed = space.carved(site.heights)
+        scanned_robot = apply(invert(site.scan_from_cell), self._robot_cloud)
+        needed += boxes_around_robot(scanned_robot, site.heights, needed)
         cleared = things_in_the_way(self.scan.survey_in(site.scan_from_cell), needed, site.heights)
         stated_boxes = [Box(np.array(box.low), np.array(box.high)) for box in self.settings.carve]
         is_registered = site.residual is not None
@@ -111,7 +115,15 @@ class WorkcellPlacer:
             registered=is_registered,
             table_outline=site.table_outline,
             cleared=cleared,
+            scanned_robot=scanned_robot,
         )
+
+    @cached_property
+    def _robot_cloud(self) -> np.ndarray:
+        """(N, 3) in the scan's frame."""
+        if self.settings.robot_cloud is None:
+            return np.zeros((0, 3))
+        return read_cloud(self.settings.robot_cloud) - self.capture.origin
 
     def _base_by_board(self, board: BoardSettings) -> tuple[np.ndarray, float]:
         """`scan_from_base`, and the RMS error of the board's corners in metres."""

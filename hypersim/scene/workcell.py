@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from hypersim.splat.gaussians import Gaussians
 _RECORD_FILE = "workcell.json"
 _VERTICES_FILE = "obstacle_vertices.npy"
 _FACES_FILE = "obstacle_faces.npy"
+_ROBOT_FILE = "scanned_robot.npy"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,8 @@ class Workcell:
     """(N, 2): x and y of the scanned table top's corners, anticlockwise. It holds `top`, and is None without one."""
     cleared: Sequence[Box] = ()
     """A box around each scanned thing that stood in the workcell's way. All of them are among `carved`."""
+    scanned_robot: np.ndarray = field(default_factory=lambda: np.zeros((0, 3)))
+    """(N, 3): points on the robot where the scan shows it (`placement.robot_cloud`)."""
 
     def write(self, folder: Path) -> None:
         """Writes the record and the mesh for physics into `folder`."""
@@ -58,6 +61,8 @@ class Workcell:
         (folder / _RECORD_FILE).write_text(json.dumps(record, indent=1))
         np.save(folder / _VERTICES_FILE, self.vertices.astype(np.float32))
         np.save(folder / _FACES_FILE, self.faces.astype(np.int32))
+        if len(self.scanned_robot):
+            np.save(folder / _ROBOT_FILE, self.scanned_robot.astype(np.float32))
 
     @classmethod
     def read(cls, folder: Path) -> "Workcell":
@@ -76,6 +81,7 @@ class Workcell:
             registered=record.get("registered", bool(record["floor"])),
             table_outline=None if outline is None else np.array(outline),
             cleared=_boxes(record.get("cleared", [])),
+            scanned_robot=np.load(folder / _ROBOT_FILE) if (folder / _ROBOT_FILE).exists() else np.zeros((0, 3)),
         )
 
 

@@ -112,6 +112,6 @@ def _photographs(
         if not has_pose[index]:
             span = f"the LiDAR's run from {world_from_lidar.times[0]:.3f} to {world_from_lidar.times[-1]:.3f} s"
             raise UnusableFrame("bad_pose", f"{name}: it has no pose; {span}; see `bag.time_offset`")
-        return RawFrame(name, rig.camera, poses[index], partial(load_color, index, name))
+        return RawFrame(name, rig.camera, poses[index], partial(load_color, index, name), time=float(times[index]))
 
     return keyframes(dropped.usable(read_frame, range(len(times))), at_least=1)

@@ -65,7 +65,7 @@ def _unposed_frames(rig: Rig, depth_topic: str, depth_unit: float, dropped: Drop
             dropped.add(UnusableFrame("no_depth", f"{name}: {depth_topic} has no image within {MAX_SKEW} s of it"))
             continue
         loaders = partial(load_color, index, name), partial(load_depth, index, name)
-        frames[RawFrame(name, rig.camera, np.eye(4), *loaders)] = time
+        frames[RawFrame(name, rig.camera, np.eye(4), *loaders, time=time)] = time
     return frames
 
 
