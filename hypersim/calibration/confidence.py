@@ -36,7 +36,7 @@ def outline_support(
         camera = estimate.lens(shots.camera)
         size = (camera.width, camera.height)
         fine = camera.resized(SAMPLES * size[0], SAMPLES * size[1])
-        links = estimate.camera_from_link @ shape.link_poses(shots.positions_seen(estimate.latency))
+        links = estimate.camera_from_links(shape, shots)
         masks = silhouettes(shape, shape.faces(estimate.with_hand), links, fine)
         coverages = np.stack(
             [cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA) for mask in masks]

@@ -21,7 +21,7 @@ def draw_overlay(shape: RobotShape, scenes: Sequence[Shots], estimate: PoseEstim
     pictures = []
     for shots in (each.at_most(IMAGES // len(scenes)) for each in scenes):
         camera = estimate.lens(shots.camera).resized(WIDTH, round(WIDTH * shots.camera.height / shots.camera.width))
-        links = estimate.camera_from_link @ shape.link_poses(shots.positions_seen(estimate.latency))
+        links = estimate.camera_from_links(shape, shots)
         covered = silhouettes(shape, shape.faces(estimate.with_hand), links, camera)
         for image, mask in zip(shots.images, covered, strict=True):
             pictures.append(outlined(image, mask))

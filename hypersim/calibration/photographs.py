@@ -39,7 +39,7 @@ def read_photographs(folder: Path, shape: RobotShape) -> Shots:
     except UnusableFrame as error:
         raise InputError(f"{folder}: {error}") from error
     numbers = np.arange(len(files), dtype=float)
-    return Shots(camera, images, depths, numbers, numbers, positions[kept])
+    return Shots(camera, images, depths, numbers, numbers, positions[kept], lens)
 
 
 def _read_lens(folder: Path, shape: RobotShape) -> Camera:

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hypersim.calibration.confidence import outline_support
-from hypersim.calibration.refine import PoseEstimate, Refiner
-from hypersim.calibration.residuals import FOCAL, LATENCY
 from hypersim.calibration.fitted_pose import FittedPose
+from hypersim.calibration.refine import PoseEstimate, Refiner
+from hypersim.calibration.residuals import FOCAL, LATENCY, UNKNOWNS
 from hypersim.calibration.search import PoseSearch, angle_between
 from hypersim.calibration.shape import RobotShape
 from hypersim.calibration.shots import Shots
@@ -40,6 +40,7 @@ MOST_POSITION_ERROR, MOST_ANGLE_ERROR = 0.02, math.radians(1)
 FOCAL_TOLERANCE = 0.03
 """The stated focal length stands if the fitted one is within this share of it, or within `SIGNIFICANT` errors."""
 SIGNIFICANT = 3
+ZERO_TOLERANCE = math.radians(0.4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +92,8 @@ def fit_camera(shape: RobotShape, scenes: Sequence[Shots], fit_latency: bool = F
     Args:
         shape: The robot, and the link that carries the camera.
         scenes: Images from the one camera: a folder's photographs, or frames of each of a few episodes.
-        fit_latency: Whether the images' times are those of a recording, so that their latency can be fitted too.
+        fit_latency: Whether the images' times are those of a recording, so that their latency and the
+            joints' zeros can be fitted too.
         seed: Seeds the search.
     """
     _require_still_camera(shape, scenes)
@@ -102,6 +104,8 @@ def fit_camera(shape: RobotShape, scenes: Sequence[Shots], fit_latency: bool = F
     sides = sorted({min(side, longer_side) for side in SIDES[1:]})
     refiners = [Refiner(shape, scenes, side, fit_latency) for side in sides]
     estimate = refiners[0].refine(estimate, FINE_BLUR, STEPS)
+    if fit_latency:
+        estimate = _with_zeros_if_wrong(shape, refiners[0], estimate)
     focal_check = refiners[0].refine(estimate, FINE_BLUR, STEPS, fit_focal=True)
     for refiner in refiners[1:]:
         estimate = refiner.refine(estimate, FINE_BLUR, STEPS)
@@ -116,6 +120,14 @@ def fit_camera(shape: RobotShape, scenes: Sequence[Shots], fit_latency: bool = F
     if is_significant and corrected.confidence > stated.confidence:
         return corrected
     return replace(stated, focal_check=focal_check)
+
+
+def _with_zeros_if_wrong(shape: RobotShape, refiner: Refiner, estimate: PoseEstimate) -> PoseEstimate:
+    """Fits the joints' zeros too, and keeps them if one is clearly not zero. That takes a recording's many frames."""
+    fitted = refiner.refine(replace(estimate, zeros=dict.fromkeys(shape.inner_hinges(), 0.0)), FINE_BLUR, STEPS)
+    errors = np.sqrt(fitted.covariance.diagonal()[UNKNOWNS:])
+    is_wrong = np.abs(list(fitted.zeros.values())) > np.maximum(ZERO_TOLERANCE, SIGNIFICANT * errors)
+    return fitted if is_wrong.any() else estimate
 
 
 def _focal_misfit(estimate: PoseEstimate) -> float:

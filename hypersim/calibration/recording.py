@@ -7,17 +7,20 @@ import numpy as np
 
 from hypersim.calibration.shape import RobotShape
 from hypersim.calibration.shots import Shots, evenly, shrunk_camera
-from hypersim.data.recordings.config import DemoSettings
+from hypersim.data.recordings.config import DemoSettings, RecordedCamera
 from hypersim.data.recordings.find import find_recordings
 from hypersim.data.recordings.mapped_episode import MappedEpisode, map_episode
 from hypersim.data.recordings.motion import Motion, require_plausible, without_idle_ends
 from hypersim.data.recordings.raw_episode import RawEpisode
 from hypersim.data.recordings.resampled_video import recorded_camera
-from hypersim.errors import InputError
+from hypersim.errors import InputError, unknown_name
 from hypersim.geometry.camera import Camera
+from hypersim.geometry.reframe import reframe
 from hypersim.robot.link_frames import BASE
 from hypersim.robot.model import RobotModel
 from hypersim.robot.parts import MountedCamera
+from hypersim.scan.files import same_shape
+from hypersim.scan.ros.rgbd_scan import MAX_SKEW
 
 FILMED_EPISODES, FRAMES = 4, 32
 """The camera is fitted to this many frames of each of this many episodes."""
@@ -83,7 +86,8 @@ def _shots(
     """Frames from while the robot moves. Each keeps its own time, so that the latency holds no wait for a frame."""
     moving = without_idle_ends(mapped.motion, robot.groups).times
     video = mapped.videos[name]
-    stamps = np.array([image.time for image in episode.images(recorded_camera(name, settings).source)])
+    recorded = recorded_camera(name, settings)
+    stamps = np.array([image.time for image in episode.images(recorded.source)])
     stamps = stamps[(stamps >= moving[0]) & (stamps <= moving[-1])]
     times = stamps[evenly(len(stamps), FRAMES)]
     camera = shrunk_camera(video.lens, SIDE)
@@ -93,4 +97,28 @@ def _shots(
     joints = [np.interp(clock, channel.times, channel.values) for channel in signals.joints]
     openings = [np.interp(clock, channel.times, channel.values) for channel in signals.grippers]
     positions = shape.positions(dict(zip(robot.groups.joint_names, joints, strict=True)), openings)
-    return Shots(camera, images, None, times, clock, positions)
+    return Shots(
+        camera, images, _depths(episode, recorded, times, video.lens, camera), times, clock, positions, video.lens
+    )
+
+
+def _depths(
+    episode: RawEpisode, recorded: RecordedCamera, times: np.ndarray, lens: Camera, camera: Camera
+) -> np.ndarray | None:
+    """(N, H, W): the depth that was taken with each frame, if the camera has any. A frame without it gets zeros."""
+    source = recorded.depth or episode.depth_source(recorded.source)
+    if source is None:
+        return None
+    if source not in episode.image_sources:
+        raise unknown_name("source of depth", source, episode.image_sources)
+    depths = np.zeros((len(times), camera.height, camera.width), np.float32)
+    skews = np.full(len(times), MAX_SKEW)
+    for time, load in episode.depths(source):
+        index = np.abs(times - time).argmin()
+        if abs(times[index] - time) <= skews[index]:
+            skews[index] = abs(times[index] - time)
+            depth = load()
+            height, width = depth.shape
+            if same_shape((width, height), lens):
+                depths[index] = reframe(depth, lens.resized(width, height), camera, nearest=True)
+    return depths

@@ -17,6 +17,7 @@ from hypersim.calibration.residuals import (
     SHIFT,
     TURN,
     UNKNOWNS,
+    FaceMotion,
     depth_residuals,
     edge_residuals,
 )
@@ -34,6 +35,7 @@ OVERSHOOT = 1.5
 SETTLED_PIXELS = 0.01
 BACKGROUND_EVERY = 4
 VELOCITY_SECONDS = 0.02
+USUAL_ZERO_ERROR = 0.02
 LARGEST_FOCAL_STEP = 0.06
 """The focal length and the distance trade off along a curve, which a longer straight step would leave."""
 
@@ -51,10 +53,17 @@ class PoseEstimate:
     """Measured depth over true depth."""
     depth_images: int = 0
     """How many depth images agreed with the pose, and were used."""
+    zeros: dict[str, float] = field(default_factory=dict)
+    """Radians by which some joints' true angles exceed their readings. The refinement fits those that are named."""
     focal_scale: float = 1.0
     """The fitted focal length over the stated one."""
     covariance: np.ndarray = field(default_factory=lambda: np.full((UNKNOWNS, UNKNOWNS), np.inf))
     """Of the unknowns, from how far they move when each image is left out."""
+
+    def camera_from_links(self, shape: RobotShape, shots: Shots, later: float = 0.0) -> np.ndarray:
+        """(N, links, 4, 4) as each image shows them, or some seconds later."""
+        zeros = [self.zeros.get(name, 0.0) for name in shape.joint_names]
+        return self.camera_from_link @ shape.link_poses(shots.positions_seen(self.latency - later) + zeros)
 
     def lens(self, stated: Camera) -> Camera:
         """The stated lens, at any size, with the fitted focal length."""
@@ -102,6 +111,7 @@ class Refiner:
                 gradients += DEPTH_WEIGHT * depth_gradients
             if not fit_focal:
                 hessians[:, FOCAL] = hessians[:, :, FOCAL] = gradients[:, FOCAL] = 0
+            _hold_zeros_near_readings(hessians, gradients, estimate)
             change, covariance = solve(hessians, gradients)
             estimate = replace(
                 _stepped(estimate, OVERSHOOT * change), covariance=OVERSHOOT**2 * covariance, depth_images=depth_images
@@ -110,12 +120,12 @@ class Refiner:
                 break
         return estimate
 
-    def _links(self, estimate: PoseEstimate, shots: Shots, later: float = 0.0) -> np.ndarray:
-        return estimate.camera_from_link @ self._shape.link_poses(shots.positions_seen(estimate.latency - later))
-
     def _backgrounds(self, estimate: PoseEstimate, margin: int) -> list[np.ndarray]:
         faces, camera = self._shape.faces(estimate.with_hand), estimate.lens(self._camera)
-        covered = [silhouettes(self._shape, faces, self._links(estimate, each), camera) for each in self._scenes]
+        covered = [
+            silhouettes(self._shape, faces, estimate.camera_from_links(self._shape, each), camera)
+            for each in self._scenes
+        ]
         return [background_of(greys, masks, margin) for greys, masks in zip(self._greys, covered, strict=True)]
 
     def _residuals(
@@ -123,24 +133,36 @@ class Refiner:
     ) -> tuple[list[Residuals], list[Residuals]]:
         """The residuals of edges and of depth, for each of a scene's images that shows the robot."""
         shape, camera = self._shape, estimate.lens(self._camera)
-        links = self._links(estimate, shots)
+        links = estimate.camera_from_links(self._shape, shots)
         rates = np.zeros_like(links)
         if self._fit_latency:
-            rates = (self._links(estimate, shots, VELOCITY_SECONDS) - links) / VELOCITY_SECONDS
+            rates = (estimate.camera_from_links(self._shape, shots, VELOCITY_SECONDS) - links) / VELOCITY_SECONDS
         faces = shape.faces(estimate.with_hand)
         drawn = (RobotLayer.draw(shape, faces, poses, camera, self._samples) for poses in links)
         layers = {index: layer for index, layer in enumerate(drawn) if layer}
         if not layers:
             return [], []
         lights = shade(shape, list(layers.values()), [greys[index] for index in layers], background)
+        joints = list(estimate.zeros)
+        is_moved = shape.links_moved_by(joints)
         edges, depths = [], []
         for (index, layer), light in zip(layers.items(), lights, strict=True):
             rate = rates[index, shape.links[layer.faces]]
             velocities = np.einsum("fij,fj->fi", rate[:, :3, :3], shape.centres[layer.faces]) + rate[:, :3, 3]
-            edges.append(edge_residuals(layer, light, velocities, greys[index], background, camera, blur))
+            motion = FaceMotion(
+                velocities, is_moved[shape.links[layer.faces]], shape.joint_twists(links[index], joints)
+            )
+            edges.append(edge_residuals(layer, light, motion, greys[index], background, camera, blur))
             if shots.depths is not None:
-                depths.append(depth_residuals(layer, velocities, shots.depths[index], estimate.depth_scale, camera))
+                depths.append(depth_residuals(layer, motion, shots.depths[index], estimate.depth_scale, camera))
         return edges, depths
+
+
+def _hold_zeros_near_readings(hessians: np.ndarray, gradients: np.ndarray, estimate: PoseEstimate) -> None:
+    """Adds a prior, shared among the images, for the joints whose zeros they hardly show."""
+    weight = 1 / (USUAL_ZERO_ERROR**2 * len(hessians))
+    hessians[:, UNKNOWNS:, UNKNOWNS:] += weight * np.eye(len(estimate.zeros))
+    gradients[:, UNKNOWNS:] -= weight * np.array(list(estimate.zeros.values()))
 
 
 def _stepped(estimate: PoseEstimate, change: np.ndarray) -> PoseEstimate:
@@ -151,5 +173,9 @@ def _stepped(estimate: PoseEstimate, change: np.ndarray) -> PoseEstimate:
         camera_from_link=motion @ estimate.camera_from_link,
         latency=estimate.latency + float(change[LATENCY]),
         depth_scale=estimate.depth_scale * float(np.exp(change[DEPTH_SCALE])),
+        zeros={
+            name: zero + float(step)
+            for (name, zero), step in zip(estimate.zeros.items(), change[UNKNOWNS:], strict=True)
+        },
         focal_scale=estimate.focal_scale * float(np.exp(change[FOCAL])),
     )

@@ -1,8 +1,10 @@
 """How a predicted image and depth differ from the measured ones, and how each unknown would change that.
 
 The unknowns are a small turn and shift of the robot in the camera's frame, the latency, and the logarithms of the
-depth's scale and of the focal length.
+depth's scale and of the focal length. The zeros of some joints may follow them.
 """
+
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -26,10 +28,35 @@ LEAST_DEPTH_SHARE = 0.7
 colour's pixels, or is in another unit."""
 
 
+@dataclass(frozen=True, eq=False)
+class FaceMotion:
+    """How the V faces of a layer move in the camera's frame, with time and with each of J joints."""
+
+    velocities: np.ndarray
+    """(V, 3)."""
+    is_moved: np.ndarray
+    """(V, J)."""
+    twists: np.ndarray
+    """(J, 6): each joint's turn and shift."""
+
+    def painted(self, layer: RobotLayer) -> np.ndarray:
+        """(h, w, 3 + J)."""
+        return layer.paint(np.column_stack([self.velocities, self.is_moved]))
+
+    def jacobian(self, points: np.ndarray, per_metre: np.ndarray, painted: np.ndarray) -> np.ndarray:
+        """(P, UNKNOWNS + J), for (P, 3) points whose motion changes a value by (P, 3) a metre."""
+        rigid = rigid_jacobian(points, per_metre)
+        jacobian = np.zeros((len(points), UNKNOWNS + len(self.twists)))
+        jacobian[:, : SHIFT.stop] = rigid
+        jacobian[:, LATENCY] = -np.sum(per_metre * painted[:, :3], axis=1)
+        jacobian[:, UNKNOWNS:] = painted[:, 3:] * (rigid @ self.twists.T)
+        return jacobian
+
+
 def edge_residuals(
     layer: RobotLayer,
     light: np.ndarray,
-    velocities: np.ndarray,
+    motion: FaceMotion,
     grey: np.ndarray,
     background: np.ndarray,
     camera: Camera,
@@ -40,7 +67,7 @@ def edge_residuals(
     Args:
         layer: The robot in this image.
         light: (h, w) from `shade`.
-        velocities: (V, 3): each face's velocity in the camera's frame.
+        motion: How its faces move.
         grey: (H, W): the measured image.
         background: (H, W) from `background_of`.
         camera: The images' camera.
@@ -58,21 +85,20 @@ def edge_residuals(
 
     nearby = cv2.GaussianBlur(layer.coverage, (0, 0), 2 * blur)
     used = is_known & (nearby > 0.02) & (np.hypot(edges[..., 1], edges[..., 2]) > LEAST_EDGE)
-    motion = cv2.GaussianBlur(np.dstack([layer.inverse_depth, layer.paint(velocities)]), (0, 0), 2 * blur)
-    motion = motion[used] / nearby[used, None]
-    inverse_depth, velocity = motion[:, :1], motion[:, 1:]
+    painted = cv2.GaussianBlur(np.dstack([layer.inverse_depth, motion.painted(layer)]), (0, 0), 2 * blur)
+    painted = painted[used] / nearby[used, None]
+    inverse_depth = painted[:, :1]
     error, along_x, along_y = edges[used].T
     rays = _rays(layer, used, camera)
     along_x, along_y = along_x * camera.fx, along_y * camera.fy
     per_metre = np.column_stack([along_x, along_y, -along_x * rays[:, 0] - along_y * rays[:, 1]]) * inverse_depth
-    jacobian = _pose_jacobian(rays / inverse_depth, per_metre)
-    jacobian[:, LATENCY] = -np.sum(per_metre * velocity, axis=1)
+    jacobian = motion.jacobian(rays / inverse_depth, per_metre, painted[:, 1:])
     jacobian[:, FOCAL] = along_x * rays[:, 0] + along_y * rays[:, 1]
     return Residuals(error, jacobian)
 
 
 def depth_residuals(
-    layer: RobotLayer, velocities: np.ndarray, depth: np.ndarray, scale: float, camera: Camera
+    layer: RobotLayer, motion: FaceMotion, depth: np.ndarray, scale: float, camera: Camera
 ) -> Residuals:
     """The distances, along the model's normals, to the points of an (H, W) depth image that is `scale` too large."""
     measured = depth[layer.window] / scale
@@ -82,19 +108,14 @@ def depth_residuals(
     facing = np.sum(normals * rays, axis=1)
     predicted = 1 / layer.inverse_depth[used]
     farther = measured[used] - predicted
-    jacobian = _pose_jacobian(rays * predicted[:, None], normals)
+    jacobian = motion.jacobian(rays * predicted[:, None], normals, motion.painted(layer)[used])
     jacobian[:, DEPTH_SCALE] = facing * predicted
-    jacobian[:, LATENCY] = -np.sum(normals * layer.paint(velocities)[used], axis=1)
     jacobian[:, FOCAL] = np.sum(normals[:, :2] * rays[:, :2], axis=1) * predicted
     is_facing = facing < -LEAST_FACING
     kept = is_facing & (np.abs(farther) < MOST_DEPTH_ERROR * predicted)
     if kept.sum() < LEAST_DEPTH_SHARE * is_facing.sum():
         kept[:] = False
     return Residuals((facing * farther)[kept], jacobian[kept])
-
-
-def _pose_jacobian(points: np.ndarray, per_metre: np.ndarray) -> np.ndarray:
-    return np.pad(rigid_jacobian(points, per_metre), ((0, 0), (0, UNKNOWNS - SHIFT.stop)))
 
 
 def _rays(layer: RobotLayer, used: np.ndarray, camera: Camera) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The robot as triangles that can be posed by any of its joints, in the frame of the link that carries a camera."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from hypersim.robot.build import FACES_PER_SHAPE
 from hypersim.robot.config import ArmSettings, CameraSettings, RobotSettings
 from hypersim.robot.description import read_description
 from hypersim.robot.geometry import meshes_of
+from hypersim.robot.inference.structure import NoGripperError, find_arm
 from hypersim.robot.link_frames import axis_of
 from hypersim.robot.second_arm import with_second_arm
 from hypersim.settings import InputPath, Settings
@@ -25,6 +27,22 @@ class BareArm(Settings):
 
     urdf: InputPath
     xacro_args: dict[str, bool | int | float | str] = Field(default_factory=dict)
+
+    @classmethod
+    def of_section(cls, section: object, root: Path) -> "BareArm | None":
+        """The arm of a study's `robot` section, or None unless its description can be read and has no gripper."""
+        if not isinstance(section, dict) or "urdf" not in section:
+            return None
+        try:
+            arm = cls.model_validate(
+                {key: section[key] for key in section.keys() & cls.model_fields}, context={"root": root}
+            )
+            find_arm(read_description(arm.urdf, arm.xacro_args))
+        except NoGripperError:
+            return arm
+        except ValueError:
+            return None
+        return None
 
 
 class RobotShape:
@@ -120,6 +138,25 @@ class RobotShape:
                     motion[:, :3, :3] = Rotation.from_rotvec(along_axis).as_matrix()
             poses[joint.child] = poses[joint.parent] @ from_rpy(joint.rpy, joint.xyz) @ motion
         return np.stack([poses[name] for name in self._link_names], axis=1)
+
+    def joint_twists(self, camera_from_links: np.ndarray, joints: Sequence[str]) -> np.ndarray:
+        """(joints, 6): the turn and the shift about the camera that a unit of each joint gives to what it moves."""
+        twists = np.zeros((len(joints), 6))
+        for twist, name in zip(twists, joints, strict=True):
+            joint = self._urdf.joints[name]
+            pose = camera_from_links[self._link_names.index(joint.child)]
+            axis = pose[:3, :3] @ axis_of(joint)
+            twist[:] = np.r_[0, 0, 0, axis] if joint.kind == "prismatic" else np.r_[axis, np.cross(pose[:3, 3], axis)]
+        return twists
+
+    def links_moved_by(self, joints: Sequence[str]) -> np.ndarray:
+        """(links, joints): whether each joint moves each link."""
+        moved = [np.isin(self._link_names, self._urdf.links_below(name)) for name in joints]
+        return np.reshape(moved, (len(joints), len(self._link_names))).T
+
+    def inner_hinges(self) -> list[str]:
+        """The arms' hinges but the first, whose zero looks just like a turn of the camera about it."""
+        return [name for arm in self.arms for name in arm.joints[1:] if self._urdf.joints[name].kind != "prismatic"]
 
     def joints_that_carry_camera(self) -> list[str]:
         """The movable joints between the root and the camera's link."""

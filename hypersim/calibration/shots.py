@@ -24,6 +24,8 @@ class Shots:
     """(T,) on the same clock."""
     positions: np.ndarray
     """(T, joints), in the order of `RobotShape.joint_names`."""
+    stated_lens: Camera
+    """The lens that `camera` was made from, at its own size and with its distortion."""
 
     def positions_seen(self, latency: float) -> np.ndarray:
         """(N, joints): what each image shows, if it is `latency` seconds older than its time."""

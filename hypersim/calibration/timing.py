@@ -24,6 +24,8 @@ class CommandTiming:
     delay: float
     lags: dict[str, float]
     """The time constant of each joint that moved enough."""
+    idle_joints: tuple[str, ...] = ()
+    """The others."""
 
 
 def fit_timing(motions: Sequence[Motion], groups: JointGroups, rate: int) -> CommandTiming | None:
@@ -52,7 +54,7 @@ def fit_timing(motions: Sequence[Motion], groups: JointGroups, rate: int) -> Com
         return None
     lags = LAGS[errors[row].argmin(axis=0)]
     named = {name: float(lag) for name, lag, moved in zip(groups.joint_names, lags, moves, strict=True) if moved}
-    return CommandTiming(float(DELAYS[row]), named)
+    return CommandTiming(float(DELAYS[row]), named, tuple(name for name in groups.joint_names if name not in named))
 
 
 def _delayed(episodes: list[np.ndarray], frames: int) -> np.ndarray:

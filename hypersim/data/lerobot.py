@@ -31,6 +31,7 @@ class Feature(BaseModel):
     dtype: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
     shape: tuple[int, ...]
     names: Any = None
+    info: dict[str, Any] | None = None
 
     @property
     def is_image(self) -> bool:

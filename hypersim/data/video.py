@@ -21,8 +21,8 @@ COLOR_TAGS = {"colorspace": "smpte170m", "color_range": "tv"}
 _ONE_THREAD: dict[str, Any] = {"threads": 1} if int(av.__version__.split(".")[0]) >= 17 else {}
 
 
-def decode(path: Path, rate: float, start: float, count: int) -> Iterator[np.ndarray]:
-    """`count` RGB frames from `start` seconds on. A file that lacks one of them is an error."""
+def decode(path: Path, rate: float, start: float, count: int, pixels: str = "rgb24") -> Iterator[np.ndarray]:
+    """`count` frames, by default RGB, from `start` seconds on. A file that lacks one of them is an error."""
     delivered = 0
     try:
         with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
@@ -35,7 +35,7 @@ def decode(path: Path, rate: float, start: float, count: int) -> Iterator[np.nda
                 if position > delivered:
                     break
                 if position == delivered:
-                    yield reformatter.reformat(frame, format="rgb24", **_ONE_THREAD).to_ndarray()
+                    yield reformatter.reformat(frame, format=pixels, **_ONE_THREAD).to_ndarray()
                     delivered += 1
                     if delivered == count:
                         return

@@ -10,8 +10,8 @@ from filelock import FileLock, Timeout
 from hypersim.deploy.adapters.connect import connect
 from hypersim.deploy.client import served_entry
 from hypersim.deploy.config import DeploySettings
-from hypersim.deploy.registered_scan import RegisteredScan
 from hypersim.deploy.dry_run import dry_run as try_without_motion
+from hypersim.deploy.registered_scan import RegisteredScan
 from hypersim.deploy.robot import Robot
 from hypersim.deploy.safety import SafeArm
 from hypersim.deploy.schedule import blind_order

@@ -2,15 +2,21 @@
 
 import math
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
 
 from hypersim.errors import InputError
 
+if TYPE_CHECKING:
+    from hypersim.robot.parts import Arm
+
 MAX_BYTES = 1_000_000
 STEPS_PER_TURN = 4096
 """Of the encoders of Feetech's STS and Dynamixel's X motors."""
+
+GRIPPER_OPEN = 100.0
+"""LeRobot gives a gripper as zero to this, over its calibrated range."""
 
 MotorUnits = Literal["degrees", "range_m100_100", "range_0_100"]
 """The values of LeRobot's `MotorNormMode`."""
@@ -49,6 +55,17 @@ class MotorCalibration(BaseModel):
         if self.drive_mode and inverts_in_software:
             span = -span
         return (span / 200, 0.0) if units == "range_m100_100" else (span / 100, -span / 2)
+
+
+def open_position(arm: "Arm", radians_per_unit: float | None) -> float:
+    """LeRobot's position of an open gripper, given its motor's scale if that is calibrated.
+
+    A hinged jaw counts as open at the model's open angle, if the calibrated range is wider.
+    """
+    is_hinged = not arm.chain.links[len(arm.home)].slides
+    if radians_per_unit is None or not is_hinged:
+        return GRIPPER_OPEN
+    return min(abs(arm.gripper.strokes[0] / radians_per_unit), GRIPPER_OPEN)
 
 
 def read_motor_calibration(path: Path) -> dict[str, MotorCalibration]:

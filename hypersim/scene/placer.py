@@ -12,13 +12,13 @@ from hypersim.geometry.transforms import apply, from_rpy, invert
 from hypersim.mesh.build import COLLISION_FILE, MESH_FILE
 from hypersim.scan.capture import Capture
 from hypersim.scan.files import read_cloud
-from hypersim.scene.site.scanned_robot import boxes_around_robot
 from hypersim.scene.config import BoardSettings, PlacementSettings, SurfaceSettings
 from hypersim.scene.room import Envelope
 from hypersim.scene.site.board import locate_board
 from hypersim.scene.site.clearing import things_in_the_way
 from hypersim.scene.site.ground import Ground, find_ground
 from hypersim.scene.site.rays import MeshCaster
+from hypersim.scene.site.scanned_robot import boxes_around_robot
 from hypersim.scene.site.search import search
 from hypersim.scene.site.site import ScanGeometry, Site
 from hypersim.scene.site.space import FLOOR_NOISE, ScanHeights, WorkcellSpace, flattened

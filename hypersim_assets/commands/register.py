@@ -6,13 +6,13 @@ import numpy as np
 
 from hypersim.calibration.registration.register import Registration, register_standing_robot, register_wrist_scan
 from hypersim.calibration.shape import RobotShape
+from hypersim.errors import InputError
 from hypersim.geometry.transforms import rigid
 from hypersim.lab.lab import Lab
 from hypersim.pipeline.project import Project
+from hypersim.scan.files import write_cloud
 from hypersim.scan.stored import open_capture
 from hypersim.scene.site.stated import pose_text, pose_values
-from hypersim.scan.files import write_cloud
-from hypersim.errors import InputError
 from hypersim.study.edit import Keys, Value
 from hypersim_assets.commands import pose_files
 

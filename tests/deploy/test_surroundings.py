@@ -8,6 +8,7 @@ import pytest
 import trimesh
 
 from hypersim.deploy.config import DeploySettings
+from hypersim.deploy.registered_scan import RegisteredScan
 from hypersim.deploy.safety import SafeArm
 from hypersim.deploy.scan_obstacles import read_registered_scan
 from hypersim.deploy.surroundings import Surroundings
@@ -67,7 +68,7 @@ def room():
         ),
         "robot": scanned(model.meshes, panda().cell_from_base @ model.link_poses(bent)),
     }
-    return parts, Surroundings.physical(panda(), DeploySettings(), np.concatenate(list(parts.values())))
+    return parts, Surroundings.physical(panda(), DeploySettings(), RegisteredScan(np.concatenate(list(parts.values()))))
 
 
 def test_only_the_robot_and_the_tasks_objects_are_left_out_of_the_scan(room):
@@ -117,4 +118,4 @@ def test_a_scan_guards_only_at_a_registered_pose_and_with_nothing_carved_out(tmp
     carved = [Box.around(wall.reshape(-1, 3)).grown(0.1)]
     Workcell(scan_from_cell, carved, None, [], np.zeros((0, 3)), np.zeros((0, 3)), registered).write(tmp_path)
     scan = read_registered_scan(tmp_path, tmp_path)
-    assert scan == pytest.approx(wall, abs=1e-6) if registered else scan is None
+    assert scan.triangles == pytest.approx(wall, abs=1e-6) if registered else scan is None

@@ -26,6 +26,8 @@ SIDE = 320
 OPAQUE = 0.5
 STEEPEST = 4.0
 """A surface whose depth changes by more than this many pixels' widths from one pixel to the next is an edge."""
+_INNER = np.s_[1:-1:2, 1:-1:2]
+"""Every other pixel, but none on the border, where there is no slope."""
 ORBIT_VIEWS = 20
 ORBIT_CAMERA = Camera.from_fov(200, 200, 0.55)
 ORBIT_DISTANCE = 2.0
@@ -110,9 +112,9 @@ def scanned_surface(views: Sequence[DepthView], spacing: float, farthest: float)
         nearest = cv2.erode(each.depth, window)
         is_smooth = cv2.dilate(each.depth, window) - nearest < 2 * STEEPEST * nearest / camera.fx
         grid = camera.rays() * each.depth[..., None]
-        used = (is_smooth & (each.depth < farthest))[::2, ::2]
-        rightwards, downwards = (cv2.Sobel(grid, cv2.CV_32F, *order)[::2, ::2][used] for order in ((1, 0), (0, 1)))
-        points.append(apply(each.view.world_from_camera, grid[::2, ::2][used]))
+        used = (is_smooth & (each.depth < farthest))[_INNER]
+        rightwards, downwards = (cv2.Sobel(grid, cv2.CV_32F, *order)[_INNER][used] for order in ((1, 0), (0, 1)))
+        points.append(apply(each.view.world_from_camera, grid[_INNER][used]))
         normals.append(_unit(np.cross(downwards, rightwards)) @ each.view.world_from_camera[:3, :3].T)
     return averaged(np.concatenate(points), np.concatenate(normals), spacing)
 

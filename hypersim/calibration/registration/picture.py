@@ -14,6 +14,7 @@ HEIGHT = 480
 PROJECTIONS = {"from above": (0, 1, 2, 1), "from the right": (0, 2, 1, -1), "from the front": (1, 2, 0, 1)}
 """The base's axes that run rightwards, upwards and along the view, and the sign of the last towards the viewer."""
 SCANNED_CAMERA = (255, 0, 255)
+DOT = np.array([(0, 0), (0, 1), (1, 0), (1, 1)])
 SURROUNDINGS = 1.5
 """The scan is drawn within this many times the extent of the robot and its cameras."""
 
@@ -58,8 +59,8 @@ def _plan(name: str, points: np.ndarray, colors: np.ndarray, robot: np.ndarray, 
     picture = np.full((HEIGHT, WIDTH, 3), 255, np.uint8)
     near = np.flatnonzero((np.abs(points - centre) < reach).all(axis=1))
     near = near[np.argsort(towards * points[near, along])]
-    columns, rows = pixels(points[near]).T
-    picture[rows, columns] = colors[near]
+    columns, rows = np.moveaxis(pixels(points[near])[:, None] + DOT, -1, 0)
+    picture[rows.clip(0, HEIGHT - 1), columns] = colors[near, None]
     covered = np.zeros((HEIGHT, WIDTH), np.uint8)
     columns, rows = pixels(robot).T
     covered[rows, columns] = 1

@@ -66,7 +66,7 @@ def register_standing_robot(
 
     whole = replace(arm, faces=shape.faces(with_hand=True))
     hand = replace(arm, faces=np.setdiff1d(whole.faces, arm.faces))
-    robot = whole if standing.confidence(hand, fit.scan_from_base) >= LEAST_HAND_CONFIDENCE else arm
+    robot = whole if standing.agreeing_share(hand, fit.scan_from_base) >= LEAST_HAND_CONFIDENCE else arm
     shown = standing.best_views(fit.scan_from_base, SHOWN_FRAMES) or views[:SHOWN_FRAMES]
     picture = draw_registration([(view, robot) for view in shown], fit.scan_from_base)
     return Registration(fit, picture, apply(fit.scan_from_base, robot.outer_surface(CLOUD_SPACING).points))

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -27,8 +28,8 @@ logger = logging.getLogger(__name__)
 
 SURFACE_POINTS = 600
 """About this many points stand for the robot in the search. They decide the spacing of the scan's points."""
-FARTHEST = 4.0
-"""Depth beyond this many metres is too coarse to show a robot."""
+ROOM_SPACING, ROOM_RANGE = 0.04, 5.0
+"""In metres: the points from which the direction of gravity is found."""
 FINALISTS = 12
 FINALIST_VIEWS, VIEWS = 6, 30
 FINALIST_STEPS, STEPS = 3, 12
@@ -36,14 +37,21 @@ TOLERANCE = 0.3
 """In spacings: how far a measurement may lie from the robot's surface and agree, besides the sensor's error."""
 SENSOR_ERROR = 0.004
 """Metres at a range of one metre. It grows with the square of the range."""
+MOST_SENSOR_ERROR = 0.6
+"""In spacings. Depth from farther away than gives this error is too coarse to show the robot."""
+MARGIN, RELIEF = 0.8, 1.5
+"""In spacings. Between one and two margins beside the robot's outline, the scan must lie deeper by the relief."""
 HIDING_DISTANCE = 4.0
 """What is more than this many spacings in front of the robot hides it. Anything nearer contradicts the pose."""
 PATCH = 4.0
 """Measurements within a cube of this many spacings are taken to share their errors."""
 LEAST_NOISE = 0.001
-LEAST_CONFIDENCE = 0.75
+LEAST_CONFIDENCE = 0.6
 LEAST_SEEN = 0.2
-MOST_TILT = math.radians(8)
+LEAST_PARALLAX = math.radians(20)
+"""A depth camera's errors cancel only between views. From one place, they have turned a real arm by 6°."""
+MOST_TILT = math.radians(3)
+LEVEL = math.cos(math.radians(10))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +63,14 @@ class _Comparison:
     errors: np.ndarray
     """(P,): how far the measured point lies outside the robot's surface."""
     tolerances: np.ndarray
+    view_of_pixel: np.ndarray
 
     @property
     def agrees(self) -> np.ndarray:
         return np.abs(self.errors) < self.tolerances
 
     @property
-    def confidence(self) -> float:
+    def agreeing_share(self) -> float:
         return float(self.agrees.mean()) if len(self.errors) else 0.0
 
 
@@ -77,6 +86,7 @@ class StandingRobot:
         rough = robot.outer_surface(float(np.linalg.norm(robot.box.size)) / 30)
         self.spacing = math.sqrt(rough.area * len(rough.points) / SURFACE_POINTS)
         self._surface = robot.outer_surface(self.spacing)
+        self._farthest = math.sqrt(MOST_SENSOR_ERROR * self.spacing / SENSOR_ERROR)
 
     def locate(self, up: np.ndarray | None, near: np.ndarray | None) -> BaseFit:
         """Searches the whole scan for the robot.
@@ -86,11 +96,12 @@ class StandingRobot:
             near: A rough position of the base, which decides between robots that look alike.
         """
         logger.info("Searching for the robot in %d frames", len(self._views))
-        scan = scanned_surface(self._views, self.spacing, FARTHEST)
+        scan = scanned_surface(self._views, self.spacing, self._farthest)
         if len(scan.points) < SURFACE_POINTS * LEAST_SEEN:
-            raise InputError(f"the scan has almost no depth within {FARTHEST:g} m of its cameras")
-        if up is None:
-            up = find_up(scan, [each.view for each in self._views])
+            raise InputError(
+                f"the scan has almost no depth within {self._farthest:.1f} m of its cameras. Scan the robot from nearer"
+            )
+        up = self._exact_up(up)
         poses = candidate_poses(self._surface, scan, up)[:FINALISTS]
         poses = [self._refined(pose, FINALIST_VIEWS, FINALIST_STEPS)[0] for pose in poses]
         rated = [(self._rating(pose), pose) for pose in poses]
@@ -102,21 +113,31 @@ class StandingRobot:
                 fits.append(self._judged(*self._refined(pose, VIEWS, STEPS), up))
         return self._chosen(fits, near)
 
-    def confidence(self, part: PosedRobot, scan_from_base: np.ndarray) -> float:
+    def agreeing_share(self, part: PosedRobot, scan_from_base: np.ndarray) -> float:
         """The share of the depth on a part of the robot that agrees with its shape. What hides it does not count."""
-        return self._compare(part, scan_from_base, self.best_views(scan_from_base, VIEWS)).confidence
+        return self._compare(part, scan_from_base, self.best_views(scan_from_base, VIEWS)).agreeing_share
 
     def best_views(self, scan_from_base: np.ndarray, count: int) -> list[DepthView]:
         """Up to `count` of the views that show the robot largest, in the scan's order."""
         points = apply(scan_from_base, self._surface.thinned(100).points)
-        sizes = np.array([_shown_size(each, points, HIDING_DISTANCE * self.spacing) for each in self._views])
+        sizes = np.array(
+            [_shown_size(each, points, HIDING_DISTANCE * self.spacing, self._farthest) for each in self._views]
+        )
         return [self._views[index] for index in sorted(np.argsort(-sizes)[:count]) if sizes[index] > 0]
+
+    def _exact_up(self, rough: np.ndarray | None) -> np.ndarray:
+        """The unit vector that the floor and the table tops face."""
+        room = scanned_surface(self._views, ROOM_SPACING, ROOM_RANGE)
+        up = find_up(room, [each.view for each in self._views]) if rough is None else rough / np.linalg.norm(rough)
+        for _ in range(3):
+            total = up + room.normals[room.normals @ up > LEVEL].sum(axis=0)
+            up = total / np.linalg.norm(total)
+        return up
 
     def _rating(self, scan_from_base: np.ndarray) -> tuple[bool, float]:
         """Whether a rough pose may pass, and a score."""
-        comparison = self._compare(self._robot, scan_from_base, self.best_views(scan_from_base, FINALIST_VIEWS))
-        seen = self._seen_share(comparison)
-        return comparison.confidence >= LEAST_CONFIDENCE and seen >= LEAST_SEEN, comparison.confidence * seen
+        confidence, seen = self._evidence(scan_from_base, self.best_views(scan_from_base, FINALIST_VIEWS))
+        return confidence >= LEAST_CONFIDENCE and seen >= LEAST_SEEN, confidence * seen
 
     def _chosen(self, fits: list[BaseFit], near: np.ndarray | None) -> BaseFit:
         good = [fit for fit in fits if fit.disagreement is None]
@@ -136,25 +157,57 @@ class StandingRobot:
         return replace(best, disagreement=disagreement)
 
     def _judged(self, scan_from_base: np.ndarray, covariance: np.ndarray, up: np.ndarray) -> BaseFit:
-        comparison = self._compare(self._robot, scan_from_base, self.best_views(scan_from_base, VIEWS))
-        seen = self._seen_share(comparison)
-        tilt = math.acos(min(scan_from_base[:3, 2] @ up / np.linalg.norm(up), 1))
+        views = self.best_views(scan_from_base, VIEWS)
+        confidence, seen = self._evidence(scan_from_base, views)
+        tilt = math.acos(min(scan_from_base[:3, 2] @ up, 1))
         remedy = "Scan the robot from nearer and from more sides, with its arm stretched out to one side."
         disagreement = None
-        if comparison.confidence < LEAST_CONFIDENCE:
+        if confidence < LEAST_CONFIDENCE:
             disagreement = (
-                f"at the best pose, {comparison.confidence:.0%} of the depth on the robot agrees with its shape, and "
-                f"{LEAST_CONFIDENCE:.0%} is needed. Check that the robot stood still in the scan with these joint "
+                f"at the best pose, the confidence is {confidence:.2f}, and {LEAST_CONFIDENCE} is "
+                "needed. Check that the robot stood still in the scan with these joint "
                 "positions, that it is the study's robot, and the scan's `scale` and `placement.up`."
             )
         elif seen < LEAST_SEEN:
             disagreement = f"the scan shows {seen:.0%} of the robot's surface, and {LEAST_SEEN:.0%} is needed. {remedy}"
+        elif self._parallax(scan_from_base, views) < LEAST_PARALLAX:
+            disagreement = f"the scan shows the robot from one direction only. {remedy}"
         elif tilt > MOST_TILT:
             disagreement = (
                 f"at the best pose the base is tilted by {math.degrees(tilt):.0f}°. Check the positions of the joints "
                 "nearest to the base, and `placement.up`."
             )
-        return BaseFit(comparison.confidence, covariance, scan_from_base, disagreement, remedy)
+        return BaseFit(confidence, covariance, scan_from_base, disagreement, remedy)
+
+    def _evidence(self, scan_from_base: np.ndarray, views: Sequence[DepthView]) -> tuple[float, float]:
+        """The confidence, and the share of the robot that was seen.
+
+        A part of a robot fits many a wall or cushion, so its outline must also stand clear of what is behind it.
+        """
+        comparison = self._compare(self._robot, scan_from_base, views)
+        stands_clear = np.concatenate([np.zeros(0), *(self._stands_clear(scan_from_base, each) for each in views)])
+        clear_share = float(stands_clear.mean()) if len(stands_clear) else 1.0
+        return comparison.agreeing_share * clear_share, self._seen_share(comparison)
+
+    def _stands_clear(self, scan_from_base: np.ndarray, each: DepthView) -> np.ndarray:
+        """For each pixel beside the robot's outline that hides nothing, whether it is well behind the robot."""
+        predicted = self._robot.draw(each.view, scan_from_base)[1]
+        if not predicted.any():
+            return np.zeros(0)
+        margin = math.ceil(MARGIN * self.spacing * each.view.camera.fx / np.median(predicted[predicted > 0]))
+        predicted[predicted == 0] = np.inf
+        inner, outer = (
+            cv2.erode(predicted, np.ones((2 * pixels + 1,) * 2, np.uint8)) for pixels in (margin, 2 * margin)
+        )
+        is_beside = (inner > self._farthest) & (outer < self._farthest) & (each.depth > 0)
+        behind = (each.depth[is_beside] - outer[is_beside]) / self.spacing
+        return behind[behind > -HIDING_DISTANCE] > RELIEF
+
+    def _parallax(self, scan_from_base: np.ndarray, views: Sequence[DepthView]) -> float:
+        """The widest angle between two of the cameras, as the robot sees them."""
+        offsets = [each.view.world_from_camera[:3, 3] for each in views] - apply(scan_from_base, self._robot.box.centre)
+        directions = offsets / np.linalg.norm(offsets, axis=1, keepdims=True)
+        return math.acos(np.clip((directions @ directions.T).min(), -1, 1))
 
     def _seen_share(self, comparison: _Comparison) -> float:
         """The share of the robot's voxels that hold an agreeing measurement."""
@@ -176,21 +229,19 @@ class StandingRobot:
             points = comparison.points[used]
             errors, jacobian = comparison.errors[used], rigid_jacobian(points, comparison.normals[used])
             cells = ((points - points.min(axis=0)) / (PATCH * self.spacing)).astype(int)
-            patches = ndimage.value_indices(np.ravel_multi_index(cells.T, cells.max(axis=0) + 1)).values()
-            groups = [Residuals(errors[patch], jacobian[patch]) for patch in patches]
-            hessians, gradients = normal_equations(groups, LEAST_NOISE)
-            step, covariance = solve(hessians, gradients)
-            covariance += independent_covariance(hessians)
+            patch_of_pixel = np.ravel_multi_index(cells.T, cells.max(axis=0) + 1)
+            step, by_patch = _solved(errors, jacobian, patch_of_pixel)
+            covariance = by_patch + _solved(errors, jacobian, comparison.view_of_pixel[used])[1]
             scan_from_base = stepped(scan_from_base, step)
         return scan_from_base, covariance
 
     def _compare(self, robot: PosedRobot, scan_from_base: np.ndarray, views: Sequence[DepthView]) -> _Comparison:
         base_from_scan = invert(scan_from_base)
-        rows = [np.zeros((0, 8))]
-        for each in views:
+        rows = [np.zeros((0, 9))]
+        for index, each in enumerate(views):
             nearest, predicted = robot.draw(each.view, scan_from_base)
             is_hidden = each.depth < predicted - HIDING_DISTANCE * self.spacing
-            predicted[(each.depth == 0) | is_hidden] = 0
+            predicted[(each.depth == 0) | is_hidden | (predicted > self._farthest)] = 0
             used = predicted > 0
             points = apply(base_from_scan, points_of(each.view, predicted))
             normals = robot.normals(nearest[used])
@@ -198,16 +249,28 @@ class StandingRobot:
             facing = np.sum(normals * rays, axis=1)
             errors = facing * (each.depth[used] - predicted[used])
             tolerances = TOLERANCE * self.spacing + SENSOR_ERROR * predicted[used] ** 2
-            rows.append(np.column_stack([points, normals, errors, tolerances])[facing < -LEAST_FACING])
+            rows.append(
+                np.column_stack([points, normals, errors, tolerances, np.full(len(errors), index)])[
+                    facing < -LEAST_FACING
+                ]
+            )
         table = np.concatenate(rows)
-        return _Comparison(table[:, :3], table[:, 3:6], table[:, 6], table[:, 7])
+        return _Comparison(table[:, :3], table[:, 3:6], table[:, 6], table[:, 7], table[:, 8].astype(int))
 
 
-def _shown_size(depth_view: DepthView, points: np.ndarray, margin: float) -> float:
+def _solved(errors: np.ndarray, jacobian: np.ndarray, group_of_pixel: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A step, and its covariance if the pixels of each group share their errors."""
+    groups = [Residuals(errors[group], jacobian[group]) for group in ndimage.value_indices(group_of_pixel).values()]
+    hessians, gradients = normal_equations(groups, LEAST_NOISE)
+    step, covariance = solve(hessians, gradients)
+    return step, covariance + independent_covariance(hessians)
+
+
+def _shown_size(depth_view: DepthView, points: np.ndarray, margin: float, farthest: float) -> float:
     """A measure of the pixels that some (N, 3) points cover in a view, where it has depth that does not hide them."""
     camera = depth_view.view.camera
     seen = apply(invert(depth_view.view.world_from_camera), points)
-    seen = seen[(seen[:, 2] > margin) & (seen[:, 2] < FARTHEST)]
+    seen = seen[(seen[:, 2] > margin) & (seen[:, 2] < farthest)]
     pixels = camera.project(seen)
     is_in_view = ((pixels >= 0) & (pixels < (camera.width, camera.height))).all(axis=1)
     columns, rows = pixels[is_in_view].astype(int).T

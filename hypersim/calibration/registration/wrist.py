@@ -87,8 +87,8 @@ def _disagreement(confidence: float, scanned: np.ndarray, predicted: np.ndarray,
     hand_eye = ", the camera's `hand_eye`" if has_known_mount else ""
     return (
         f"at the best pose, {confidence:.0%} of the frames are within {1000 * AGREEING_DISTANCE:.0f} mm and "
-        f"{math.degrees(AGREEING_ANGLE):.0f}° of where the joints put the camera, and {LEAST_CONFIDENCE:.0%} is needed. "
-        f"Check that each frame has its own joint positions, the camera's `link`{hand_eye}, and the scan's `scale`: "
-        f"the camera's path is {scanned_spread / max(predicted_spread, 1e-6):.2f} times as wide in the scan as by the "
-        "joints."
+        f"{math.degrees(AGREEING_ANGLE):.0f}° of where the joints put the camera, and {LEAST_CONFIDENCE:.0%} is "
+        f"needed. Check that each frame has its own joint positions, the camera's `link`{hand_eye}, and the scan's "
+        f"`scale`: the camera's path is {scanned_spread / max(predicted_spread, 1e-6):.2f} times as wide in the scan "
+        "as by the joints."
     )

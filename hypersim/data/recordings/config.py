@@ -34,6 +34,9 @@ class RecordedCamera(Settings):
     """OpenCV's coefficients, with `intrinsics`."""
     fisheye: bool = False
     """Whether `distortion` is OpenCV's fisheye model."""
+    depth: str | None = Field(None, min_length=1)
+    """The key or topic of depth on the same pixels, which only `hypersim calibrate` reads. By default it is the key
+    with `_depth` after it, or the camera's topic with `aligned` or `registered` in its name."""
 
     @model_validator(mode="after")
     def _is_a_lens(self) -> Self:

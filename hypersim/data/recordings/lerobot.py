@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from hypersim.data import lerobot_depth
 from hypersim.data.lerobot import LeRobotFolder, StoredEpisode
 from hypersim.data.reader import read_description
 from hypersim.data.recordings.config import DemoSettings
 from hypersim.data.recordings.interrupted_lerobot import RecoveredFolder
-from hypersim.data.recordings.raw_episode import Channel, RawEpisode, RawRecording, TimedImage
+from hypersim.data.recordings.raw_episode import Channel, RawEpisode, RawRecording, TimedDepth, TimedImage
 from hypersim.data.schema import INFO, Description
+from hypersim.data.video import decode
+from hypersim.errors import InputError
 
 
 def is_dataset(path: Path) -> bool:
@@ -49,6 +52,23 @@ class _DatasetEpisode:
     def images(self, source: str) -> Generator[TimedImage]:
         for position, image in enumerate(self._files.frames(self._stored, source)):
             yield TimedImage(position / self._files.info.fps, functools.partial(np.asarray, image))
+
+    def depth_source(self, color_source: str) -> str | None:
+        source = color_source + lerobot_depth.KEY_SUFFIX
+        return source if self._is_depth_video(source) else None
+
+    def depths(self, source: str) -> Generator[TimedDepth]:
+        if not self._is_depth_video(source):
+            raise InputError(f"{source} is not a video that the dataset's metadata marks with `is_depth_map`")
+        fps, info = self._files.info.fps, self._files.info.features[source].info or {}
+        file, start = self._stored.videos[source]
+        frames = decode(self._files.folder / file, fps, start, self._stored.length, lerobot_depth.PIXEL_FORMAT)
+        for position, codes in enumerate(frames):
+            yield TimedDepth(position / fps, functools.partial(lerobot_depth.to_metres, codes, info))
+
+    def _is_depth_video(self, source: str) -> bool:
+        is_video = source in self._stored.videos
+        return is_video and lerobot_depth.is_depth_map(self._files.info.features[source].info or {})
 
     def _split(self, source: str, column: np.ndarray) -> list[Channel]:
         times = np.arange(len(column)) / self._files.info.fps

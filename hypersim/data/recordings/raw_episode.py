@@ -26,6 +26,13 @@ class TimedImage(NamedTuple):
     rgb: Callable[[], np.ndarray]
 
 
+class TimedDepth(NamedTuple):
+    """Likewise, a depth image: (H, W) float32 metres, and zero where nothing was measured."""
+
+    time: float
+    metres: Callable[[], np.ndarray]
+
+
 class RawEpisode(Protocol):
     """What importing asks of one episode of a recording."""
 
@@ -49,6 +56,14 @@ class RawEpisode(Protocol):
 
     def images(self, source: str) -> Generator[TimedImage]:
         """The images of one of `image_sources`, in order of time."""
+        ...
+
+    def depth_source(self, color_source: str) -> str | None:
+        """The one of `image_sources` whose name says that it is the depth of another."""
+        ...
+
+    def depths(self, source: str) -> Generator[TimedDepth]:
+        """Like `images`, for a source of depth."""
         ...
 
 

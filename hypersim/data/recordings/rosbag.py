@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 
 from hypersim.data.recordings.config import DemoSettings
-from hypersim.data.recordings.raw_episode import Channel, RawRecording, TimedImage
+from hypersim.data.recordings.raw_episode import Channel, RawRecording, TimedDepth, TimedImage
 from hypersim.data.schema import Description
 from hypersim.errors import InputError
 from hypersim.scan.ros.bag import SUFFIXES, Bag, Message, storage_files
-from hypersim.scan.ros.images import IMAGE_KINDS, color_of
+from hypersim.scan.ros.images import IMAGE_KINDS, color_of, depth_of, depth_unit_of, is_aligned_depth
 from hypersim.scan.ros.unfinished_mcap import is_unfinished
 
 SOUND_DELAY = (-0.005, 0.3)
@@ -81,11 +81,25 @@ class _BagEpisode:
         return {topic: [self._channel(key, rows) for key, rows in keyed.items()] for topic, keyed in samples.items()}
 
     def images(self, source: str) -> Generator[TimedImage]:
+        for time, message in self._timed_images(source):
+            yield TimedImage(time, functools.partial(color_of, message, f"{source} at {time:.1f} s"))
+
+    def depth_source(self, color_source: str) -> str | None:
+        """Drivers put a camera's topics under one namespace, above those such as `color/image_raw`."""
+        namespace = color_source.removesuffix("/compressed").rsplit("/", 2)[0] + "/"
+        aligned = [topic for topic in self.image_sources if is_aligned_depth(topic) and topic.startswith(namespace)]
+        return min(aligned, key=len, default=None)
+
+    def depths(self, source: str) -> Generator[TimedDepth]:
+        for time, message in self._timed_images(source):
+            yield TimedDepth(time, functools.partial(_metres, message, f"{source} at {time:.1f} s"))
+
+    def _timed_images(self, source: str) -> Iterator[tuple[float, Message]]:
         if source not in self._image_times:
             arrivals, stamps = np.array([(arrival, stamp) for _, arrival, stamp, _ in self._messages(source)]).T
             self._image_times[source] = self._times(arrivals, stamps)
         for time, (*_, message) in zip(self._image_times[source].tolist(), self._messages(source), strict=True):
-            yield TimedImage(time, functools.partial(color_of, message, f"{source} at {time:.1f} s"))
+            yield time, message
 
     def _channel(self, key: str | int, rows: list[tuple[float, float, float]]) -> Channel:
         arrivals, stamps, values = np.array(rows).T
@@ -112,6 +126,10 @@ def stamps_are_sound(stamps: np.ndarray, arrivals: np.ndarray) -> bool:
     delays = arrivals - stamps
     rises = bool((np.diff(stamps) > 0).all())
     return rises and delays.min() >= SOUND_DELAY[0] and np.median(delays) <= SOUND_DELAY[1]
+
+
+def _metres(message: Message, name: str) -> np.ndarray:
+    return depth_of(message, name) * np.float32(depth_unit_of(message))
 
 
 def _split_number(file: Path) -> tuple[int, str]:

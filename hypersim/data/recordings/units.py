@@ -13,7 +13,13 @@ from hypersim.data.recordings.mapping import Signals, motor_name
 from hypersim.data.recordings.raw_episode import Channel
 from hypersim.errors import InputError, unknown_name
 from hypersim.robot.groups import ArmGroup
-from hypersim.robot.motor_calibration import STEPS_PER_TURN, MotorCalibration, read_motor_calibration
+from hypersim.robot.motor_calibration import (
+    GRIPPER_OPEN,
+    STEPS_PER_TURN,
+    MotorCalibration,
+    open_position,
+    read_motor_calibration,
+)
 
 if TYPE_CHECKING:
     from hypersim.robot.model import RobotModel
@@ -23,7 +29,6 @@ T = TypeVar("T")
 
 NORMALISED_LIMIT = 100.001
 """LeRobot clips a normalised position to ±100, which single precision may overstep."""
-LEROBOT_OPEN = 100.0
 _NORMALISING_ROBOTS = re.compile(r"so[-_ ]?(10[01]|follower|arm)|koch|omx|lekiwi|hope_?jr", re.IGNORECASE)
 _NORMALISING_MOTORS = {"shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll"}
 """The arms that LeRobot can record as -100 to 100, and the names that it gives their motors."""
@@ -177,21 +182,16 @@ def _calibrations(hinges: list[_RecordedJoint], settings: DemoSettings) -> list[
 
 
 def _lerobot_opening(channel: Channel, arm: "Arm", settings: DemoSettings) -> Channel:
-    """LeRobot gives a gripper as 0 to 100 of its calibrated range, and a demonstration may use little of that.
-
-    As in the driver, a hinged jaw counts as open at the model's open angle, if the calibrated range is wider.
-    """
-    if np.abs(channel.values / LEROBOT_OPEN - 0.5).max() > 0.5 + _OPENING_MARGIN:
+    """LeRobot gives a gripper as 0 to 100 of its calibrated range, and a demonstration may use little of that."""
+    if np.abs(channel.values / GRIPPER_OPEN - 0.5).max() > 0.5 + _OPENING_MARGIN:
         raise InputError(
             f"the {arm.group.gripper_name} spans {channel.values.min():.4g} to {channel.values.max():.4g}, and not "
             "some of LeRobot's 0 to 100; set `gripper_range` to its value when closed and when open"
         )
-    opened = LEROBOT_OPEN
-    is_hinged = not arm.chain.links[len(arm.home)].slides
-    if settings.calibration and is_hinged:
+    motor = None
+    if settings.calibration:
         motor = read_motor_calibration(_of_arm(settings.calibration, arm.group, "calibration")).get("gripper")
-        if motor:
-            opened = min(abs(arm.gripper.strokes[0] / motor.to_radians("range_0_100")[0]), opened)
+    opened = open_position(arm, motor.to_radians("range_0_100")[0] if motor else None)
     return replace(channel, values=(channel.values / opened).clip(0, 1))
 
 

@@ -14,6 +14,7 @@ from hypersim.deploy.adapters import lerobot_motors as motors
 from hypersim.deploy.config import LeRobotDriverSettings
 from hypersim.deploy.robot import EquipmentFault, Reading
 from hypersim.errors import HyperSimError, InputError, unknown_name
+from hypersim.robot.motor_calibration import open_position
 
 if TYPE_CHECKING:
     from hypersim.robot.model import RobotModel
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 AT_REST = 0.15
 """An arm whose joints are all within this many radians of the rest pose settles there when its torque is cut."""
-GRIPPER_RANGE = (0.0, 100.0)
 TORQUE_SETTING = "disable_torque_on_disconnect"
 
 
@@ -165,10 +165,10 @@ def _state_keys(driver: Any, settings: LeRobotDriverSettings, model: "RobotModel
 
 def _gripper_units(driver: Any, key: str, settings: LeRobotDriverSettings, arm: "Arm") -> tuple[float, float]:
     """The `scale` and `offset` for which a gripper's opening is `scale * position + offset`."""
-    closed, opened = settings.gripper_range or GRIPPER_RANGE
-    is_hinged = not arm.chain.links[len(arm.home)].slides
-    if settings.gripper_range is None and is_hinged and (units := motors.calibrated_units(driver, key)):
-        opened = min(abs(arm.gripper.strokes[0] / units[0]), opened)
+    if settings.gripper_range is None:
+        units = motors.calibrated_units(driver, key)
+        return 1 / open_position(arm, units[0] if units else None), 0.0
+    closed, opened = settings.gripper_range
     if opened == closed:
         raise InputError("the two positions of deploy.connection.gripper_range must differ")
     return 1 / (opened - closed), -closed / (opened - closed)

@@ -45,6 +45,11 @@ def is_depth(message: Message) -> bool:
     return encoding_of(message) in DEPTH_ENCODINGS or (not _is_raw(message) and "compressedDepth" in message.format)
 
 
+def is_aligned_depth(topic: str) -> bool:
+    """Whether a topic's name says that its depth lies on the colour's pixels."""
+    return "aligned" in topic or "registered" in topic
+
+
 def size_of(message: Message) -> tuple[int, int]:
     """A colour image's width and height."""
     return (message.width, message.height) if _is_raw(message) else image_size(io.BytesIO(message.data))

@@ -11,7 +11,7 @@ from hypersim.scan.keyframes import ENOUGH_FRAMES, keyframes
 from hypersim.scan.raw import Convention, DroppedFrames, RawFrame, RawScan, UnusableFrame
 from hypersim.scan.registration import register_depth
 from hypersim.scan.ros.bag import MessageCursor
-from hypersim.scan.ros.images import color_of, depth_of, depth_unit_of
+from hypersim.scan.ros.images import color_of, depth_of, depth_unit_of, is_aligned_depth
 from hypersim.scan.ros.rig import Rig
 from hypersim.scan.trajectory import Trajectory, nearest_times
 from hypersim.scan.visual_odometry import track_frames
@@ -74,11 +74,7 @@ def _depth_alignment(rig: Rig, depth_topic: str, depth_unit: float) -> Callable[
     depth_frame = rig.frame(depth_topic)
     depth_camera = rig.own_camera(depth_topic)
     has_own_lens = depth_camera is not None and not rig.settings.intrinsics
-    if (
-        "aligned" in depth_topic
-        or "registered" in depth_topic
-        or (depth_frame == rig.camera_frame and not has_own_lens)
-    ):
+    if is_aligned_depth(depth_topic) or (depth_frame == rig.camera_frame and not has_own_lens):
         return lambda depth: depth
     remedy = "Record the depth that the camera's driver aligns to the colour"
     if depth_camera is None:
