@@ -10,13 +10,13 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks import comparisons, scaling
+from benchmarks import comparisons, releases, scaling
 from benchmarks.bench import Bench
 from benchmarks.measure import ROOT, cpu_info
 from benchmarks.table import Row, markdown
 
-ROWS = comparisons.ROWS | scaling.ROWS
-GROUPS = {"peers": list(comparisons.ROWS), "scaling": list(scaling.ROWS)}
+ROWS = comparisons.ROWS | scaling.ROWS | releases.ROWS
+GROUPS = {"peers": list(comparisons.ROWS), "scaling": list(scaling.ROWS), "releases": list(releases.ROWS)}
 
 
 def _arguments() -> argparse.Namespace:
@@ -36,6 +36,8 @@ def _arguments() -> argparse.Namespace:
         default=data and Path(data, "scans/ur5_bench"),
         help="the scan of the row `scanned_table`; by default ur5_bench under $HYPERSIM_TEST_DATA",
     )
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="another checkout, for the group `releases`")
+    parser.set_defaults(data=data and Path(data).resolve())
     parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of episodes, frames and trials")
     parser.add_argument(
         "--folder", type=Path, default=ROOT / "build/bench", help="for projects, pictures and results.md"
@@ -45,6 +47,8 @@ def _arguments() -> argparse.Namespace:
         parser.error(f"no row or group is named {unknown[0]!r}. There are {listing}")
     if arguments.scan and not arguments.scan.exists():
         parser.error(f"there is no scan at {arguments.scan}")
+    if arguments.against and not (arguments.against / "Makefile").is_file():
+        parser.error(f"{arguments.against} is not a checkout of HyperSim")
     if not 0 < arguments.scale <= 100:
         parser.error("--scale must be above 0 and at most 100")
     return arguments
@@ -64,7 +68,12 @@ def main() -> int:
     """The exit status is 1 if a side could not run. A missed target is a result, not a failure."""
     arguments, start = _arguments(), time.monotonic()
     bench = Bench(
-        arguments.folder.resolve(), arguments.scan and arguments.scan.resolve(), arguments.scale, arguments.table_scan
+        arguments.folder.resolve(),
+        arguments.scan and arguments.scan.resolve(),
+        arguments.scale,
+        arguments.table_scan,
+        arguments.data or None,
+        arguments.against and arguments.against.resolve(),
     )
     bench.folder.mkdir(parents=True, exist_ok=True)
     load, results = os.getloadavg()[0], bench.folder / "results.md"

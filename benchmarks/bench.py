@@ -27,11 +27,32 @@ def attempt(measure: Callable[[], Figure]) -> Figure | str:
 
 
 class Bench:
-    """`folder` holds the projects and pictures. `scale` multiplies the numbers of episodes, frames and trials."""
+    """The settings of a run, and the projects that its rows share.
 
-    def __init__(self, folder: Path, scan: Path | None, scale: float, table_scan: Path | None = None) -> None:
+    Args:
+        folder: Holds the projects and pictures.
+        scan: The room; without one, the example room.
+        scale: Multiplies the numbers of episodes, frames and trials.
+        table_scan: A scan whose own table is the work surface.
+        data: The folder of real test data.
+        against: Another checkout of HyperSim.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        scan: Path | None,
+        scale: float,
+        table_scan: Path | None = None,
+        data: Path | None = None,
+        against: Path | None = None,
+    ) -> None:
+        self.folder = folder
+        self.scan = scan
+        self.scale = scale
+        self.data = data
+        self.against = against
         self._table_scan = table_scan
-        self.folder, self._scan, self.scale = folder, scan, scale
         self.room = (scan.name if scan.is_dir() else scan.parent.name) if scan else "the example room"
         self.generations = functools.cache(self._generations)
         self._warm_up = functools.cache(lambda variant: self._generate(variant, episodes=2))
@@ -58,9 +79,9 @@ class Bench:
     @functools.cached_property
     def project(self) -> Project:
         """`STUDY`, with the room as its scan."""
-        project = Project(self.folder / ("scanned" if self._scan else "example"), **STUDY)
-        if self._scan:
-            project.command("scan", "add", self._scan, "--id", "room")
+        project = Project(self.folder / ("scanned" if self.scan else "example"), **STUDY)
+        if self.scan:
+            project.command("scan", "add", self.scan, "--id", "room")
         return project
 
     @functools.cached_property

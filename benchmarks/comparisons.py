@@ -3,51 +3,13 @@
 import functools
 from collections.abc import Callable, Iterator
 
+from benchmarks import generation
 from benchmarks.bench import IMAGE_SIZE, Bench, attempt
+from benchmarks.generation import IMAGES
 from benchmarks.measure import ROOT, CannotRun, cpu_info, side
-from benchmarks.project import Built
 from benchmarks.table import Comparison, Figure, Limit, Row
 
-IMAGES = "images a core-second"
-EPISODES = {"ad_sim": 400, "3dgs_ad_sim": 200}
 SPLAT_CASES = [(count, size) for count in (200_000, 2_000_000) for size in (IMAGE_SIZE, (640, 480))]
-
-
-def _runs(bench: Bench, variant: str) -> list[Built]:
-    return bench.generations(variant, EPISODES[variant], (2, 2))
-
-
-def _generated(runs: list[Built], variant: str) -> Figure:
-    episodes, attempts, images = (runs[0].metric(name) for name in ("episodes", "attempts", "images"))
-    cpu = sum(run.usage.cpu for run in runs) / len(runs)
-    note = (
-        f"`{variant}`: {episodes:.0f} episodes of {images / episodes:.0f} images from {attempts:.0f} attempts, at "
-        f"{episodes / cpu:.2f} episodes a core-second. Of the command's {cpu:.1f} core-seconds, "
-        f"{cpu - runs[0].metric('cpu_seconds'):.1f} are start-up, layouts and publishing."
-    )
-    return Figure([run.metric("images") / run.usage.cpu for run in runs], max(run.usage.peak for run in runs), note)
-
-
-@functools.cache
-def _meta_world(bench: Bench) -> Figure | str:
-    env = {"MUJOCO_GL": "osmesa", "LP_NUM_THREADS": "0"}
-    picture = bench.picture("meta-world.png")
-    return attempt(lambda: side("peers.meta_world:generate", "metaworld", env, size=IMAGE_SIZE, picture=picture))
-
-
-def ad_sim(bench: Bench) -> Iterator[Row]:
-    ours = attempt(lambda: _generated(_runs(bench, "ad_sim"), "ad_sim"))
-    yield Comparison("ADSim generation", IMAGES, ours, "Meta-World", _meta_world(bench), 4)
-
-
-def splat_sim(bench: Bench) -> Iterator[Row]:
-    ours = attempt(lambda: _generated(_runs(bench, "3dgs_ad_sim"), "3dgs_ad_sim"))
-    yield Comparison(f"3DGS-ADSim generation, in {bench.room}", IMAGES, ours, "Meta-World", _meta_world(bench), 2)
-
-
-def scanned_table(bench: Bench) -> Iterator[Row]:
-    ours = attempt(lambda: _generated(_runs(bench.at_table, "3dgs_ad_sim"), "3dgs_ad_sim"))
-    yield Comparison("3DGS-ADSim generation, at a scanned table", IMAGES, ours, "Meta-World", _meta_world(bench), 3)
 
 
 def foreground(bench: Bench) -> Iterator[Row]:
@@ -105,7 +67,7 @@ def fitting(bench: Bench) -> Iterator[Row]:
 def batches(bench: Bench) -> Iterator[Row]:
     def read(function: str, environment: str | None = None, env: dict[str, str] | None = None) -> Figure | str:
         def measure() -> Figure:
-            folder = _runs(bench, "ad_sim")[-1].artifact.folder
+            folder = generation.runs(bench, "ad_sim")[-1].artifact.folder
             return side(function, environment, env, folder=folder, episodes=bench.scaled(20), size=32, chunk=10)
 
         return attempt(measure)
@@ -123,7 +85,7 @@ def workers(bench: Bench) -> Iterator[Row]:
     """One worker and two take turns, so that a drift in the machine's speed meets both."""
 
     def speed(count: int) -> Figure:
-        runs = bench.generations("ad_sim", EPISODES["ad_sim"], (1, 2) * 3)[count - 1 :: 2]
+        runs = bench.generations("ad_sim", generation.EPISODES["ad_sim"], (1, 2) * 3)[count - 1 :: 2]
         return Figure([run.metric("images") / run.usage.wall for run in runs], max(run.usage.peak for run in runs))
 
     two, one = attempt(lambda: speed(2)), attempt(lambda: speed(1))
@@ -131,9 +93,9 @@ def workers(bench: Bench) -> Iterator[Row]:
 
 
 ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
-    "ad_sim": ad_sim,
-    "3dgs_ad_sim": splat_sim,
-    "scanned_table": scanned_table,
+    "ad_sim": generation.ad_sim,
+    "3dgs_ad_sim": generation.splat_sim,
+    "scanned_table": generation.scanned_table,
     "foreground": foreground,
     "splats": splats,
     "fitting": fitting,

@@ -71,17 +71,22 @@ def run(command: Sequence[str | Path], cores: int, env: Mapping[str, str] | None
 
 
 def side(
-    function: str, environment: str | None = None, env: Mapping[str, str] | None = None, /, **arguments: object
+    function: str,
+    environment: str | None = None,
+    env: Mapping[str, str] | None = None,
+    /,
+    cores: int = 1,
+    **arguments: object,
 ) -> Figure:
-    """Calls `module:function` of this package on one core: in `.venv-ENVIRONMENT`, or else in HyperSim's own."""
+    """Calls `module:function` of this package on so many cores: in `.venv-ENVIRONMENT`, or else in HyperSim's own."""
     python = ROOT / f".venv-{environment}/bin/python" if environment else Path(sys.executable)
     if not python.exists():
         raise CannotRun(f".venv-{environment} is not installed; run benchmarks/install")
     with tempfile.NamedTemporaryFile("r", encoding="utf-8") as result:
         call = [f"benchmarks.{function}", json.dumps(arguments, default=str), result.name]
-        usage = run([python, "-m", "benchmarks.side", *call], 1, {**ONE_THREAD, **(env or {})})
-        values, note = json.load(result)
-    return Figure(values, usage.peak, note)
+        usage = run([python, "-m", "benchmarks.side", *call], cores, {**ONE_THREAD, **(env or {})})
+        values, note, facts = json.load(result)
+    return Figure(values, usage.peak, note, facts or {})
 
 
 class _MemoryWatch:

@@ -19,6 +19,8 @@ class Samples(NamedTuple):
 
     values: list[float]
     note: str = ""
+    facts: dict[str, float] | None = None
+    """For a generator of images: `images_an_episode`, `triangles` and `splats`."""
 
 
 def rates(work: Callable[[], int], seconds: float = 1.0) -> list[float]:

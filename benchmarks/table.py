@@ -1,8 +1,8 @@
 """Results, and their tables in Markdown."""
 
 import statistics
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,8 @@ class Figure:
     peak: int = 0
     """Resident bytes, if they were measured."""
     note: str = ""
+    facts: Mapping[str, float] = field(default_factory=dict)
+    """As `Samples.facts`."""
 
     @property
     def median(self) -> float:
@@ -80,15 +82,42 @@ class Limit:
         return self.work, self.unit, _figure(self.figure), target
 
 
-Row = Comparison | Limit
+@dataclass(frozen=True)
+class Generator:
+    """What one maker of episodes draws, and how fast. It has no target of its own."""
+
+    name: str
+    images: Figure | str
+    """A core-second."""
+
+    HEADER = ("Generator", "Images a core-second", "Episodes a core-second", "Triangles", "Splats", "Peak MB")
+
+    @property
+    def met(self) -> bool | None:
+        return None if isinstance(self.images, str) else True
+
+    @property
+    def sides(self) -> tuple[Figure | str, ...]:
+        return (self.images,)
+
+    def cells(self) -> tuple[str, ...]:
+        if isinstance(self.images, str):
+            return self.name, _figure(self.images), "–", "–", "–", "–"
+        facts = self.images.facts
+        episodes = _number(self.images.median / facts["images_an_episode"])
+        counts = (f"{facts[name]:,.0f}" for name in ("triangles", "splats"))
+        return self.name, _figure(self.images), episodes, *counts, _megabytes(self.images)
+
+
+Row = Comparison | Limit | Generator
 _VERDICTS = {True: ", met", False: ", **missed**", None: ""}
 
 
 def markdown(rows: Sequence[Row]) -> str:
-    """A table for each kind of row, then what the sides noted."""
+    """A table for each kind of row, then what the sides noted. What several rows repeat is printed once."""
     blocks = []
-    for kind in (Comparison, Limit):
-        if cells := [row.cells() for row in rows if isinstance(row, kind)]:
+    for kind in (Comparison, Generator, Limit):
+        if cells := dict.fromkeys(row.cells() for row in rows if isinstance(row, kind)):
             blocks.append("\n".join(map(_line, [kind.HEADER, ["---"] * len(kind.HEADER), *cells])))
     notes = dict.fromkeys(side.note for row in rows for side in row.sides if isinstance(side, Figure) and side.note)
     blocks.append("\n".join(f"- {note}" for note in notes))

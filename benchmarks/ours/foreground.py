@@ -32,7 +32,16 @@ def draw(size: tuple[int, int], picture: str) -> Samples:
         return images
 
     save_middle_frames(renderer, scenes, picture)
-    triangles = sum(len(mesh.faces) for drawable in scenes[0].drawables for mesh in drawable.meshes)
+    triangles = _triangles(scenes[0])
     return Samples(
         rates(episodes), f"The foreground has {triangles:,} triangles; only HyperSim draws shadows and anti-aliases."
     )
+
+
+def count_triangles(size: tuple[int, int]) -> Samples:
+    """Those of the robot, the table and the objects in a first episode."""
+    return Samples([_triangles(record_scenes(size, attempts=1)[0])])
+
+
+def _triangles(scene: Scene) -> int:
+    return sum(len(mesh.faces) for drawable in scene.drawables for mesh in drawable.meshes)

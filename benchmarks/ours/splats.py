@@ -10,8 +10,11 @@ from scipy.special import expit, logit
 from benchmarks.side import Samples, rates
 from benchmarks.splat_scene import SplatScene
 from hypersim.geometry.camera import Camera, View
+from hypersim.geometry.transforms import apply, from_yaw, invert
 from hypersim.render.sheet import contact_sheet, save_png
 from hypersim.scan.stored import open_capture
+from hypersim.scene.config import SurfaceSettings
+from hypersim.scene.workcell import Workcell, cleared_splats, read_scan_from_cell
 from hypersim.splat.files import GAUSSIANS_FILE, read_gaussians
 from hypersim.splat.fit.targets import spread_out
 from hypersim.splat.gaussians import Gaussians
@@ -19,6 +22,7 @@ from hypersim.splat.viewer import SplatViewer
 
 VIEWS = 3
 VERTICAL_FOV = 65.0
+META_WORLD_TABLE_Y = 0.6
 
 
 def save_room(gaussians: str, capture: str, count: int, scene: str) -> Samples:
@@ -36,6 +40,25 @@ def save_room(gaussians: str, capture: str, count: int, scene: str) -> Samples:
         means, scales / np.sqrt(copies), quats, opacities, chosen.sh[:, 0], poses, np.array([VERTICAL_FOV])
     ).save(scene)
     return Samples([])
+
+
+def save_room_around_meta_world(gaussians: str, workcell: str, scene: str) -> Samples:
+    """The splats that generation draws, moved so that Meta-World's table takes the place of the work surface."""
+    room = cleared_splats(Workcell.read(Path(workcell)), read_gaussians(Path(gaussians, GAUSSIANS_FILE)), None)
+    # The robots face along x in the cell frame, and along y in Meta-World, whose table top is at z = 0.
+    world_from_cell = from_yaw(np.pi / 2, (0, META_WORLD_TABLE_Y, -SurfaceSettings().height))
+    world_from_scan = world_from_cell @ invert(read_scan_from_cell(Path(workcell)))
+    turns = Rotation.from_matrix(world_from_scan[:3, :3]) * Rotation.from_quat(room.quats, scalar_first=True)
+    SplatScene(
+        means=apply(world_from_scan, room.means),
+        scales=np.exp(room.log_scales),
+        quats=turns.as_quat(scalar_first=True),
+        opacities=expit(room.logit_opacities),
+        sh=room.sh[:, 0],
+        world_from_cameras=np.empty((0, 4, 4)),
+        vertical_fov=np.empty(0),
+    ).save(scene)
+    return Samples([len(room)])
 
 
 def draw(scene: str, size: tuple[int, int], name: str, pictures: str, picture: str) -> Samples:

@@ -48,9 +48,10 @@ def repeat(folder: str, out: str, episodes: int) -> Samples:
     return Samples([])
 
 
-def train(folder: str, steps: int) -> Samples:
+def train(folder: str, scale: float) -> Samples:
     """The percentage of the default policy's training that is spent waiting for data, from the opening on."""
     keep_freed_memory()
+    steps = max(1, round(scale * PolicySettings().steps))
     settings = PolicySettings(steps=steps)
     with tempfile.TemporaryDirectory(dir=Path(folder).parent) as out:
         metrics = train_policy(

@@ -36,7 +36,7 @@ def expert_episode(observation: np.ndarray, step: Callable[[np.ndarray], tuple[n
     return images
 
 
-def timed(name: str, model: mujoco.MjModel, episode: Callable[[], int], film: Film, picture: str) -> Samples:
+def timed(note: str, model: mujoco.MjModel, episode: Callable[[], int], film: Film, picture: str) -> Samples:
     """Images a core-second. `episode` returns its number of images; a first one warms the peer up."""
     lengths = []
 
@@ -47,11 +47,6 @@ def timed(name: str, model: mujoco.MjModel, episode: Callable[[], int], film: Fi
     episode()
     Image.fromarray(np.hstack(film())).save(picture)
     values = rates(counted, seconds=2)
-    drawn = model.geom_group <= LAST_DRAWN_GROUP
-    is_mesh = model.geom_type == mujoco.mjtGeom.mjGEOM_MESH
-    triangles = model.mesh_facenum[model.geom_dataid[drawn & is_mesh]].sum()
-    note = (
-        f"{name}: episodes of {np.mean(lengths):.0f} images, at {np.median(values) / np.mean(lengths):.2f} episodes a "
-        f"core-second. The scene has {triangles:,} triangles and {(drawn & ~is_mesh).sum()} primitives."
-    )
-    return Samples(values, note)
+    is_drawn_mesh = (model.geom_group <= LAST_DRAWN_GROUP) & (model.geom_type == mujoco.mjtGeom.mjGEOM_MESH)
+    triangles = int(model.mesh_facenum[model.geom_dataid[is_drawn_mesh]].sum())
+    return Samples(values, note, {"images_an_episode": np.mean(lengths), "triangles": triangles, "splats": 0})

@@ -45,4 +45,4 @@ def generate(size: tuple[int, int], picture: str) -> Samples:
     def episode() -> int:
         return expert_episode(env.reset()[0][0], step, film)
 
-    return timed(f"EnvPool {version('envpool')}", model, episode, film, picture)
+    return timed(f"EnvPool is {version('envpool')}.", model, episode, film, picture)

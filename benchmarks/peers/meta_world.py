@@ -51,8 +51,8 @@ def generate(size: tuple[int, int], picture: str) -> Samples:
             images.append(renderer.render())
         return images
 
-    name = f"Meta-World {version('metaworld')} on MuJoCo {version('mujoco')}"
-    return timed(name, task.env.model, lambda: task.episode(film), film, picture)
+    note = f"Meta-World is {version('metaworld')}, on MuJoCo {version('mujoco')}."
+    return timed(note, task.env.model, lambda: task.episode(film), film, picture)
 
 
 def save_episode(episode: str) -> Samples:

@@ -15,7 +15,7 @@ from benchmarks.splat_scene import SplatScene
 SH_DEGREE_0 = 0.28209479
 POSES = "geom_xpos", "geom_xquat", "cam_xpos", "cam_xmat", "light_xpos", "light_xdir"
 FRAME_STRIDE = 4
-"""Only every so many frames are drawn, since a whole episode takes minutes with splats."""
+"""Only every so many frames are drawn, to keep the row short."""
 
 
 def draw(episode: str, size: tuple[int, int], picture: str, splats: str | None = None) -> Samples:
@@ -24,7 +24,7 @@ def draw(episode: str, size: tuple[int, int], picture: str, splats: str | None =
     recorded = np.load(episode)
     model = mujoco.MjModel.from_xml_path(str(recorded["model"]))
     data = mujoco.MjData(model)
-    room, name = {}, f"mujoco-warp {version('mujoco-warp')}, without physics"
+    room = {}
     if splats:
         scene = SplatScene.load(splats)
         colors = np.clip(0.5 + SH_DEGREE_0 * scene.sh, 0, 1)
@@ -34,7 +34,6 @@ def draw(episode: str, size: tuple[int, int], picture: str, splats: str | None =
             "splat_scale": scene.scales,
             "splat_rgba": np.column_stack([colors, scene.opacities]),
         }
-        name += f", among {len(scene.means):,} splats"
         model.geom("floor").group = LAST_DRAWN_GROUP + 1
     mujoco.mj_forward(model, data)
     warp_model, warp_data = mujoco_warp.put_model(model), mujoco_warp.put_data(model, data)
@@ -61,4 +60,7 @@ def draw(episode: str, size: tuple[int, int], picture: str, splats: str | None =
             images += len(film())
         return images
 
-    return timed(name, model, replay, film, picture)
+    note = f"mujoco-warp is {version('mujoco-warp')}. It only draws, and runs no physics."
+    values, _, facts = timed(note, model, replay, film, picture)
+    whole = {"images_an_episode": len(CAMERAS) * len(recorded["positions"]), "splats": len(room.get("splat_rgba", ()))}
+    return Samples(values, note, (facts or {}) | whole)
