@@ -127,8 +127,8 @@ class _TrialWorker:
         log = ActionLog(backend.cell.robot.groups.action_size(declaration.action))
         trial = run_trial(spec, self._policy, self._arm, self._supervisor, backend.source, clip, [log])
         trial = replace(trial, shift=backend.shift, target=_target_start(self._supervisor.simulation))
-        video = clip.finish()
-        return trial, video if clip.every_frame or trial.failed else b"", log.actions, time.process_time() - start
+        video = clip.finish() if clip.every_frame or trial.failed else b""
+        return trial, video, log.actions, time.process_time() - start
 
 
 def _target_start(simulation: Simulation) -> TargetStart:

@@ -93,6 +93,8 @@ def from_vector(vector: np.ndarray) -> np.ndarray:
     y = y - x * (x * y).sum(-1, keepdims=True)
     y = y / np.linalg.norm(y, axis=-1, keepdims=True)
     transform = np.zeros((*vector.shape[:-1], 4, 4))
-    transform[..., :3, :] = np.stack([x, y, np.cross(x, y), vector[..., :3]], axis=-1)
+    # np.cross takes several times as long on so few vectors.
+    z = x[..., [1, 2, 0]] * y[..., [2, 0, 1]] - x[..., [2, 0, 1]] * y[..., [1, 2, 0]]
+    transform[..., :3, :] = np.stack([x, y, z, vector[..., :3]], axis=-1)
     transform[..., 3, 3] = 1
     return transform

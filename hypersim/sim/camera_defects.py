@@ -1,5 +1,6 @@
 """What a cheap camera and its video link do to a picture."""
 
+import functools
 import zlib
 from dataclasses import dataclass
 
@@ -7,6 +8,9 @@ import cv2
 import numpy as np
 
 BLUR_SAMPLES = 5
+BLUR_DIRECTIONS = 16
+NOISE_PATTERNS = 2**18
+"""An image's noise is one of so many stretches of a long table, which costs far less than drawing it anew."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,11 @@ class CameraDefects:
         """Degrades one image."""
         grey = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
         levels = cv2.addWeighted(image, self.saturation, grey, 1 - self.saturation, 0, dtype=cv2.CV_32F)
-        levels = cv2.filter2D(levels, -1, _streak(self.blur * image.shape[1], rng.uniform(0, np.pi)))
-        levels = levels + self.noise * rng.standard_normal(image.shape, np.float32)
-        bgr = cv2.cvtColor(np.clip(levels + 0.5, 0, 255).astype(np.uint8), cv2.COLOR_RGB2BGR)
+        levels = cv2.filter2D(
+            levels, -1, _streak(self.blur * image.shape[1], np.pi * rng.integers(BLUR_DIRECTIONS) / BLUR_DIRECTIONS)
+        )
+        noise = _noise_table(image.size)[rng.integers(NOISE_PATTERNS) :][: image.size].reshape(image.shape)
+        bgr = cv2.cvtColor(cv2.addWeighted(levels, 1, noise, self.noise, 0, dtype=cv2.CV_8U), cv2.COLOR_RGB2BGR)
         _, jpeg = cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, self.jpeg_quality))
         return cv2.cvtColor(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR)), cv2.COLOR_BGR2RGB)
 
@@ -50,6 +56,12 @@ def defects_at(saturation: float, blur: float, noise: float, compression: float)
     return CameraDefects(1 - saturation * (1 - WORST.saturation), blur * WORST.blur, noise * WORST.noise, quality)
 
 
+@functools.lru_cache(maxsize=4)
+def _noise_table(values: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(values + NOISE_PATTERNS, np.float32)
+
+
+@functools.lru_cache(maxsize=4 * BLUR_DIRECTIONS)
 def _streak(length: float, angle: float) -> np.ndarray:
     """A kernel that averages along a line of this many pixels."""
     reach = int(length / 2) + 1

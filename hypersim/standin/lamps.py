@@ -4,7 +4,7 @@ import numpy as np
 
 from hypersim.robustness.scenery import tilted
 from hypersim.standin.room import AMBIENT, FREE, LAMP_COLORS, LAMPS
-from hypersim.standin.shading import Lights
+from hypersim.standin.shading import LAMP_AREA, SIDEWAYS, Lights
 
 ROOM_LIGHTS = Lights(LAMPS, LAMP_COLORS, AMBIENT)
 WORK_LAMP_DISTANCE = 1.8
@@ -26,4 +26,4 @@ def _reaching(offsets: np.ndarray) -> np.ndarray:
     """The share of each lamp's colour that reaches a level surface, from (N, 3) offsets, as `shading` lights it."""
     squared = (offsets**2).sum(axis=1)
     cosine = offsets[:, 2] / np.sqrt(squared)
-    return cosine * (0.3 + 0.7 * cosine) / (squared + 0.1)
+    return cosine * (SIDEWAYS + (1 - SIDEWAYS) * cosine) / (squared + LAMP_AREA)

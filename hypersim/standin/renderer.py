@@ -1,21 +1,23 @@
 """The stand-in robot's cameras."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from hypersim.geometry.camera import View
-from hypersim.geometry.mesh import Mesh, as_color
+from hypersim.geometry.mesh import as_color
 from hypersim.geometry.transforms import apply
 from hypersim.render.scene import Drawable, Lighting
 from hypersim.robustness.scenery import camera_error, light_gain
 from hypersim.robustness.simulation import SENSOR
 from hypersim.standin.config import StandInSettings
 from hypersim.standin.lamps import ROOM_LIGHTS, work_lamp
+from hypersim.standin.live_scene import LiveScene
 from hypersim.standin.room import example_room
 from hypersim.standin.sensor import ROBOT
-from hypersim.standin.tracer import Tracer
+from hypersim.standin.surfaces import Surfaces, flatten, joined
 
 RENDERED_SHIFTS = frozenset({"light", "sensor"})
 """The shifts that this renderer makes by itself."""
@@ -37,27 +39,20 @@ class RoomRenderer:
             self._sensor = replace(self._sensor, noise=0)
         self.seed, self.frame = 0, 0
         """These decide the sensor's noise."""
-        self.set_scene((), Lighting())
 
     def set_scene(self, drawables: Sequence[Drawable], lighting: Lighting) -> None:
         """The room has its own lamps, so `lighting` gives only the height of the work surface."""
-        self._lights = ROOM_LIGHTS
-        if "light" in self._settings.shifts:
-            surface = apply(self._room_from_cell, np.array([0, 0, lighting.surface_height or 0]))
-            self._lights = work_lamp(surface, self._stream(_LAMP_STREAM))
-        self._meshes: list[Sequence[Mesh]] = [drawable.meshes for drawable in drawables]
-        self._moving = [i for i, drawable in enumerate(drawables) if drawable.meshes and drawable.moves]
-        self._still = [i for i, drawable in enumerate(drawables) if drawable.meshes and not drawable.moves]
-        self._built: tuple[np.ndarray, Tracer] | None = None
+        surface = apply(self._room_from_cell, np.array([0, 0, lighting.surface_height or 0]))
+        lights = work_lamp(surface, self._stream(_LAMP_STREAM)) if "light" in self._settings.shifts else ROOM_LIGHTS
+        surfaces = joined(_room_surfaces(), flatten([drawable.meshes for drawable in drawables]), bodies=1)
+        self._scene = LiveScene(surfaces, [False, *(drawable.moves for drawable in drawables)], lights, surface)
 
     def render(self, world_from_bodies: np.ndarray, views: Sequence[View]) -> list[np.ndarray]:
-        poses = self._room_from_cell @ world_from_bodies
-        if self._built is None or not np.allclose(self._built[0], poses[self._still], rtol=0, atol=1e-9):
-            self._built = poses[self._still], self._tracer(poses)
+        poses = np.concatenate([np.eye(4)[None], self._room_from_cell @ world_from_bodies])
         images = []
         for slot, view in enumerate(views):
             pose = self._room_from_cell @ view.world_from_camera @ self.calibration_error(slot)
-            light = self._built[1].trace(View(view.camera, pose), poses[self._moving], slot).light
+            light = self._scene.draw(View(view.camera, pose), poses, slot)
             noise = np.random.default_rng([self.seed, 1 + slot, self.frame])
             image = self._sensor.develop(light, self._sensor.wanted_gain(light), noise)
             images.append(SENSOR.degrade(image, noise) if "sensor" in self._settings.shifts else image)
@@ -74,6 +69,7 @@ class RoomRenderer:
     def _stream(self, number: int) -> np.random.Generator:
         return np.random.default_rng([self._settings.seed, number])
 
-    def _tracer(self, poses: np.ndarray) -> Tracer:
-        still = [mesh.moved(poses[i]) for i in self._still for mesh in self._meshes[i]]
-        return Tracer([*example_room(), *still], [self._meshes[i] for i in self._moving], self._lights)
+
+@functools.cache
+def _room_surfaces() -> Surfaces:
+    return flatten([example_room()])

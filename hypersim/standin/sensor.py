@@ -27,15 +27,15 @@ class ColorSensor:
     """The spread of a pixel, in levels of 255. Shot noise is nearly even after gamma."""
 
     def wanted_gain(self, light: np.ndarray) -> float:
-        return float(np.clip(MID_GREY / max(light.mean(), 1e-3), 0.25, 4) ** self.adaptation)
+        return min(max(MID_GREY / max(sum(cv2.mean(light)) / 3, 1e-3), 0.25), 4) ** self.adaptation
 
     def develop(self, light: np.ndarray, gain: float, rng: np.random.Generator) -> np.ndarray:
         """(H, W, 3) uint8 RGB from linear light."""
         exposed = light * _transmission(self, *light.shape[:2]) * np.float32(gain)
-        levels = 255 * exposed ** np.float32(1 / 2.2)
+        levels = 255 * cv2.pow(exposed, 1 / 2.2)
         if self.noise:
             levels += self.noise * rng.standard_normal(light.shape, np.float32)
-        return np.clip(levels + 0.5, 0, 255).astype(np.uint8)
+        return cv2.convertScaleAbs(np.maximum(levels, 0, out=levels))
 
 
 SCANNER = ColorSensor(balance=(1.0, 1.0, 1.0), vignette=0.04, adaptation=0.25, noise=1.5)

@@ -59,6 +59,13 @@ def flatten(bodies: Sequence[Sequence[Mesh]]) -> Surfaces:
     )
 
 
+def joined(first: Surfaces, second: Surfaces, bodies: int) -> Surfaces:
+    """The meshes of both, where the first has so many bodies."""
+    levels = second.levels + np.array([len(first.texels), 0, 0], np.int32)
+    second = second._replace(mesh=second.mesh + len(first.body), body=second.body + bodies, levels=levels)
+    return Surfaces(*(np.concatenate(pair) for pair in zip(first, second, strict=True)))
+
+
 class RayCaster:
     """Open3D's ray caster, on one thread. A ray is an origin and a direction, six float32 in all."""
 

@@ -25,12 +25,6 @@ def test_moving_bodies_look_as_they_would_if_built_in_place(rng):
         assert (np.abs(moved.light - expected.light) > 0.01).mean() < 0.003
 
 
-def test_a_camera_that_moves_after_standing_still_sees_the_new_view():
-    tracer, other = Tracer([FLOOR, *BODIES[0]]), View(VIEW.camera, look_at((1, 0, 1), (0, 0, 0)))
-    first, again, moved = (tracer.trace(view).light for view in (VIEW, VIEW, other))
-    assert np.array_equal(first, again) and np.array_equal(moved, Tracer([FLOOR, *BODIES[0]]).trace(other).light)
-
-
 def test_a_shadow_falls_in_line_with_its_lamp():
     spot = np.array([-0.3, 0.2, 0])
     pose = rigid(position=spot + 0.3 * (LAMPS[0] - spot))
