@@ -6,6 +6,7 @@ them and serve every later `map`, so imports and numba's kernels are loaded once
 
 import ctypes
 import functools
+import gc
 import math
 import os
 import pickle
@@ -36,6 +37,8 @@ LOOK_AHEAD = 3
 WAIT_SECONDS = 0.2
 WORKER_BYTES = 2**30
 """The memory that is set aside for a worker."""
+GARBAGE_THRESHOLD = 50_000
+"""New objects between collections. With Python's 700, collecting takes a sixth of a worker's start-up."""
 CGROUP = Path("/sys/fs/cgroup")
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -312,6 +315,7 @@ def _portable(error: Exception) -> Exception:
 
 
 def _main() -> None:
+    gc.set_threshold(GARBAGE_THRESHOLD)
     try:
         _serve()
     except (EOFError, ConnectionError):

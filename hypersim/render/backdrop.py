@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hypersim.geometry.camera import Camera, View
+from hypersim.render.canvas import TILE
 from hypersim.render.coverage import PER_PIXEL
 from hypersim.render.framebuffer import Framebuffer, pack_color
 from hypersim.render.mipmaps import stack_levels
@@ -32,8 +33,9 @@ from hypersim.simd.lanes import (
     store,
     where,
 )
+from hypersim.simd.math import read
 from hypersim.splat.raster.tiles import ALPHA
-from hypersim.splat.viewer import SplatViewer
+from hypersim.splat.viewer import SplatViewer, TiledLayer
 
 OPAQUE = 254 / 255
 """Nothing is looked up behind splats with this much alpha."""
@@ -80,7 +82,7 @@ class Compositor:
         shape = framebuffer.colors.shape
         self._viewer, self._backdrop, self._framebuffer = viewer, backdrop, framebuffer
         self._ray_from_pixel = np.linalg.inv(camera.matrix)
-        self._nothing = aligned(ALPHA + 1, *shape)
+        self._nothing = TiledLayer(aligned(ALPHA + 1, 0, 0), np.zeros_like(framebuffer.redrawn))
         self._buffers = _Buffers(
             aligned(ALPHA + 1, *shape),
             aligned(*shape),
@@ -90,86 +92,114 @@ class Compositor:
             backdrop_tint(lighting),
         )
         self._limits = aligned(2, *shape)
-        self._whole_room: np.ndarray | None = None
+        self._whole_room: TiledLayer | None = None
 
     def composite(self, view: View, is_still: bool) -> np.ndarray:
         """The framebuffer, which was drawn on black, among the splats; packed and padded like its `colors`."""
         scan_view, framebuffer = in_scan(self._backdrop, view), self._framebuffer
         if not is_still:
             self._whole_room = None
-            self._buffers.front_depths.fill(0)
-            self._buffers.clear_depths.fill(0)
+            framebuffer.redrawn.fill(True)
         elif self._whole_room is None:
             self._whole_room = self._viewer.draw_open(scan_view)
-            self._probe_clear_depths(scan_view)
-        needs_front, needs_room = _limit_layers(framebuffer, self._buffers, self._limits)
+            self._forget_front(scan_view)
+            framebuffer.redrawn.fill(True)
+        needs_front, needs_room = _limit_layers(framebuffer, self._buffers, is_still, self._limits)
         front_limit, room_limit = self._limits[:, : view.camera.height, : view.camera.width]
-        front = self._viewer.draw_planes(scan_view, front_limit) if needs_front else self._nothing
+        front = self._viewer.draw_tiles(scan_view, front_limit) if needs_front else self._nothing
         room = self._whole_room
         if room is None:
             room = self._viewer.draw_open(scan_view, room_limit) if needs_room else self._nothing
+        if is_still:
+            _update_front(self._buffers, framebuffer, front)
+            front = TiledLayer(self._buffers.front, framebuffer.redrawn)
         world_from_pixel = view.world_from_camera[:3, :3] @ self._ray_from_pixel
         _blend_layers(self._buffers, framebuffer, front, room, world_from_pixel)
         return self._buffers.colors
 
-    def _probe_clear_depths(self, scan_view: View) -> None:
-        """Finds where the space in which the robot will move is free of splats, which it nearly always is."""
-        depths, camera = self._framebuffer.depths, scan_view.camera
+    def _forget_front(self, scan_view: View) -> None:
+        """Also finds where the space in which the robot will move is free of splats, which it nearly always is."""
+        depths, camera, buffers = self._framebuffer.depths, scan_view.camera, self._buffers
+        for kept in (buffers.front, buffers.front_depths, buffers.clear_depths):
+            kept.fill(0)
         if depths.any():
             probed = np.maximum(depths, np.median(depths[depths > 0]))
             alpha = self._viewer.draw_planes(scan_view, probed[: camera.height, : camera.width])[ALPHA]
-            np.copyto(self._buffers.clear_depths, probed, where=alpha == 0)
+            np.copyto(buffers.clear_depths, probed, where=alpha == 0)
 
 
 @kernel
-def _limit_layers(framebuffer: Framebuffer, buffers: _Buffers, limits: np.ndarray) -> tuple[bool, bool]:
-    """Sets how far to draw the front and the room at each pixel. Returns whether any pixel needs each."""
+def _limit_layers(framebuffer: Framebuffer, buffers: _Buffers, is_still: bool, limits: np.ndarray) -> tuple[bool, bool]:
+    """Sets how far to draw the front and the room at each pixel. Returns whether any pixel needs each.
+
+    A still camera's room is drawn already, so its limits are not set.
+    """
     needs_front = needs_room = 0
-    for start in range(0, framebuffer.depths.size, WIDTH):
-        depth = load(framebuffer.depths, start)
-        is_known = (depth == load(buffers.front_depths, start)) | (depth <= load(buffers.clear_depths, start))
-        front_limit = where(is_known, 0.0, depth)
-        is_open = load(framebuffer.colors, start) >> 24 < PER_PIXEL
-        store(limits[0], start, front_limit)
-        store(limits[1], start, where(is_open, np.inf, 0.0))
-        needs_front |= bits(front_limit > 0)
-        needs_room |= bits(is_open)
+    height, width = framebuffer.depths.shape
+    for y in range(height):
+        for x in range(0, width, WIDTH):
+            start = y * width + x
+            depth = load(framebuffer.depths, start) if framebuffer.redrawn[y // TILE, x // TILE] else floats(0)
+            if not is_still:
+                is_open = load(framebuffer.colors, start) >> 24 < PER_PIXEL
+                store(limits[1], start, where(is_open, np.inf, 0.0))
+                needs_room |= bits(is_open)
+            elif bits(depth > 0):
+                is_known = (depth == load(buffers.front_depths, start)) | (depth <= load(buffers.clear_depths, start))
+                depth = where(is_known, 0.0, depth)
+            store(limits[0], start, depth)
+            needs_front |= bits(depth > 0)
     return needs_front != 0, needs_room != 0
+
+
+@inline
+def _plane(layer: TiledLayer, channel: int, x: int, y: int) -> Lanes:
+    """One of a layer's planes at sixteen pixels of a row."""
+    return read(layer.planes, (channel, y, x)) if layer.drawn[y // TILE, x // TILE] else floats(0)
+
+
+@kernel
+def _update_front(buffers: _Buffers, framebuffer: Framebuffer, fresh: TiledLayer) -> None:
+    """Takes the fresh front layer at the pixels whose depth has changed."""
+    height, width = buffers.colors.shape
+    for y in range(height):
+        for x in range(0, width, WIDTH):
+            if not framebuffer.redrawn[y // TILE, x // TILE]:
+                continue
+            start = y * width + x
+            depth = load(framebuffer.depths, start)
+            is_known = depth == load(buffers.front_depths, start)
+            if bits(is_known) != ALL_LANES:
+                store(buffers.front_depths, start, depth)
+                for channel in (0, 1, 2, ALPHA):
+                    kept = buffers.front[channel]
+                    store(kept, start, where(is_known, load(kept, start), _plane(fresh, channel, x, y)))
+                clear_depth = load(buffers.clear_depths, start)
+                is_clear = load(buffers.front[ALPHA], start) == 0
+                store(buffers.clear_depths, start, where(is_clear, maximum(depth, clear_depth), clear_depth))
 
 
 @kernel
 def _blend_layers(
-    buffers: _Buffers, framebuffer: Framebuffer, fresh: np.ndarray, room: np.ndarray, world_from_pixel: np.ndarray
+    buffers: _Buffers, framebuffer: Framebuffer, front: TiledLayer, room: TiledLayer, world_from_pixel: np.ndarray
 ) -> None:
+    """Blends the tiles that were redrawn."""
     height, width = buffers.colors.shape
     for y in range(height):
         for x in range(0, width, WIDTH):
-            start = y * width + x
-            _update_front(buffers, fresh, start, load(framebuffer.depths, start))
-            packed, front_alpha = load(framebuffer.colors, start), load(buffers.front[ALPHA], start)
+            if not framebuffer.redrawn[y // TILE, x // TILE]:
+                continue
+            packed, front_alpha = load(framebuffer.colors, y * width + x), _plane(front, ALPHA, x, y)
             is_covered = bits(packed >> 24 == PER_PIXEL) == ALL_LANES
             if not is_covered or bits(front_alpha > 0):
                 behind = floats(0), floats(0), floats(0)
                 if not is_covered:
-                    behind = _room_color(buffers.panorama, room, start, _rays(world_from_pixel, x, y))
-                red = _blend(buffers, start, packed, 0, behind[0])
-                green = _blend(buffers, start, packed, 1, behind[1])
-                packed = pack_color((red, green, _blend(buffers, start, packed, 2, behind[2])))
-            store(buffers.colors, start, packed)
-
-
-@inline
-def _update_front(buffers: _Buffers, fresh: np.ndarray, start: int, depth: Lanes) -> None:
-    """Takes the fresh front layer at the pixels whose depth has changed."""
-    is_known = depth == load(buffers.front_depths, start)
-    if bits(is_known) != ALL_LANES:
-        store(buffers.front_depths, start, depth)
-        for channel in (0, 1, 2, ALPHA):
-            kept = buffers.front[channel]
-            store(kept, start, where(is_known, load(kept, start), load(fresh[channel], start)))
-        clear_depth = load(buffers.clear_depths, start)
-        is_clear = load(buffers.front[ALPHA], start) == 0
-        store(buffers.clear_depths, start, where(is_clear, maximum(depth, clear_depth), clear_depth))
+                    behind = _room_color(buffers.panorama, room, x, y, _rays(world_from_pixel, x, y))
+                red = _blend(packed, 0, _plane(front, 0, x, y), front_alpha, behind[0], buffers.tint)
+                green = _blend(packed, 1, _plane(front, 1, x, y), front_alpha, behind[1], buffers.tint)
+                blue = _blend(packed, 2, _plane(front, 2, x, y), front_alpha, behind[2], buffers.tint)
+                packed = pack_color((red, green, blue))
+            store(buffers.colors, y * width + x, packed)
 
 
 @inline
@@ -183,9 +213,9 @@ def _rays(world_from_pixel: np.ndarray, left: int, row: int) -> Vector:
 
 
 @inline
-def _room_color(panorama: np.ndarray, room: np.ndarray, start: int, rays: Vector) -> Vector:
-    red, green, blue = load(room[0], start), load(room[1], start), load(room[2], start)
-    alpha = load(room[ALPHA], start)
+def _room_color(panorama: np.ndarray, room: TiledLayer, x: int, y: int, rays: Vector) -> Vector:
+    red, green, blue = _plane(room, 0, x, y), _plane(room, 1, x, y), _plane(room, 2, x, y)
+    alpha = _plane(room, ALPHA, x, y)
     if not bits(alpha < OPAQUE):
         return red, green, blue
     beyond, gap = look_up(panorama, rays), where(alpha < OPAQUE, 1 - alpha, 0.0)
@@ -193,8 +223,8 @@ def _room_color(panorama: np.ndarray, room: np.ndarray, start: int, rays: Vector
 
 
 @inline
-def _blend(buffers: _Buffers, start: int, packed: Lanes, channel: int, behind: Lanes) -> Lanes:
+def _blend(packed: Lanes, channel: int, front: Lanes, front_alpha: Lanes, behind: Lanes, tint: np.ndarray) -> Lanes:
     covered = floats(packed >> 24) * (1 / PER_PIXEL)
-    splats = covered * load(buffers.front[channel], start) + (1 - covered) * behind
+    splats = covered * front + (1 - covered) * behind
     foreground = floats(packed >> 8 * channel & 255) * (1 / 255)
-    return splats * buffers.tint[channel] + (1 - load(buffers.front[ALPHA], start)) * foreground
+    return splats * tint[channel] + (1 - front_alpha) * foreground

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hypersim.render.blocks import block_corner, grid, inside, peak, plane, touches, trough
-from hypersim.render.canvas import END, NEARNESS, SAMPLES, TILE, Canvas
+from hypersim.render.canvas import BOX, END, NEARNESS, SAMPLES, TILE, Canvas
 from hypersim.render.packing import WORD
 from hypersim.simd.lanes import (
     WIDTH,
@@ -48,13 +48,16 @@ class Coverage(NamedTuple):
     """Of the contested blocks: by block, then sample, then pixel."""
     owners: np.ndarray
     """The face at each of those samples."""
+    shares: np.ndarray
+    """By block, then pixel: the share that is owned by the face which `blocks_showing` was last asked about."""
 
 
 def blank_coverage(canvas: Canvas) -> Coverage:
     """Room for any tile of a canvas."""
     samples = WIDTH * PER_BLOCK
     rivals = np.empty((len(canvas.triangles), 2), np.int32)
-    return Coverage(rivals, aligned(WIDTH, dtype=np.int32), aligned(samples), aligned(samples, dtype=np.int32))
+    holders, owners = aligned(WIDTH, dtype=np.int32), aligned(samples, dtype=np.int32)
+    return Coverage(rivals, holders, aligned(samples), owners, aligned(WIDTH, WIDTH))
 
 
 @inline
@@ -104,6 +107,8 @@ def _find_holders(
             blocks = touches(triangle, x, y)
             coverage.rivals[count, 0], coverage.rivals[count, 1] = face, blocks
             count += 1 if blocks else 0
+            if not blocks or min(triangle[BOX + 2] - triangle[BOX], triangle[BOX + 3] - triangle[BOX + 1]) < BLOCK - 1:
+                continue
             fills = (trough(triangle, 0, x, y) > 0) & (trough(triangle, 3, x, y) > 0) & (trough(triangle, 6, x, y) > 0)
             if bits(fills):
                 least = trough(triangle, NEARNESS, x, y)
@@ -156,12 +161,14 @@ def blocks_showing(coverage: Coverage, rival: int, contested: int) -> int:
     while doubtful:
         block = lowest_bit(doubtful)
         doubtful &= doubtful - 1
-        showing |= 1 << block if bits(share_of(coverage, face, block) > 0) else 0
+        share = _share_of(coverage, face, block)
+        store(coverage.shares, block * WIDTH, share)
+        showing |= 1 << block if bits(share > 0) else 0
     return showing
 
 
 @inline
-def share_of(coverage: Coverage, face: int, block: int) -> Lanes:
+def _share_of(coverage: Coverage, face: int, block: int) -> Lanes:
     """The share of each pixel of a contested block that a face owns."""
     share = floats(0)
     for index in range(PER_PIXEL):

@@ -8,7 +8,7 @@ from hypersim.geometry.mesh import Color
 from hypersim.render.blocks import block_corner, grid
 from hypersim.render.canvas import TILE, Canvas
 from hypersim.render.coarse_shading import interpolated_light, shade_points
-from hypersim.render.coverage import PER_PIXEL, Coverage, blocks_showing, cover_tile, least_depth, share_of
+from hypersim.render.coverage import PER_PIXEL, Coverage, blocks_showing, cover_tile, least_depth
 from hypersim.render.packing import Materials
 from hypersim.render.reads import any_changed, forget_reads, tiles_read
 from hypersim.render.shading import CONTACT_MAP, PARTLY_LIT, SHADOW_MAP, SOFT_MAP, Shading, shade
@@ -45,6 +45,8 @@ class Framebuffer(NamedTuple):
     """(H, W) float32: the depth of the nearest sample, or 0 where none is covered. It may be empty."""
     reads: np.ndarray
     """(tiles down, tiles across, 3, 4) int32: the box of tiles that each tile has read of each map of shadows."""
+    redrawn: np.ndarray
+    """(tiles down, tiles across): the tiles that the last frame drew."""
     background: np.ndarray
     """(3,) float32 sRGB."""
     points: np.ndarray
@@ -60,6 +62,7 @@ def blank_framebuffer(canvas: Canvas, background: Color, with_depths: bool) -> F
         aligned(down * TILE, across * TILE, dtype=np.int32),
         aligned(down * TILE if with_depths else 0, across * TILE),
         np.zeros((down, across, 3, 4), np.int32),
+        np.ones((down, across), bool),
         np.array(background, np.float32),
         aligned(3, WIDTH),
         aligned(WIDTH, 4, WIDTH),
@@ -80,12 +83,13 @@ def draw_tiles(
     for row in range(len(canvas.rows)):
         for column in range(len(canvas.columns)):
             reads = framebuffer.reads[row, column]
-            if (
+            framebuffer.redrawn[row, column] = (
                 canvas.stale[row, column]
                 or any_changed(changed[SHADOW_MAP], reads[SHADOW_MAP])
                 or any_changed(changed[CONTACT_MAP], reads[CONTACT_MAP])
                 or any_changed(changed[SOFT_MAP], reads[SOFT_MAP])
-            ):
+            )
+            if framebuffer.redrawn[row, column]:
                 canvas.stale[row, column] = False
                 rivals, contested = cover_tile(coverage, canvas, row, column, np.float32(1 / near))
                 forget_reads(shading.reads)
@@ -120,7 +124,7 @@ def _shade_face(
     while blocks:
         block = lowest_bit(blocks)
         blocks &= blocks - 1
-        share = share_of(coverage, face, block) if contested >> block & 1 else floats(1)
+        share = load(coverage.shares, block * WIDTH) if contested >> block & 1 else floats(1)
         left, top = block_corner(tile[0], tile[1], block)
         x, y = grid(left + 0.5, top + 0.5, 1)
         if is_coarse:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -17,6 +18,14 @@ _DARK = 1 / 256
 """Light below one grey level is not followed further."""
 _WORTH_A_GPU = 0.2
 """A picture that is less open than this stays on the CPU, which skips all that is hidden. It is an estimate."""
+
+
+class TiledLayer(NamedTuple):
+    """Splats as the rasteriser's colour and alpha planes, which are padded to whole tiles."""
+
+    planes: np.ndarray
+    drawn: np.ndarray
+    """(tiles down, tiles across). A tile that is not drawn is transparent, whatever the planes hold there."""
 
 
 class SplatViewer:
@@ -49,16 +58,21 @@ class SplatViewer:
         """The same on the CPU, as the rasteriser's (5, H, W) planes, which are padded to whole tiles."""
         return self._rasteriser.draw(view, far, _DARK, quick=not with_depth).image
 
-    def draw_open(self, view: View, far: np.ndarray | None = None) -> np.ndarray:
-        """Colour and alpha planes of all the splats where `far` is infinite, and whatever is quickest elsewhere."""
+    def draw_tiles(self, view: View, far: np.ndarray | None = None) -> TiledLayer:
+        """The same without depth, and with no time spent on the tiles that no splat reaches."""
+        drawing = self._rasteriser.draw(view, far, _DARK, quick=True, sparse=True)
+        return TiledLayer(drawing.image, drawing.drawn)
+
+    def draw_open(self, view: View, far: np.ndarray | None = None) -> TiledLayer:
+        """All the splats where `far` is infinite, and whatever is quickest elsewhere."""
         if not self._cuda or (far is not None and np.isinf(far).mean() <= _WORTH_A_GPU):
-            return self.draw_planes(view, far)
+            return self.draw_tiles(view, far)
         color, transmittance = self._cuda.draw(view)
         height, width = transmittance.shape
         planes = np.zeros((ALPHA + 1, height + -height % TILE, width + -width % TILE), np.float32)
         planes[:3, :height, :width] = color.transpose(2, 0, 1)
         planes[ALPHA, :height, :width] = 1 - transmittance
-        return planes
+        return TiledLayer(planes, np.ones((planes.shape[1] // TILE, planes.shape[2] // TILE), bool))
 
 
 def _without_empty_degrees(gaussians: Gaussians) -> Gaussians:

@@ -10,7 +10,7 @@ from hypersim.render.raster import RasterRenderer
 from hypersim.render.reference import ReferenceRenderer
 from hypersim.render.scene import Backdrop, Lighting
 from hypersim.splat.gaussians import Gaussians
-from hypersim.splat.viewer import SplatViewer
+from hypersim.splat.raster.rasteriser import Rasteriser
 from tests.render.factories import SMALL_MAP, draw, psnr, square, workcell
 
 SCAN_FROM_WORLD = from_rpy((0.4, -1.0, 2.0), (3, -2, 1))
@@ -70,7 +70,7 @@ def test_a_still_scene_draws_no_more_splats(rng, monkeypatch):
     renderer.set_scene(drawables, Lighting())
     renderer.render(*at(0))
     before = renderer.render(*at(0))
-    monkeypatch.delattr(SplatViewer, "draw_planes")
+    monkeypatch.delattr(Rasteriser, "draw")
     np.testing.assert_array_equal(renderer.render(*at(0)), before)
 
 

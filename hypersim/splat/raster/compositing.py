@@ -7,6 +7,7 @@ from hypersim.simd.math import allocating_kernel, bit_column, read, read_square,
 from hypersim.splat.raster.culling import TILE
 from hypersim.splat.raster.projection import (
     BLUE,
+    FRONT,
     GREEN,
     NEAR,
     RED,
@@ -95,15 +96,19 @@ def blend_strip(
     dark: float,
     quick: bool,
     image: np.ndarray,
-) -> None:
+) -> np.ndarray:
     """Draws a strip of the (5, H, W) image. A pixel takes no more once its transmittance is down to `dark`.
 
     A `quick` image has no depth, and its colours are right to about one grey level.
+    Tiles that no splat reaches are left as they are. Returns whether each tile was drawn.
     """
     members, entries, ends = lists
+    drawn = _reached_tiles(splats, lists, block_far[strip])
     near, touched = lined_up(1, BATCH)[0], np.empty(BATCH, np.uint16)
     state = lined_up(WIDTH, LIGHT + 1)
     for tile in range(image.shape[2] // TILE):
+        if not drawn[tile]:
+            continue
         tile_x, tile_y, limit = tile * TILE, strip * TILE, read(block_far, (strip, tile))
         for block in range(WIDTH):
             x, y = corner(tile_x, tile_y, block)
@@ -133,3 +138,19 @@ def blend_strip(
             x, y = corner(tile_x, tile_y, block)
             for plane in range(5):
                 write_square(image, (plane, y, x), read(state, (block, plane)))
+    return drawn
+
+
+@allocating_kernel
+def _reached_tiles(splats: np.ndarray, lists: tuple, block_far: np.ndarray) -> np.ndarray:
+    """Whether each tile of a strip has a splat that begins in front of some block's limit."""
+    members, entries, ends = lists
+    is_reached = np.zeros(len(block_far), np.bool_)
+    for tile in range(len(block_far)):
+        limit = read(block_far, tile)
+        if bits(limit > NEAR):
+            for entry in range(ends[tile - 1] if tile else 0, ends[tile]):
+                if bits((limit > NEAR) & (limit > splats[members[entries[entry]], FRONT])):
+                    is_reached[tile] = True
+                    break
+    return is_reached

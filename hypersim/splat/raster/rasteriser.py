@@ -24,6 +24,8 @@ class Drawing:
 
     image: np.ndarray
     """(5, H, W), padded to whole tiles: red, green, blue and depth, each weighted by alpha, then alpha."""
+    drawn: np.ndarray
+    """(strips, tiles): the tiles that a splat reaches. In a `sparse` image the others hold rubbish, and not zeros."""
     lens: np.ndarray
     chunks: np.ndarray
     lists: list[tuple[np.ndarray, ...]]
@@ -42,7 +44,9 @@ class Rasteriser:
         rows = to_rows(gaussians)
         return cls(pack(rows[spatial_order(rows)]), threads)
 
-    def draw(self, view: View, far: np.ndarray | None = None, dark: float = OPAQUE, quick: bool = False) -> Drawing:
+    def draw(
+        self, view: View, far: np.ndarray | None = None, dark: float = OPAQUE, quick: bool = False, sparse: bool = False
+    ) -> Drawing:
         """Blends what is nearer than `far`, an (H, W) depth, until the transmittance falls to `dark`.
 
         `quick` is `blend_strip`'s.
@@ -51,10 +55,11 @@ class Rasteriser:
         limit, tile_far, block_far = _unlimited(width, height) if far is None else _limits(width, height, far)
         lens = lens_of(view)
         chunks = visible_chunks(self.spheres, lens, tile_far)
+        image = (np.empty if sparse else np.zeros)((5, *limit.shape), np.float32)
+        drawn = np.zeros(tile_far.shape, bool)
         if not len(chunks):
-            return Drawing(np.zeros((5, *limit.shape), np.float32), lens, chunks, [])
+            return Drawing(image, drawn, lens, chunks, [])
         spans = np.empty((len(chunks), 2), np.float32)
-        image = np.empty((5, *limit.shape), np.float32)
         pieces, deepest = parts(len(chunks), _CHUNKS_AT_ONCE), tile_far.max()
 
         def project_piece(index: int) -> None:
@@ -63,22 +68,14 @@ class Rasteriser:
 
         def draw_strip(strip: int) -> tuple[np.ndarray, ...]:
             if not is_wanted[strip]:
-                image[:, strip * TILE : (strip + 1) * TILE] = 0
                 return ()
             lists = list_strip(self.splats, spans, strip, tile_far.shape[1])
-            blend_strip(self.splats, lists, strip, limit, block_far, dark, quick, image)
+            drawn[strip] = blend_strip(self.splats, lists, strip, limit, block_far, dark, quick, image)
             return lists
 
         share(project_piece, len(pieces), self.threads)
-        is_wanted = np.ones(len(tile_far), bool) if far is None else _wanted_strips(spans, tile_far)
-        return Drawing(image, lens, chunks, share(draw_strip, len(tile_far), self.threads))
-
-
-def _wanted_strips(spans: np.ndarray, tile_far: np.ndarray) -> np.ndarray:
-    """The strips that a chunk reaches and that have a pixel to draw. Behind a foreground, most have neither."""
-    tops = np.arange(len(tile_far))[:, None] * TILE
-    is_reached = ((spans[:, 0] <= tops + TILE) & (spans[:, 1] >= tops)).any(axis=1)
-    return is_reached & (tile_far.max(axis=1) > 0)
+        is_wanted = (tile_far.max(axis=1) > 0).tolist()
+        return Drawing(image, drawn, lens, chunks, share(draw_strip, len(tile_far), self.threads))
 
 
 def _limits(width: int, height: int, far: np.ndarray | float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
