@@ -10,7 +10,7 @@ from typing import Protocol
 from hypersim.errors import HyperSimError
 from hypersim.pipeline.context import StageContext
 from hypersim.pipeline.node import Stage
-from hypersim.pipeline.workers import Send, run_forwarding_logs
+from hypersim.pipeline.workers import TRIAL_STAGES, Send, run_forwarding_logs
 from hypersim.policy.pretrained import LOCK_FILE, pin_pretrained
 from hypersim.stage import Metrics, R, T
 
@@ -40,7 +40,7 @@ class Cluster(Protocol):
 
 
 def run_stage_on(cluster: Cluster, context: StageContext, out: Path, send: Send) -> Metrics:
-    """Runs a fit or a training on a node. It takes a GPU unless the cluster has none or the study asks for the CPU."""
+    """Runs a whole stage on a node. It takes a GPU unless the cluster has none or the study asks for the CPU."""
     has_gpus = cluster.capacity()[1] > 0
     if context.device.startswith("cuda") and not has_gpus:
         raise HyperSimError(f"`runtime.device` is {context.device}, and the cluster has no GPU.")
@@ -55,7 +55,9 @@ def run_stage_on(cluster: Cluster, context: StageContext, out: Path, send: Send)
     runtime = project.study.runtime.model_copy(update={"device": "cuda" if gpus else "cpu"})
     project.study = project.study.model_copy(update={"runtime": runtime})
     inputs = {role: context.input(role) for role in status.parents}
-    return cluster.call(functools.partial(_run_on_copies, StageContext(project, status)), inputs, out, gpus, send)
+    cell = context.cell() if status.node.stage in TRIAL_STAGES else None
+    work = functools.partial(_run_on_copies, StageContext(project, status, loaded_cell=cell))
+    return cluster.call(work, inputs, out, gpus, send)
 
 
 def _run_on_copies(context: StageContext, inputs: Mapping[str, Path], out: Path, send: Send) -> Metrics:

@@ -29,6 +29,8 @@ class StageContext:
     compute: Compute = INLINE
     log: Log | None = None
     """Takes a training's curves."""
+    loaded_cell: "TaskSetup | None" = None
+    """For a cluster's node, which cannot read the robot's and the objects' files."""
 
     def __getitem__(self, section: str) -> Any:
         return self.status.settings[section]
@@ -71,6 +73,8 @@ class StageContext:
         from hypersim.sim.config import AdversarySettings, RandomisationSettings
         from hypersim.sim.task_setup import TaskSetup
 
+        if self.loaded_cell:
+            return self.loaded_cell
         room = None
         if "gaussians" in self.status.parents and "workcell" in self.status.parents:
             from hypersim.scene.workcell import load_room

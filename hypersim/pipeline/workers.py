@@ -18,6 +18,7 @@ from hypersim.processes import Processes
 from hypersim.stage import Metrics, observer
 
 SCAN_STAGES = (Stage.CAPTURE, Stage.GAUSSIANS, Stage.MESH, Stage.WORKCELL)
+TRIAL_STAGES = (Stage.SIM_EVAL, Stage.ROBUSTNESS, Stage.STAND_IN_TRIALS, Stage.CORRECTIONS)
 NVIDIA_DRIVER = Path("/dev/nvidiactl")
 Send = Callable[[Any], None]
 
@@ -56,7 +57,15 @@ def host_of(status: Status, device: str, has_cluster: bool) -> Host:
 
 
 def _is_portable(status: Status) -> bool:
-    """Whether it is a fit, or a training that reads none of the user's files."""
+    """Whether it is a fit, a training that reads none of the user's files, or the trials of a large policy.
+
+    A small policy's trials are spread over the cluster in pieces.
+    """
+    if status.node.stage in TRIAL_STAGES:
+        checkpoint = status.parents["checkpoint"]
+        if checkpoint.node.stage is Stage.SHARED_CHECKPOINT:
+            checkpoint = checkpoint.parents["checkpoint"]
+        return checkpoint.node.stage is Stage.CHECKPOINT and checkpoint.settings["policy"].lerobot is not None
     if status.node.stage is Stage.CHECKPOINT:
         return not any(status.settings["policy"].input_files())
     return status.node.stage is Stage.GAUSSIANS

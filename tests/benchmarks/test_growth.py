@@ -1,6 +1,7 @@
 import pytest
 
-from benchmarks.growth import Timing, compare_added_work
+from benchmarks.bench import Bench
+from benchmarks.growth import Timing, compare_added_work, growth, new_project
 
 SIZES = 100, 400, 1000
 
@@ -16,3 +17,19 @@ SIZES = 100, 400, 1000
 )
 def test_work_that_grows_faster_than_its_job_fails_although_start_up_is_most_of_the_small_run(cost, met):
     assert compare_added_work([Timing("Work", cost(size)) for size in SIZES], SIZES, "units").met is met
+
+
+def test_the_sizes_of_a_job_share_only_their_room(tmp_path):
+    bench, found = Bench(tmp_path, None, 1), []
+
+    def job(size):
+        project = new_project(bench)
+        room, other = project.root / "store/scan/mesh", project.root / "store/bin_sort/dataset"
+        found.append((size, room.exists(), other.exists()))
+        for folder in (room, other):
+            folder.mkdir(parents=True, exist_ok=True)
+        yield Timing("Work", 5 + size)
+
+    (row,) = growth(bench, job, "units", 10)
+    assert found == [(11, False, False), (10, True, False), (40, True, False), (100, True, False)]
+    assert row.ours.median == row.theirs.median == 1
