@@ -10,6 +10,7 @@ from hypersim.errors import InputError
 from hypersim.expert.approach import ArmController, Interruption, Steps
 from hypersim.expert.dragging import choose_drag, drag
 from hypersim.expert.waypoints import Waypoint, WaypointSearch
+from hypersim.robot.collision import OTHER_ARM
 from hypersim.robot.declaration import Observation
 from hypersim.sim.episode import Phase
 from hypersim.sim.simulation import Simulation
@@ -132,6 +133,9 @@ class Expert:
         for drags_left in reversed(range(DRAGS + 1)):
             search = WaypointSearch(self._simulation, assignment, tried)
             chosen = search.choose()
+            if isinstance(chosen, Fault) and len(self.current) > 1:
+                # The other arm is in the way only until it has left for its own waypoint.
+                chosen = WaypointSearch(self._simulation, assignment, tried, leaving=[OTHER_ARM]).choose()
             if isinstance(chosen, Waypoint):
                 break
             may_drag = drags_left and search.offered and isinstance(assignment.skill, Pick)

@@ -69,8 +69,9 @@ def _is_loose(simulation: Simulation, name: str) -> bool:
 class WaypointSearch:
     """One choice of a waypoint for one skill, in the scene as it is now."""
 
-    def __init__(self, simulation: Simulation, assignment: Assignment, failed: Sequence[Waypoint] = ()) -> None:
-        """Poses like those that have `failed` come last."""
+    def __init__(self, simulation: Simulation, assignment: Assignment, failed: Sequence[Waypoint] = (), leaving: Sequence[str] = ()) -> None:
+        """Poses like those that have `failed` come last. Obstacles that are `leaving` will be gone by then."""
+        self._leaving = leaving
         self._simulation = simulation
         self._skill = assignment.skill
         self._scene = assignment.scene
@@ -179,7 +180,7 @@ class WaypointSearch:
 
     def _gaps(self, joints: np.ndarray, opening: float, within: float, ignoring: Sequence[str]) -> dict[str, float]:
         state = with_arm(self._simulation.state, self._arm, joints, opening)
-        return self._clearance.gaps(state, within, ignoring, self._arm.index)
+        return self._clearance.gaps(state, within, (*ignoring, *self._leaving), self._arm.index)
 
     def _is_blocked(self, gaps: dict[str, float]) -> bool:
         names = blockers(self._simulation, gaps).keys()
