@@ -69,7 +69,13 @@ def _is_loose(simulation: Simulation, name: str) -> bool:
 class WaypointSearch:
     """One choice of a waypoint for one skill, in the scene as it is now."""
 
-    def __init__(self, simulation: Simulation, assignment: Assignment, failed: Sequence[Waypoint] = (), leaving: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        simulation: Simulation,
+        assignment: Assignment,
+        failed: Sequence[Waypoint] = (),
+        leaving: Sequence[str] = (),
+    ) -> None:
         """Poses like those that have `failed` come last. Obstacles that are `leaving` will be gone by then."""
         self._leaving = leaving
         self._simulation = simulation

@@ -22,7 +22,10 @@ REST_SPEED, REST_SPIN = 0.02, 0.5
 SPIN_DAMPING = 0.9
 """The share of its spin that a loose body loses in a second. It stands in for rolling resistance."""
 PASSES, LIGHT = 30, 0.03
-"""The solver's passes, which settle a squeeze on a body of at least this many kilograms."""
+"""The solver's passes, which settle a touch on a body of at least this many kilograms."""
+LIGHT_TO_SQUEEZE = 0.05
+"""Fingers sink into a body of fewer kilograms, unless the passes grow with the square of its lightness."""
+MOST_PASSES = 180
 SMALL = 0.025
 """A falling body whose longest side is shorter could pass through a bin's floor, unless the steps are halved."""
 _BOUNDS = np.r_[np.eye(3) - 30, np.eye(3) + 30]
@@ -65,6 +68,8 @@ class World:
         )
         self._step = STEP
         self._period = 0.0
+        self._passes = PASSES
+        self._lightest = math.inf
 
     def call(self, function: str, *args: Any, **kwargs: Any) -> Any:
         """Calls pybullet on this world."""
@@ -90,8 +95,16 @@ class World:
         """Sets the solver up for grasping a body this light, and for a falling one that is this small."""
         self._step = STEP / 2 if size < SMALL else STEP
         self._period = 0.0
-        passes = PASSES * min(max(LIGHT / mass, 1), 6) * self._step / STEP
-        self.call("setPhysicsEngineParameter", numSolverIterations=round(passes))
+        self._lightest = mass
+        self.allow_for_squeeze(False)
+
+    def allow_for_squeeze(self, is_squeezed: bool) -> None:
+        """Gives the solver more passes for as long as fingers press on that light body with all their force."""
+        lightness = (LIGHT_TO_SQUEEZE / self._lightest) ** 2 if is_squeezed else LIGHT / self._lightest
+        passes = round(min(PASSES * max(lightness, 1), MOST_PASSES) * self._step / STEP)
+        if passes != self._passes:
+            self.call("setPhysicsEngineParameter", numSolverIterations=passes)
+            self._passes = passes
 
     def add_floor(self) -> int:
         """Adds a floor at z = 0. It is a slab, since every body would be tested against a plane in every step."""

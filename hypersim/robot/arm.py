@@ -30,6 +30,7 @@ class ArticulatedArm:
         self._joints = list(range(len(arm.chain.links)))
         self._fingers = self._joints[len(arm.efforts) :]
         self._asked_opening = 1.0
+        self.is_squeezing = False
         for pad in frozenset.union(*arm.gripper.pads):
             world.call("changeDynamics", self.body, pad, spinningFriction=PAD_PATCH)
         strokes, closed = arm.gripper.strokes, arm.gripper.travel[:, 0]
@@ -57,6 +58,9 @@ class ArticulatedArm:
         pressing = self.world.touching(self.body, body)
         return not any(pressing.isdisjoint(side) for side in self.model.gripper.pads)
 
+    def _finger_speed(self) -> float:
+        return self.world.call("getJointState", self.body, self._fingers[0])[1]
+
     def command(self, target: np.ndarray, state: np.ndarray, seconds: float) -> None:
         """Moves this arm from the robot's `state` towards its `target` evenly, to arrive in about `seconds`."""
         arm, group = self.model, self.model.group
@@ -65,7 +69,8 @@ class ArticulatedArm:
         finger_pace = np.abs(arm.gripper.strokes) * arm.gripper.widest_opening / STROKE_SECONDS
         finger_force = arm.gripper.force
         unmet = (self._asked_opening - state[group.gripper]) * (opening - state[group.gripper]) > 0.02**2
-        if unmet and abs(self.world.call("getJointState", self.body, self._fingers[0])[1]) < finger_pace[0] / 2:
+        self.is_squeezing = unmet and abs(self._finger_speed()) < finger_pace[0] / 2
+        if self.is_squeezing:
             finger_pace *= SQUEEZE_PACE
         else:
             finger_force *= GENTLE
@@ -89,6 +94,7 @@ class ArticulatedRobot:
     """A robot's arms. Each is a body of its own, so that they collide with each other."""
 
     def __init__(self, world: World, robot: RobotModel, world_from_base: np.ndarray) -> None:
+        self._world = world
         self.arms = [ArticulatedArm(world, arm, world_from_base) for arm in robot.arms]
 
     def place(self, state: np.ndarray) -> None:
@@ -104,3 +110,4 @@ class ArticulatedRobot:
         """Moves the joints from `state` towards `target` at an even pace, to arrive in about `seconds`."""
         for arm in self.arms:
             arm.command(target, state, seconds)
+        self._world.allow_for_squeeze(any(arm.is_squeezing for arm in self.arms))

@@ -44,7 +44,8 @@ def resolve_package_names(names: Iterable[str], urdf: Path) -> dict[str, Path]:
 def package_folders(package: str, near: Path) -> Iterator[Path]:
     """The folders that are this ROS package: those nearest to a file first, then those of a sourced workspace.
 
-    A folder is the package that its `package.xml` names, or without that file the package of its own name.
+    A folder is the package that its `package.xml` names, or without that file the package of its own name. Last come
+    the folders of this name whose `package.xml` gives another, as in some installed collections of robots.
     """
     above = _folders_above(near)
     candidates = [*above]
@@ -56,9 +57,13 @@ def package_folders(package: str, near: Path) -> Iterator[Path]:
     for variable, below in (("ROS_PACKAGE_PATH", ""), ("AMENT_PREFIX_PATH", "share")):
         for prefix in filter(None, os.environ.get(variable, "").split(os.pathsep)):
             candidates += [Path(prefix), Path(prefix, below, package)]
-    for folder in dict.fromkeys(candidates):
-        if (_declared_name(folder) or folder.name) == package and os.path.isdir(folder):  # noqa: PTH112
+    renamed = []
+    for folder in filter(os.path.isdir, dict.fromkeys(candidates)):
+        if (_declared_name(folder) or folder.name) == package:
             yield folder
+        elif folder.name == package:
+            renamed.append(folder)
+    yield from renamed
 
 
 def _folders_above(file: Path) -> list[Path]:

@@ -10,8 +10,11 @@ from hypersim.expert.waypoints import WaypointSearch
 from hypersim.robot.config import RobotSettings
 from hypersim.robot.model import load_robot
 from hypersim.scene.config import LibrarySettings
+from hypersim.scene.layouts import layout_seed
+from hypersim.scene.solver import LayoutSolver
 from hypersim.sim.config import AdversarySettings
 from hypersim.sim.episode import Phase
+from hypersim.sim.rollout import Hook
 from hypersim.sim.simulation import Simulation
 from hypersim.skills.failures import ExpertFailure, Fault
 from tests.robot.factories import makers_r1
@@ -161,3 +164,28 @@ def test_a_move_that_found_no_room_does_not_change_the_next_one():
         assert simulation.perturb()
         poses.append(simulation.target(0).pose)
     assert np.array_equal(*poses)
+
+
+def test_an_arm_grasps_where_the_other_one_is_about_to_leave():
+    robot = load_robot(RobotSettings(base="panda", stand=(-0.5, -0.25), second_stand=(-0.5, 0.25)))
+    cell = make_cell("lift_pot", robot)
+    simulation, solver = Simulation(cell), LayoutSolver(cell.task, cell.catalog, cell.surface)
+    # On these layouts the adversary moves the pot to where one hand stands over the other's handle.
+    for index in (4, 16, 18):
+        layout = solver.solve(index, layout_seed(5, "train", index))
+        assert demonstrate(simulation, layout, adversarial=True, images=False).failure is None
+
+
+def test_fingers_do_not_sink_into_a_light_object():
+    cell = make_cell("stack", "so101", objects={"red_block": {"size": [0.028] * 3, "mass": 0.027}})
+    simulation, depths = Simulation(cell), []
+
+    class Gauge(Hook):
+        def after_step(self):
+            arm, block = simulation.arms[0], simulation.target(0)
+            if arm.holds(block):
+                depths.append(-simulation.world.distance(arm.physics.body, block.id, within=1))
+
+    for layout in make_layouts(cell, 2):
+        demonstrate(simulation, layout, adversarial=False, images=False, hooks=[Gauge()])
+    assert np.percentile(depths, 90) < 0.0005

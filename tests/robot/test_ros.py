@@ -30,6 +30,7 @@ def urdf_naming(root, packages, files, manifests=()):
         (["arm", "hand"], ["src/arm", "src/hand"], {}),
         (["arm", "hand"], ["src/arm", "src/grippers/hand"], {}),
         (["maker_arm", "hand"], ["src/arm", "src/hand-main"], {"src/arm": "maker_arm", "src/hand-main": "hand"}),
+        (["arm", "hand"], ["src/arm", "src/hand"], {"src/arm": "collection_of_robots"}),
         (["exported_by_cad"], ["src/arm"], {}),
     ],
 )
