@@ -5,7 +5,7 @@ import functools
 import itertools
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hypersim.data.config import CorrectionSettings, VideoSettings
@@ -54,7 +54,7 @@ def collect_corrections(
     return metrics | counts | {"weights": policy.weights}
 
 
-def _episodes(results: Iterator[AttemptResult], attempts: list[IndexedAttempt]) -> Iterator[EncodedEpisode]:
+def _episodes(results: Iterable[AttemptResult], attempts: list[IndexedAttempt]) -> Iterator[EncodedEpisode]:
     """The results' episodes. Every attempt is added to `attempts`."""
     numbers = itertools.count()
     for result in results:

@@ -34,7 +34,7 @@ class EpisodeCost:
 
 EPISODE_SECONDS = EpisodeCost(0.09, 0.4e-6)
 SCANNED_EPISODE_SECONDS = EpisodeCost(0.09, 8e-6)
-STAND_IN_EPISODE_SECONDS = EpisodeCost(0.1, 15e-6)
+STAND_IN_EPISODE_SECONDS = EpisodeCost(0.45, 18e-6)
 EPISODE_BYTES = EpisodeCost(20_000, 3.0)
 EPISODES_PER_TRIAL = 5
 """A layout is tried static and perturbed, with a policy in the loop and up to three attempts."""

@@ -142,7 +142,8 @@ class _TaskNodes:
         """Each split is an asset, so that more layouts in one leave what is built from the others fresh."""
         scene = {"scene": SceneSettings.part_of(self.cell["task"])}
         scene |= {name: self.cell[name] for name in ("library", "surface")}
-        counts: dict[Split, int] = dict(self.study.layout_counts)  # type: ignore[arg-type]
+        sizes = self.study.layout_counts
+        counts: dict[Split, int] = {"train": sizes.train, "demos": sizes.demos, "eval": sizes.eval}
         joined: dict[str, Parent] = {split: self.splits[split] for split in counts}
         if self.study.evaluation.split == "dev":
             counts["dev"] = counts["eval"]

@@ -19,17 +19,24 @@ class AlphaSweep:
     @property
     def chosen(self) -> float | None:
         """The alpha with the best static SR3, then the best perturbed SR1. Only development layouts choose one."""
-        if not all(result.is_development for result in self.results.values()):
+        if not self.is_development:
             return None
-        return max(self.results, key=lambda alpha: _merit(self.results[alpha]))
+        merits = {alpha: _merit(result) for alpha, result in self.results.items()}
+        return max(merits, key=merits.__getitem__) if len(set(merits.values())) > 1 else None
+
+    @property
+    def is_development(self) -> bool:
+        return all(result.is_development for result in self.results.values())
 
     @property
     def conclusion(self) -> str:
         rates = ", ".join(f"{percent(_merit(result)[0])}% at {alpha:g}" for alpha, result in self.results.items())
         policy = next(iter(self.results.values())).policy
         sentence = f"{self.venue.title}: over the sweep of alpha, the static SR3 of {policy} is {rates}."
-        if self.chosen is None:
+        if not self.is_development:
             return f"{sentence} These are the reported layouts, so choose with `evaluation.split: dev` instead."
+        if self.chosen is None:
+            return f"{sentence} These trials do not tell them apart."
         mixture = self.results[self.chosen].mixture
         return f"{sentence} The development layouts choose {self.chosen:g}, which is the mixture {mixture}."
 

@@ -4,7 +4,7 @@ Samples are float32, with the rows below. Each lamp's light is kept apart, so th
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -151,7 +151,7 @@ def _look_up_colors(
 
 
 @inline
-def _neighbours(coordinate: float, size: int) -> tuple[int, int, float]:
+def _neighbours(coordinate: float, size: int) -> tuple[Any, Any, float]:
     """The two texels around a coordinate of a repeating texture, and the second's weight."""
     position = (coordinate - np.floor(coordinate)) * np.float32(size) + _HALF
     second = np.int32(position)
@@ -159,7 +159,7 @@ def _neighbours(coordinate: float, size: int) -> tuple[int, int, float]:
 
 
 @inline
-def between(first: float, second: float, share: float) -> float:
+def between(first: float, second: float, share: float) -> Any:
     """A linear blend, in float32."""
     return np.float32(first) + share * (np.float32(second) - np.float32(first))
 

@@ -23,7 +23,7 @@ from hypersim.pipeline.plan import Plan
 from hypersim.pipeline.project import Project
 from hypersim.robot.model import load_robot
 from hypersim.robustness.shifts import CONDITIONS
-from hypersim.study.preset import PAPER_MIXTURES
+from hypersim.study.preset import CORRECTED_MIXTURES, PAPER_MIXTURES
 from hypersim_assets.cli import main
 from resources.instance import open_instance
 from resources.mlflow_store import MlflowStore
@@ -106,14 +106,14 @@ def test_a_changed_setting_rebuilds_what_depends_on_it(project, call):
     assert built(call("run")) == ["bin_sort/trials/act/base_sim", "bin_sort/robot_eval/act/base_sim", "bin_sort/report"]
 
 
-def test_all_eleven_mixtures_train_and_mlflow_compares_them(project, call):
+def test_all_mixtures_train_and_mlflow_compares_them(project, call):
     call("run", "*/sim_eval/*")
     client = MlflowStore(project).client()
     runs = {
         run.data.tags["mixture"]: run
         for run in client.search_runs([client.get_experiment_by_name("bin_sort").experiment_id])
     }
-    assert runs.keys() == PAPER_MIXTURES.keys()
+    assert runs.keys() == PAPER_MIXTURES.keys() | CORRECTED_MIXTURES.keys()
     assert all(run.info.status == "FINISHED" and "sim/example/sr3" in run.data.metrics for run in runs.values())
     run = runs["demos35_3dgs_ad_sim"]
     assert (run.data.params["mixture.alpha"], run.data.params["policy.steps"]) == ("0.9", "8")
