@@ -75,10 +75,9 @@ class Recorder(Hook):
         states, tools, actions, subtasks, phases, perturbed, targets, waypoints = map(
             np.array, zip(*self._rows, strict=True)
         )
-        frames = simulation.render_all(self._snapshots) if images else [{}]
         waypoints = to_vector(simulation.base_from_cell @ waypoints).reshape(tools.shape)
         return Episode(
-            images={name: np.stack([frame[name] for frame in frames]) for name in frames[0]},
+            images=self._images() if images else {},
             state=states,
             tool=tools,
             action=actions,
@@ -87,6 +86,16 @@ class Recorder(Hook):
             goal=simulation.goal,
             labels=Labels(subtasks, phases, perturbed, targets.astype(np.float32), waypoints.astype(np.float32)),
         )
+
+    def _images(self) -> dict[str, np.ndarray]:
+        """Each camera's (T, H, W, 3) frames. Each is copied as it is drawn, so that none is held twice."""
+        videos: dict[str, np.ndarray] = {}
+        for index, frame in enumerate(self._simulation.render_all(self._snapshots)):
+            for name, image in frame.items():
+                if index == 0:
+                    videos[name] = np.empty((len(self._snapshots), *image.shape), image.dtype)
+                videos[name][index] = image
+        return videos
 
 
 def demonstrate(

@@ -1,7 +1,7 @@
 """A task in motion: the physics, the cameras, and the one test of success."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -145,10 +145,10 @@ class Simulation:
 
     def render(self, snapshot: np.ndarray) -> dict[str, np.ndarray]:
         """Each camera's image of a snapshot."""
-        return self.render_all([snapshot])[0]
+        return next(self.render_all([snapshot]))
 
-    def render_all(self, snapshots: Sequence[np.ndarray]) -> list[dict[str, np.ndarray]]:
-        """The same for several, whose splats a GPU can then draw in batches."""
+    def render_all(self, snapshots: Sequence[np.ndarray]) -> Iterator[dict[str, np.ndarray]]:
+        """The same for several in turn, whose splats a GPU can then draw in batches."""
         from hypersim.render.raster import RasterRenderer
 
         if self._renderer is None:
@@ -162,7 +162,7 @@ class Simulation:
         images = map(self._renderer.render, snapshots, views)
         if self._appearance.defects:
             images = map(self._appearance.defects.apply, images, snapshots)
-        return [dict(zip(self.robot.cameras, frame, strict=True)) for frame in images]
+        return (dict(zip(self.robot.cameras, frame, strict=True)) for frame in images)
 
     def _sample_appearance(self) -> Appearance:
         return sample_appearance(self.cell, self.bodies, Stream.LOOKS.of(self.layout))
