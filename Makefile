@@ -1,6 +1,7 @@
 # Each target does the whole set-up first. PYTHON=... picks the interpreter for a new .venv.
 BIN := .venv/bin
 DEMO ?= demo
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder --durations 10
 
 .PHONY: demo test integration check bench lock setup
 
@@ -9,14 +10,14 @@ demo: setup ## A baseline, the full recipe and their report, in demo/
 	$(BIN)/hypersim -C "$(DEMO)" run
 
 test: setup ## All tests but those below
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m "not integration" $(ARGS)
+	$(PYTEST) -m "not integration" $(ARGS)
 
 integration: setup ## The tests that need other environments, ROS, S3, Chromium, Ray or Dagster's daemon
 	scripts/system-packages chromium
 	scripts/system-packages ros1
 	.ci/peers lerobot lerobot-v21 openpi ros2
 	-scripts/conda-forge-packages minio minio-server
-	PATH="$(CURDIR)/.venv-minio/bin:$$PATH" OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -m integration $(ARGS)
+	PATH="$(CURDIR)/.venv-minio/bin:$$PATH" $(PYTEST) -m integration $(ARGS)
 
 check: setup ## Format, lint, types and the order of imports
 	$(BIN)/ruff format --check .
