@@ -53,7 +53,7 @@ class Calibration:
         fitted = self.fit.focal_check.lens(self.stated_lens).fx
         error = fitted * self.fit.focal_error
         return (
-            f"The focal length is stated as {self.stated_lens.fx:.1f} pixels, and measures {fitted:.1f} ± {error:.1f}."
+            f"The focal length is stated as {self.stated_lens.fx:.1f} pixels, and measures {fitted:.1f} ± {error:.2g}."
         )
 
     @property

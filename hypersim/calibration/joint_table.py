@@ -53,6 +53,9 @@ def _position(text: str, limits: tuple[float, float], where: str) -> float:
     if not math.isfinite(value):
         raise InputError(f"{where} is {text[:40]!r}, which is not a number")
     lower, upper = limits
+    if upper - lower > math.tau - LIMIT_MARGIN:
+        # Descriptions often limit to one turn a joint that can make two, as a Universal Robots arm's can.
+        lower, upper = min(lower, -math.tau), max(upper, math.tau)
     if not lower - LIMIT_MARGIN <= value <= upper + LIMIT_MARGIN:
         raise InputError(
             f"{where} is {value:g}, and its limits are {lower:.2f} to {upper:.2f}. "

@@ -39,6 +39,9 @@ LEAST_CONFIDENCE = 0.45
 MOST_POSITION_ERROR, MOST_ANGLE_ERROR = 0.02, math.radians(1)
 FOCAL_TOLERANCE = 0.03
 """The stated focal length stands if the fitted one is within this share of it, or within `SIGNIFICANT` errors."""
+FOCAL_SCATTER = 0.2
+"""It also stands within this share over the root of the number of images. Four photographs of a real arm have
+measured a right lens 6% short, which was five times their standard error."""
 SIGNIFICANT = 3
 ZERO_TOLERANCE = math.radians(0.4)
 
@@ -58,6 +61,12 @@ class CameraFit(FittedPose):
     def focal_error(self) -> float:
         """The standard error of the fitted focal length, as a share of it."""
         return math.sqrt(self.focal_check.covariance[FOCAL, FOCAL])
+
+    @property
+    def is_focal_in_doubt(self) -> bool:
+        """Whether the stated focal length was kept although the images do not confirm it."""
+        is_unconfirmed = max(_focal_misfit(self.focal_check), self.focal_error) > FOCAL_TOLERANCE
+        return is_unconfirmed and self.estimate.focal_scale == 1
 
     @property
     def link_from_camera(self) -> np.ndarray:
@@ -116,7 +125,8 @@ def fit_camera(shape: RobotShape, scenes: Sequence[Shots], fit_latency: bool = F
     for refiner in refiners:
         focal_check = refiner.refine(focal_check, FINE_BLUR, STEPS, fit_focal=True)
     corrected = CameraFit(outline_support(shape, scenes, focal_check), focal_check.covariance, focal_check, focal_check)
-    is_significant = _focal_misfit(focal_check) > max(FOCAL_TOLERANCE, SIGNIFICANT * corrected.focal_error)
+    scatter = FOCAL_SCATTER / math.sqrt(sum(len(shots.images) for shots in scenes))
+    is_significant = _focal_misfit(focal_check) > max(FOCAL_TOLERANCE, scatter, SIGNIFICANT * corrected.focal_error)
     if is_significant and corrected.confidence > stated.confidence:
         return corrected
     return replace(stated, focal_check=focal_check)

@@ -72,6 +72,8 @@ def _print_findings(result: Calibration, camera: str) -> None:
     print(fit.describe_evidence())
     if not result.corrected_lens:
         print(result.focal_finding)
+    if fit.is_focal_in_doubt:
+        print("WARNING: the images are too few to confirm or to correct it. A wrong one moves the pose.")
     if result.has_depth and not fit.estimate.depth_images:
         print("The depth was not used: it does not lie on the colour's pixels, or is in another unit.")
     if not fit.estimate.with_hand:

@@ -1,4 +1,6 @@
+import json
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -7,10 +9,13 @@ from ruamel.yaml import YAML
 from hypersim.calibration.calibrate import calibrate
 from hypersim.geometry.transforms import invert
 from hypersim.pipeline.project import Project
+from hypersim.robot.calibration import read_hand_eye, read_intrinsics
 from hypersim.robot.model import load_robot
+from hypersim.robustness.shifts import SERVO_LAG
 from hypersim.standin.config import StandInSettings
 from hypersim.standin.driver import record_demonstrations
 from hypersim.standin.renderer import RoomRenderer
+from hypersim.standin.robot import StandInRobot
 from hypersim_assets.cli import main
 from tests.calibration.factories import pose_error, write_photographs
 from tests.sim.factories import make_cell, make_layouts, shipped_robot
@@ -53,6 +58,25 @@ def test_joints_that_belong_to_other_photographs_are_refused(photographs, tmp_pa
     assert not (tmp_path / "pose.yaml").exists()
 
 
+@pytest.mark.integration
+def test_a_wrong_focal_length_is_corrected_also_for_an_arm_without_a_gripper(photographs, tmp_path, capsys):
+    folder = shutil.copytree(photographs[0], tmp_path / "photographs")
+    lens = json.loads((folder / "camera_info.yaml").read_text())
+    focal = lens["k"][0]
+    lens["k"][0] = lens["k"][4] = 1.25 * focal
+    (folder / "camera_info.yaml").write_text(json.dumps(lens))
+    description = ElementTree.fromstring(shipped_robot("so101").settings.urdf.read_text().replace("gripper", "flange"))
+    description.find("joint[@name='flange']").set("type", "fixed")
+    ElementTree.ElementTree(description).write(tmp_path / "bare.urdf")
+    (tmp_path / "study.yaml").write_text("robot: {urdf: bare.urdf}\n")
+    out = tmp_path / "pose.yaml"
+    assert main(["-C", str(tmp_path), "calibrate", str(folder), "--camera", "side", "--out", str(out)]) == 0
+    printed = capsys.readouterr().out
+    assert "corrected lens" in printed and "no gripper" in printed
+    assert read_intrinsics(tmp_path / "pose.lens.yaml").fx == pytest.approx(focal, rel=0.02)
+    assert pose_error(read_hand_eye(out), photographs[1])[0] < 15
+
+
 def test_a_camera_that_moves_is_refused(photographs, tmp_path, capsys):
     assert run(tmp_path, "so101", photographs[0], "--camera", "wrist") == 1
     assert "stands still" in capsys.readouterr().err
@@ -71,11 +95,16 @@ def test_a_recording_of_the_stand_in_gives_its_camera_and_delay(tmp_path, capsys
     assert run(tmp_path, "r1", tmp_path / "recording", "--camera", "head", "--apply") == 0
     assert "hand" not in capsys.readouterr().out.replace("hand_eye", "")
     study = Project(tmp_path).study
+    stand_in = StandInRobot(cell, None, settings)
+    stand_in.reset(make_layouts(cell, 1)[0])
     stated, found = (robot.cameras["head"].link_from_camera for robot in (cell.robot, load_robot(study.robot)))
-    millimetres, degrees = pose_error(invert(stated) @ found, RoomRenderer(np.eye(4), settings).calibration_error(0))
+    true = stated @ RoomRenderer(np.eye(4), settings).calibration_error(0)
+    # No image tells the first joint's zero from a turn of the camera about it, so the link that it moves is the datum.
+    as_read, in_truth = (cell.robot.link_poses(cell.robot.home + off)[1] for off in (0, stand_in.simulation.zero_error))
+    millimetres, degrees = pose_error(invert(as_read) @ found, invert(in_truth) @ true)
     assert millimetres < 3 and degrees < 0.3
     assert study.randomisation.delay == pytest.approx(settings.latency, abs=0.02)
-    assert max(study.randomisation.servo_lag.values()) < 0.02
+    assert list(study.randomisation.servo_lag.values()) == pytest.approx([SERVO_LAG] * 6, abs=0.02)
 
 
 @pytest.mark.integration
