@@ -1,6 +1,7 @@
 """Reads a sheet of the robot's joint positions, with a row for each image or posture."""
 
 import math
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,7 @@ def read_joint_table(path: Path, shape: RobotShape, with_images: bool = True) ->
 def _position(text: str, limits: tuple[float, float], where: str) -> float:
     """A comma is a decimal one, since no joint's position reaches a thousand."""
     try:
-        value = float(text.replace(",", "."))
+        value = float(unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").replace(",", "."))
     except ValueError:
         value = math.nan
     if not math.isfinite(value):

@@ -20,6 +20,9 @@ _SETTING_DOWN_RANGE = 0.7
 _SMALLEST_FLOOR = 0.1
 _LEAST_TABLE_SHARE = 0.2
 """A level that covers this share of the work surface is taken for the table."""
+_NO_TABLE_HINT = (
+    "If the base's pose is right, then `robot.stand` and `robot.heading` put the work surface beside the table"
+)
 _OWN_TABLE_NOTE = "At this pose HyperSim's own table stands in the scan."
 _SCANNED_TABLE_NOTE = "At this pose the work surface is on a scanned table."
 
@@ -43,12 +46,16 @@ def check_pose(
         raise InputError(f"the scan has no table top within {_HEIGHT_RANGE} m of the work surface at the stated pose")
     files_from_cell = scan.files_from_scan @ scan_from_cell
     if floor is not None and (table is None or settings.surface == "own"):
-        residual = _checked_residual(floor, "floor", files_from_cell, space, settings)
+        hint = f". {_NO_TABLE_HINT}" if table is None and space.is_table_mounted else ""
+        try:
+            residual = _checked_residual(floor, "floor", files_from_cell, space, settings)
+        except InputError as error:
+            raise InputError(f"{error}{hint}") from None
         return Site(scan_from_cell, ScanHeights(), residual=residual, note=_OWN_TABLE_NOTE)
     if table is None:
         raise InputError(
             f"at the stated pose the scan has neither a floor under the robot nor a table top {height} m above it. "
-            "The pose is in metres and radians, with the base's z up"
+            "The pose is in metres and radians, with the base's z up. " + _NO_TABLE_HINT
         )
     residual = _checked_residual(table, "table top", files_from_cell, space, settings)
     if settings.surface == "own":
