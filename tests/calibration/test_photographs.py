@@ -29,7 +29,9 @@ def read(tmp_path, shape):
 def test_a_table_as_a_spreadsheet_saves_it_gives_the_same_joints(read, shape):
     clean = read("image,JOINTS\na.png,-0.1,0.2,0.3,0.4,0.5\n")
     header = ";".join(reversed(shape.arms[0].joints)).upper()
-    saved = read(f"\ufeffMonday's poses\r\n\r\n{header};Image;Notes\r\n0,5;0,4;0,3;0,2;\N{MINUS SIGN}0,1;a;fine\r\n;;;;;;\r\n")
+    saved = read(
+        f"\ufeffMonday's poses\r\n\r\n{header};Image;Notes\r\n0,5;0,4;0,3;0,2;\N{MINUS SIGN}0,1;a;fine\r\n;;;;;;\r\n"
+    )
     np.testing.assert_array_equal(saved.positions, clean.positions)
 
 

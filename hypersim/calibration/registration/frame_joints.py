@@ -81,7 +81,7 @@ def _from_bag(path: Path, shape: RobotShape, frames: Sequence[Frame]) -> dict[Fr
             f"{times.min():.1f} to {times.max():.1f} s. See the scan's `bag.time_offset`"
         )
     positions = _positions_at(times, series, shape)
-    return {frames[index]: positions[index] for index in np.flatnonzero(is_covered)}
+    return {frames[index]: positions[index] for index in np.flatnonzero(is_covered).tolist()}
 
 
 def _joint_series(path: Path, shape: RobotShape) -> dict[str, np.ndarray]:

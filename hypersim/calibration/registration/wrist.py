@@ -84,11 +84,12 @@ def _typical(poses: np.ndarray) -> np.ndarray:
 
 def _disagreement(confidence: float, scanned: np.ndarray, predicted: np.ndarray, has_known_mount: bool) -> str:
     scanned_spread, predicted_spread = (np.linalg.norm(poses[:, :3, 3].std(axis=0)) for poses in (scanned, predicted))
+    ratio = float(scanned_spread) / max(float(predicted_spread), 1e-6)
     hand_eye = ", the camera's `hand_eye`" if has_known_mount else ""
     return (
         f"at the best pose, {confidence:.0%} of the frames are within {1000 * AGREEING_DISTANCE:.0f} mm and "
         f"{math.degrees(AGREEING_ANGLE):.0f}° of where the joints put the camera, and {LEAST_CONFIDENCE:.0%} is "
         f"needed. Check that each frame has its own joint positions, the camera's `link`{hand_eye}, and the scan's "
-        f"`scale`: the camera's path is {scanned_spread / max(predicted_spread, 1e-6):.2f} times as wide in the scan "
+        f"`scale`: the camera's path is {ratio:.2f} times as wide in the scan "
         "as by the joints."
     )
