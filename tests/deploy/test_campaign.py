@@ -9,6 +9,7 @@ from filelock import FileLock
 from hypersim.deploy import campaign
 from hypersim.deploy.campaign import run_campaign
 from hypersim.deploy.config import DeploySettings
+from hypersim.deploy.registered_scan import RegisteredScan
 from hypersim.deploy.robot import EquipmentFault, Reading
 from hypersim.deploy.schedule import blind_order
 from hypersim.deploy.session import SessionProgress
@@ -183,7 +184,7 @@ def test_a_physical_session_needs_a_registered_scan_or_a_workspace(tmp_path, dry
 
 def test_a_registered_scan_is_enough_and_the_operator_is_told_that_it_is_guarded(tmp_path):
     wall = np.array([[(0.5, -0.3, 0.5), (0.5, 0.3, 0.5), (0.5, 0, 1.2)]])
-    assert run(tmp_path, person := Person(IdealRobot()), workspace=None, scan=wall).recorded == 2
+    assert run(tmp_path, person := Person(IdealRobot()), workspace=None, scan=RegisteredScan(wall)).recorded == 2
     assert any(text.startswith("Guarded:") and "the scan" in text for text in person.heard)
 
 
