@@ -12,9 +12,9 @@ class FitSettings(Settings):
     """Frames are shrunk until their longer side has at most about this many pixels."""
     max_frames: int = Field(400, ge=1, le=2000)
     """Of a longer capture, this many frames are used: those whose poses differ most."""
-    passes: int = Field(60, ge=0, le=10_000)
+    passes: int = Field(40, ge=0, le=10_000)
     """How many optimiser steps each frame gets. The first half are on images of half the size."""
-    max_steps: int = Field(2400, ge=0, le=1_000_000)
+    max_steps: int = Field(1600, ge=0, le=1_000_000)
     """The most steps in all."""
     max_gaussians: int = Field(250_000, ge=2000, le=20_000_000)
     """The most Gaussians; a large scan is seeded more coarsely to stay under it."""

@@ -12,8 +12,10 @@ from hypersim.geometry.transforms import apply, invert
 from hypersim.simd.math import allocating_kernel
 from hypersim.splat.fit.targets import Target, median_depth
 from hypersim.splat.inpainting import completed_depth
+from hypersim.splat.threads import parts, share, thread_count
 
 _MOST_FRAMES = 100
+_POINTS_AT_ONCE = 8192
 _SIZE = 80, 60
 _NEAREST, _DEPTH, _COLOR = 0, 1, 2
 _TOLERANCE = 1.06
@@ -56,7 +58,12 @@ class MultiViewConsistency:
         """The frames' votes on (N, 3) points. `mismatch` compares the photographs with the points' (N, 3) `colors`."""
         points = np.array(points, np.float32, order="C")
         colors = np.zeros_like(points) if colors is None else np.array(colors, np.float32, order="C")
-        return VisibilityVotes(*_count_votes(points, colors, self._projections, self._maps))
+        pieces = parts(len(points), _POINTS_AT_ONCE) or [slice(0)]
+
+        def count(index: int) -> np.ndarray:
+            return _count_votes(points[pieces[index]], colors[pieces[index]], self._projections, self._maps)
+
+        return VisibilityVotes(*np.hstack(share(count, len(pieces), thread_count())))
 
     def seen_from(self, points: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
         """The (F, 3) positions of at most `most` cameras, and which of them (N, F) may have seen each point."""
@@ -72,7 +79,7 @@ class MultiViewConsistency:
 
     def from_path(self, points: np.ndarray) -> np.ndarray:
         """How far points are from where the scanner went."""
-        return self._path.query(points, eps=0.2)[0]
+        return self._path.query(points, eps=0.2, workers=thread_count())[0]
 
     def is_near_path(self, points: np.ndarray, distance: float) -> np.ndarray:
         """Which points are within `distance` of where the scanner went. This is quicker than `from_path`."""
@@ -99,7 +106,7 @@ def _between(eyes: np.ndarray, longest: float) -> np.ndarray:
     """Places between cameras that follow each other, unless they are too far apart to have been a straight walk."""
     steps = np.diff(eyes, axis=0)
     short = np.linalg.norm(steps, axis=1) < longest
-    return np.concatenate([eyes[:-1][short] + share * steps[short] for share in (0.25, 0.5, 0.75)])
+    return np.concatenate([eyes[:-1][short] + part * steps[short] for part in (0.25, 0.5, 0.75)])
 
 
 def _summary(target: Target) -> np.ndarray:

@@ -21,18 +21,21 @@ _CHUNKS_AT_ONCE = 512
 class CpuStepper:
     """A `Stepper`. It is quickest for a model in `spatial_order`.
 
-    A pixel takes no more Gaussians once its transmittance is down to `dark`. The default is gsplat's.
+    A pixel takes no more Gaussians once its transmittance is down to `dark`, and a block of pixels skips those whose
+    weight in it is `negligible`. The defaults are gsplat's.
     """
 
-    def __init__(self, model: GaussianModel, weights: Weights, threads: int = 1, dark: float = OPAQUE) -> None:
+    def __init__(
+        self, model: GaussianModel, weights: Weights, threads: int = 1, dark: float = OPAQUE, negligible: float = 0.0
+    ) -> None:
         self._count, self._weights, self._threads = len(model.rows), weights, threads
         self._rasteriser, self._memory = Rasteriser(pack(model.rows), threads), pack(model.memory)
-        self._dark = dark
+        self._dark, self._negligible = dark, negligible
         self._moments = aligned(*self._rasteriser.splats.shape)
         self._buffers = functools.lru_cache(maxsize=2)(_loss_buffers)
 
     def step(self, target: Target, exposure: np.ndarray, rates: np.ndarray) -> StepResult:
-        drawing = self._rasteriser.draw(target.view, dark=self._dark)
+        drawing = self._rasteriser.draw(target.view, dark=self._dark, negligible=self._negligible)
         loss, d_image, d_exposure = self._compare(drawing.image, target, exposure)
         return StepResult(loss, d_exposure, self._descend(drawing, d_image, rates))
 
@@ -65,7 +68,9 @@ class CpuStepper:
         raster, lists, pieces = self._rasteriser, drawing.lists, parts(len(drawing.chunks), _CHUNKS_AT_ONCE)
 
         def backward(strip: int) -> np.ndarray:
-            return backward_strip(raster.splats, lists[strip], strip, drawing.image, d_image, self._dark)
+            return backward_strip(
+                raster.splats, lists[strip], strip, drawing.image, d_image, self._dark, self._negligible
+            )
 
         def update(index: int) -> np.ndarray:
             chunks, moments = drawing.chunks[pieces[index]], self._moments[pieces[index].start * WIDTH :]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hypersim.simd.lanes import WIDTH, Lanes, bits, floats, inline, lowest_bit, where
-from hypersim.simd.math import allocating_kernel, bit_column, read, read_square, sums, write
+from hypersim.simd.lanes import WIDTH, Lanes, floats, inline, lowest_bit, where
+from hypersim.simd.math import allocating_kernel, bit_column, largest, read, read_square, sums, write
 from hypersim.splat.raster.culling import TILE
 from hypersim.splat.raster.projection import (
     BLUE,
@@ -25,6 +25,7 @@ from hypersim.splat.raster.tiles import (
     ROW,
     absorb,
     corner,
+    faintest_wanted,
     lined_up,
     sample,
     take_batch,
@@ -95,11 +96,11 @@ def _start_block(image: np.ndarray, d_image: np.ndarray, x: int, y: int, state: 
 
 @allocating_kernel
 def backward_strip(
-    splats: np.ndarray, lists: tuple, strip: int, image: np.ndarray, d_image: np.ndarray, dark: float
+    splats: np.ndarray, lists: tuple, strip: int, image: np.ndarray, d_image: np.ndarray, dark: float, negligible: float
 ) -> np.ndarray:
     """The moments of a strip's members, (members, 16), from the loss's gradient (6, H, W) at the image.
 
-    `dark` is the transmittance at which the image's pixels stopped.
+    `dark` and `negligible` are those with which the image was drawn.
 
     With g the gradient at log alpha, h that at a pixel's depth and w the weight, these are the sums over pixels of
     g dx, g dy, g dx², g dx dy, g dy², g, the three colours' gradients, h, h dx, h dy, w × the error plane, and w.
@@ -108,22 +109,23 @@ def backward_strip(
     near, touched = lined_up(1, BATCH)[0], np.empty(BATCH, np.uint16)
     state, moments = lined_up(WIDTH, _Y + 1), np.zeros((len(members), WIDTH), np.float32)
     pairs = lined_up(BATCH, 2 * WIDTH + 1)  # An odd stride spreads the splats over the cache's sets.
+    lights = np.empty(WIDTH, np.float32)
     for tile in range(image.shape[2] // TILE):
         tile_x, tile_y, unfinished = tile * TILE, strip * TILE, 2**WIDTH - 1
         for block in range(WIDTH):
             x, y = corner(tile_x, tile_y, block)
             _start_block(image, d_image, x, y, state, block)
+        write(lights, 0, floats(1.0))
         for start in range(ends[tile - 1] if tile else 0, ends[tile], BATCH):
             batch, active = entries[start : min(start + BATCH, ends[tile])], unfinished
-            take_batch(splats, members, batch, tile_x, tile_y, floats(np.inf), (near, touched))
+            faintest = faintest_wanted(lights, negligible)
+            take_batch(splats, members, batch, tile_x, tile_y, floats(np.inf), faintest, (near, touched))
             for block in range(WIDTH):
                 todo = bit_column(touched, 1 << block)
-                if (
-                    todo
-                    and active >> block & 1
-                    and not bits(_backward_block(near, todo, state, block, dark, pairs) > dark)
-                ):
-                    unfinished ^= 1 << block
+                if todo and active >> block & 1:
+                    lights[block] = largest(_backward_block(near, todo, state, block, dark, pairs))
+                    if lights[block] <= dark:
+                        unfinished ^= 1 << block
             for row, member in enumerate(batch):
                 if touched[row] & active:
                     write(

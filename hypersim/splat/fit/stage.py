@@ -109,7 +109,7 @@ def _withheld(targets: list[Target]) -> np.ndarray:
 
 def _score(trainer: SplatTrainer, targets: list[Target], out: Path) -> np.ndarray:
     """Mean PSNR and SSIM, at poses that the fit has not refined."""
-    renders = render_views(from_rows(trainer.finished_rows()), [target.view for target in targets])
+    renders = render_views(from_rows(trainer.seen_rows()), [target.view for target in targets])
     results = [compare(render.color, target.photo()) for render, target in zip(renders, targets, strict=True)]
     save_column(out / "withheld.png", [result.picture for result in results])
     return np.mean([(result.psnr, result.ssim) for result in results], axis=0)

@@ -20,7 +20,7 @@ from hypersim.splat.raster.table import COLOR, MEAN, OPACITY, QUAT, SCALE, spati
 from hypersim.splat.threads import share, thread_count
 
 _COVER_WEIGHT, _SOFT = 0.05, 0.15
-_MEAN_RATE, _SCALE_RATE, _QUAT_RATE, _OPACITY_RATE, _COLOR_RATE, _SH_RATE = 0.012, 0.035, 0.008, 0.1, 0.04, 0.005
+_MEAN_RATE, _SCALE_RATE, _QUAT_RATE, _OPACITY_RATE, _COLOR_RATE, _SH_RATE = 0.025, 0.04, 0.013, 0.16, 0.06, 0.005
 _LAST_DECAY = 0.1
 """The learning rates fall to this share by the end, and that of the means to its square."""
 _FIRST_OPACITY = -0.4
@@ -35,8 +35,10 @@ _COARSE_UNTIL = 0.5
 """The share of the fit that runs on images of half the size, and with colours that do not depend on direction."""
 _LEAST_HALVED = 160
 """Images whose longer side has fewer pixels are never halved."""
-_DARK = 0.01
+_DARK = 0.015
 """On the CPU, a pixel takes no more Gaussians once its transmittance is down to this."""
+_NEGLIGIBLE = 0.008
+"""On the CPU, a block of pixels skips the Gaussians whose weight in it is under this."""
 
 
 class SplatTrainer:
@@ -86,6 +88,11 @@ class SplatTrainer:
             splits = int(min(_GROWTH * count, _GROWN * self._budget - count))
         self.model = densify(self.model, self._consistency, splits)
 
+    def seen_rows(self) -> np.ndarray:
+        """The Gaussians in front of the distant shell. These are enough for views near the frames' own."""
+        rows = limit_view_dependence(self.model.rows, self._consistency)
+        return np.concatenate([rows, shell(rows, self._chosen())])
+
     def finished_rows(self) -> np.ndarray:
         """The Gaussians, with the surroundings that no frame showed."""
         rows, targets = limit_view_dependence(self.model.rows, self._consistency), self._chosen()
@@ -121,7 +128,7 @@ class SplatTrainer:
         settings = self._settings
         weights = Weights(settings.ssim_weight, settings.depth_weight, settings.normal_weight, _COVER_WEIGHT, _SOFT)
         if self._device == "cpu":
-            return CpuStepper(self.model, weights, thread_count(), _DARK)
+            return CpuStepper(self.model, weights, thread_count(), _DARK, _NEGLIGIBLE)
         from hypersim.splat.fit.torch_step import TorchStepper
 
         return TorchStepper(self.model, weights, self._device)

@@ -3,7 +3,16 @@
 import numpy as np
 
 from hypersim.simd.lanes import WIDTH, Lanes, bits, floats, inline, lowest_bit, maximum, where
-from hypersim.simd.math import allocating_kernel, bit_column, read, read_square, rough_exp2, write, write_square
+from hypersim.simd.math import (
+    allocating_kernel,
+    bit_column,
+    largest,
+    read,
+    read_square,
+    rough_exp2,
+    write,
+    write_square,
+)
 from hypersim.splat.raster.culling import TILE
 from hypersim.splat.raster.projection import (
     BLUE,
@@ -27,6 +36,7 @@ from hypersim.splat.raster.tiles import (
     corner,
     depth_at,
     exponent_at,
+    faintest_wanted,
     lined_up,
     sample,
     take_batch,
@@ -94,18 +104,20 @@ def blend_strip(
     far: np.ndarray,
     block_far: np.ndarray,
     dark: float,
+    negligible: float,
     quick: bool,
     image: np.ndarray,
 ) -> np.ndarray:
     """Draws a strip of the (5, H, W) image. A pixel takes no more once its transmittance is down to `dark`.
 
+    A block skips the splats whose weight would be under `negligible` in all its pixels.
     A `quick` image has no depth, and its colours are right to about one grey level.
     Tiles that no splat reaches are left as they are. Returns whether each tile was drawn.
     """
     members, entries, ends = lists
     drawn = _reached_tiles(splats, lists, block_far[strip])
     near, touched = lined_up(1, BATCH)[0], np.empty(BATCH, np.uint16)
-    state = lined_up(WIDTH, LIGHT + 1)
+    state, lights = lined_up(WIDTH, LIGHT + 1), np.empty(WIDTH, np.float32)
     for tile in range(image.shape[2] // TILE):
         if not drawn[tile]:
             continue
@@ -116,11 +128,14 @@ def blend_strip(
             for plane in range(5):
                 write(state, (block, plane), floats(0.0))
         unfinished = bits(limit > NEAR)
+        write(lights, 0, floats(1.0))
         for start in range(ends[tile - 1] if tile else 0, ends[tile], BATCH):
             if not unfinished:
                 break
             batch = entries[start : min(start + BATCH, ends[tile])]
-            take_batch(splats, members, batch, tile_x, tile_y, limit, (near, touched))
+            take_batch(
+                splats, members, batch, tile_x, tile_y, limit, faintest_wanted(lights, negligible), (near, touched)
+            )
             for block in range(WIDTH):
                 todo = bit_column(touched, 1 << block)
                 if todo and unfinished >> block & 1:
@@ -132,6 +147,8 @@ def blend_strip(
                         light = _blend_quickly(near, todo, x, y, stop, dark, state, block, True)
                     else:
                         light = _blend_quickly(near, todo, x, y, stop, dark, state, block, False)
+                    if negligible > 0:
+                        lights[block] = largest(light)
                     if not bits(light > dark):
                         unfinished ^= 1 << block
         for block in range(WIDTH):

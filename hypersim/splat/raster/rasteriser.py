@@ -45,11 +45,17 @@ class Rasteriser:
         return cls(pack(rows[spatial_order(rows)]), threads)
 
     def draw(
-        self, view: View, far: np.ndarray | None = None, dark: float = OPAQUE, quick: bool = False, sparse: bool = False
+        self,
+        view: View,
+        far: np.ndarray | None = None,
+        dark: float = OPAQUE,
+        quick: bool = False,
+        sparse: bool = False,
+        negligible: float = 0.0,
     ) -> Drawing:
         """Blends what is nearer than `far`, an (H, W) depth, until the transmittance falls to `dark`.
 
-        `quick` is `blend_strip`'s.
+        `quick` and `negligible` are `blend_strip`'s.
         """
         width, height = view.camera.width, view.camera.height
         limit, tile_far, block_far = _unlimited(width, height) if far is None else _limits(width, height, far)
@@ -70,7 +76,7 @@ class Rasteriser:
             if not is_wanted[strip]:
                 return ()
             lists = list_strip(self.splats, spans, strip, tile_far.shape[1])
-            drawn[strip] = blend_strip(self.splats, lists, strip, limit, block_far, dark, quick, image)
+            drawn[strip] = blend_strip(self.splats, lists, strip, limit, block_far, dark, negligible, quick, image)
             return lists
 
         share(project_piece, len(pieces), self.threads)

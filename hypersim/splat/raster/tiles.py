@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from hypersim.simd.lanes import WIDTH, Lanes, bits, clamp, inline, maximum, minimum, where
-from hypersim.simd.math import allocating_kernel, quick_exp2, read, write
+from hypersim.simd.lanes import WIDTH, Lanes, bits, clamp, floats, inline, maximum, minimum, where
+from hypersim.simd.math import allocating_kernel, log2, quick_exp2, read, write
 from hypersim.splat.raster.culling import BLOCK
 from hypersim.splat.raster.projection import (
     FAINTEST,
@@ -59,19 +59,32 @@ def depth_at(splats: np.ndarray, row: int, dx: Lanes, dy: Lanes) -> Lanes:
 
 
 @inline
-def _touched_blocks(splats: np.ndarray, row: int, left: Lanes, top: Lanes, far: Lanes) -> int:
+def _touched_blocks(splats: np.ndarray, row: int, left: Lanes, top: Lanes, far: Lanes, faintest: Lanes) -> int:
     """A bit for each block. Alpha is greatest on one of the block's two edges that face the splat's centre."""
     x0, y0 = left - splats[row, X], top - splats[row, Y]
     x1, y1 = x0 + (BLOCK - 1), y0 + (BLOCK - 1)
     x, y, skew = clamp(0.0, x0, x1), clamp(0.0, y0, y1), np.float32(-0.5) * splats[row, XY]
     upright = exponent_at(splats, row, x, clamp(x * (skew / splats[row, YY]), y0, y1))
     level = exponent_at(splats, row, clamp(y * (skew / splats[row, XX]), x0, x1), y)
-    return bits((maximum(upright, level) >= FAINTEST) & (far > splats[row, FRONT]))
+    return bits((maximum(upright, level) >= faintest) & (far > splats[row, FRONT]))
+
+
+@inline
+def faintest_wanted(lights: np.ndarray, negligible: float) -> Lanes:
+    """For each block, the log2 alpha under which a splat's weight is `negligible`, given its most transmittance."""
+    return maximum(log2(maximum(floats(negligible) / maximum(read(lights, 0), OPAQUE), OPAQUE)), FAINTEST)
 
 
 @inline
 def take_batch(
-    splats: np.ndarray, members: np.ndarray, entries: np.ndarray, x: int, y: int, far: Lanes, batch: tuple
+    splats: np.ndarray,
+    members: np.ndarray,
+    entries: np.ndarray,
+    x: int,
+    y: int,
+    far: Lanes,
+    faintest: Lanes,
+    batch: tuple,
 ) -> None:
     """Copies splats next to each other, and notes the blocks that each touches in the tile at (x, y)."""
     near, touched = batch
@@ -79,7 +92,7 @@ def take_batch(
         write(near, i, read(splats, members[entries[i]]))
     left, top = read(COLUMN, 0) * BLOCK + (x + 0.5), read(ROW, 0) * BLOCK + (y + 0.5)
     for i in range(len(entries)):
-        touched[i] = _touched_blocks(near, i, left, top, far)
+        touched[i] = _touched_blocks(near, i, left, top, far, faintest)
     for i in range(len(entries), BATCH):
         touched[i] = 0
 
