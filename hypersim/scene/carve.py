@@ -23,6 +23,10 @@ _OPAQUE = 6.0
 _TOP_NOISE, _FLOATING = 0.008, 0.25
 """In metres above a table top: Gaussians up to the first are the top, and up to the second float if it is open."""
 _OUTLINE_MARGIN = 0.01
+_RIM_WIDTH = 0.06
+"""A scanned table's rim may lie this many metres outside its outline."""
+_STRAYS = 3
+"""So many Gaussians near a place are no surface."""
 _SKY_ANGLE, _SKY_PERCENTILE = 0.05, 95
 """Gaussians wider than this many radians, and farther than this share of the others, are no surface."""
 
@@ -53,7 +57,21 @@ def clear_tabletop(gaussians: Gaussians, scan_from_cell: np.ndarray, tabletop: T
     beyond_edge[is_near] = shapely.distance(shapely.Polygon(tabletop.outline), shapely.points(means[is_near, :2]))
     is_over_top = (beyond_edge == 0) & (rise < highest)
     overlaps_edge = (beyond_edge > 0) & (beyond_edge < np.maximum(reach / 2, _OUTLINE_MARGIN)) & (rise < EDGE_THICKNESS)
-    return gaussians.select(~(is_over_top | overlaps_edge))
+    return gaussians.select(~(is_over_top | overlaps_edge | _is_free_rim(means, rise, beyond_edge)))
+
+
+def _is_free_rim(means: np.ndarray, rise: np.ndarray, beyond_edge: np.ndarray) -> np.ndarray:
+    """Which Gaussians are the scanned table's ragged rim, just outside the straight edge that replaces it.
+
+    Where a wall, a thing or more table adjoins the edge, they stay, since clearing them would open a slit.
+    """
+    is_level = rise < EDGE_THICKNESS
+    is_beside = (beyond_edge > 0) & (beyond_edge < _RIM_WIDTH)
+    adjoins = np.where(is_level, (beyond_edge > _RIM_WIDTH) & (beyond_edge < 2 * _RIM_WIDTH), is_beside)
+    is_rim = is_level & is_beside
+    neighbours = KDTree(means[adjoins, :2]).query_ball_point(means[is_rim, :2], _RIM_WIDTH, return_length=True)
+    is_rim[is_rim] = neighbours <= _STRAYS
+    return is_rim
 
 
 def without_sky(gaussians: Gaussians, scan_from_cell: np.ndarray) -> Gaussians:

@@ -19,6 +19,10 @@ _GRAIN_SIGMA = 0.025
 """Changes over less than this many metres are grain, which is copied. Slower ones are continued smoothly."""
 _PATCH_SIDES = (0.12, 0.08, 0.05, 0.03, 0.016)
 """In metres. The largest is used of which the bare table has enough."""
+_FINE_SCALE, _FINE_SIGMA = 3, 1.5
+"""Grain is shrunk by the first of these, and what is finer than the second, in texels, is the finest detail."""
+_PIXELS_A_SHARP_TEXEL = 2.0
+"""A photograph needs this many pixels across a texel to show all of its detail."""
 _FEWEST_SOURCES = 150
 _MOST_SHADING = 0.45
 """Shadow or glare changes the table's colour by no more than this."""
@@ -65,8 +69,22 @@ def fill_in(
     slow += (trend - slow) * (1 - np.exp(-distances / (2 * _GRAIN_SIGMA)))
     slow += (np.median(colors[bare], axis=0) - slow) * (1 - np.exp(-distances / _DRIFT_SPAN))
     filling = cv2.resize(slow, grid.size) + grain
+    pixels_a_texel = float(np.median(resolution[bare])) * grid.texel
+    lacking = max(1 - pixels_a_texel / _PIXELS_A_SHARP_TEXEL, 0)
     share = np.clip((coarse.distances(~kept) - coarse.texel) / _FEATHER, 0, 1)
-    return filling + (mosaic - filling) * cv2.resize(share, grid.size)[..., None]
+    return filling + (mosaic - filling) * cv2.resize(share, grid.size)[..., None] + _fine_grain(grain, lacking, grid)
+
+
+def _fine_grain(grain: np.ndarray, lacking: float, grid: TexelGrid) -> np.ndarray:
+    """(H, W, 1): the table's grain at a smaller scale, for the share of the finest detail that photographs lack.
+
+    A wrist camera comes closer than the scanner did, and would otherwise see a table that is out of focus.
+    """
+    small = cv2.resize(grain.mean(axis=2), None, fx=1 / _FINE_SCALE, fy=1 / _FINE_SCALE, interpolation=cv2.INTER_AREA)
+    detail = small - cv2.GaussianBlur(small, (0, 0), _FINE_SIGMA)
+    rows, columns = grid.shape
+    tiled = np.pad(detail, ((0, rows - detail.shape[0]), (0, columns - detail.shape[1])), "symmetric")
+    return lacking * tiled[..., None]
 
 
 def _quilt(grain: np.ndarray, bare: np.ndarray, resolution: np.ndarray, grid: TexelGrid) -> np.ndarray:

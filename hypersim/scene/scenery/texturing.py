@@ -30,6 +30,8 @@ _RIM = 0.012
 """Photographs are not used within this many metres of the outline, which may show the floor."""
 _SHADOW = 0.025
 """Nor are they used this near to a thing that is cleared away, where its contact shadow lay."""
+_HALO_REACH = 0.06
+"""Splats colour the texture up to this many metres from the photographed table. Farther in they are mostly guesses."""
 _REMNANT_REACH = 0.08
 """Marks that lead off from a cleared thing are removed for this many metres beyond the cleared space."""
 _EDGE_ERROR = 0.05
@@ -86,6 +88,7 @@ def make_tabletop(
     # What stays on the table is drawn by splats. The texture under and around it shows it too, so that it has no halo.
     stays = relief.standing & ~coarse.grown(is_cleared, _SHADOW)
     around = np.clip(2 - coarse.distances(stays) / _SHADOW, 0, 1) * np.clip(1 - coarse.distances(~kept) / _SHADOW, 0, 1)
+    around *= np.clip(2 - coarse.distances(kept) / _HALO_REACH, 0, 1)
     texture += (_laid(overhead, overhead.color(), grid) - texture) * _coverage(overhead, around, grid)
     is_open = is_cleared | ~coarse.grown(relief.covered & ~is_cleared, _SHADOW)
     return Tabletop(outline, grid, np.clip(texture * 255 + 0.5, 0, 255).astype(np.uint8), is_open), kept
@@ -118,14 +121,21 @@ def photograph_splats(
     return Photograph(View(camera, pose), lambda: color, lambda: depth)
 
 
+def _smoothed(ragged: shapely.Geometry) -> shapely.Geometry:
+    """An outline as it was scanned, without its small notches."""
+    if ragged.area > _NEARLY_CONVEX * ragged.convex_hull.area:
+        return ragged.convex_hull
+    closed = ragged.buffer(_NOTCH_RADIUS).buffer(-_NOTCH_RADIUS)
+    return (closed | ragged).simplify(_RIM)
+
+
 def _near_part(outline: np.ndarray) -> np.ndarray:
     """The part of an outline around the cell's origin that is within `FARTHEST` of it, without its small notches."""
     polygon = shapely.Polygon(outline).buffer(0)
-    if polygon.area > _NEARLY_CONVEX * polygon.convex_hull.area:
-        polygon = polygon.convex_hull
-    else:
-        closed = polygon.buffer(_NOTCH_RADIUS).buffer(-_NOTCH_RADIUS)
-        polygon = (closed | polygon).simplify(_RIM)
+    sides = np.abs(outline - np.roll(outline, 1, axis=0))
+    is_squared = (sides.min(axis=1) < TEXEL).all()
+    if not is_squared:
+        polygon = _smoothed(polygon)
     near = polygon & shapely.box(-FARTHEST, -FARTHEST, FARTHEST, FARTHEST)
     piece = min(shapely.get_parts(near), key=shapely.Point(0, 0).distance)
     return shapely.get_coordinates(shapely.orient_polygons(piece).exterior)[:-1]

@@ -31,6 +31,12 @@ _SURE_RANGE = 2.0
 """Within this many metres, a scanner that measured nothing was looking at nothing."""
 _EMPTY_IN_RECTANGLE = 0.08
 """A table is taken to be rectangular unless a greater share of its rectangle is known to be empty."""
+_SPUR_PERCENT = 1
+"""So much of a top may lie beyond each side of its rectangle."""
+_NOTCH_CELLS = 4
+"""A narrower gap between a top and its rectangle is a ragged edge, and no notch."""
+_TOP_IN_NOTCH = 0.15
+"""A gap is not square if the top fills a greater share of the box around it, as at a round table."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,15 +93,39 @@ class ScannedTable:
         """(N, 2) corners of the top in the cell frame, anticlockwise, widened to hold the work surface's box."""
         cell_from_table = invert(table_from_cell)
         centres = apply(cell_from_table, self.grid.centres())
-        extent = Box.around(np.concatenate([centres[self.top], work_surface.corners()]))
-        if self.empty[extent.grown(1e-3).contains(centres)].mean() <= _EMPTY_IN_RECTANGLE:
-            polygon = _rectangle(extent)
-        else:
+        ends = np.percentile(centres[self.top], [_SPUR_PERCENT, 100 - _SPUR_PERCENT], axis=0, method="nearest")
+        extent = Box.around(ends).grown(self.grid.cell / 2)
+        scanned = self._squared(centres, Box.around(np.concatenate([extent.corners(), work_surface.corners()])))
+        if scanned is None:
             border = apply(cell_from_table, np.pad(self.grid.outline(self.top), ((0, 0), (0, 1))))
             scanned = shapely.Polygon(border[:, :2]).simplify(self.grid.cell).buffer(0)
-            pieces = shapely.get_parts(scanned | _rectangle(work_surface))
-            polygon = min(pieces, key=shapely.Point(work_surface.centre[:2]).distance)
+        pieces = shapely.get_parts((scanned | _rectangle(work_surface)).simplify(0))
+        polygon = min(pieces, key=shapely.Point(work_surface.centre[:2]).distance)
         return shapely.get_coordinates(shapely.orient_polygons(polygon).exterior)[:-1]
+
+    def _squared(self, centres: np.ndarray, extent: Box) -> shapely.Geometry | None:
+        """The top as a rectangle, less square notches where desks meet; or None if it has another shape.
+
+        What was hidden or out of view within the rectangle counts as table. `centres` are the cells' in its frame.
+        """
+        within = extent.grown(1e-3).contains(centres)
+        shape, empty = _rectangle(extent), self.empty & within
+        if empty.sum() <= _EMPTY_IN_RECTANGLE * within.sum():
+            return shape
+        gaps, _ = ndimage.label(ndimage.binary_opening(empty, np.ones((_NOTCH_CELLS, _NOTCH_CELLS))))
+        beside_top = ndimage.binary_dilation(self.top, iterations=_NOTCH_CELLS)
+        reach = _NOTCH_CELLS * self.grid.cell
+        for gap in np.unique(gaps[beside_top & (gaps > 0)]):
+            seen = Box.around(centres[gaps == gap]).grown(self.grid.cell / 2)
+            low = np.where(seen.low < extent.low + reach, extent.low - reach, seen.low)
+            high = np.where(seen.high > extent.high - reach, extent.high + reach, seen.high)
+            notch = Box(low, high)
+            in_notch = notch.contains(centres) & within
+            if self.top[in_notch].mean() > _TOP_IN_NOTCH:
+                return None
+            shape -= _rectangle(notch)
+            empty &= ~in_notch
+        return shape if empty.sum() <= _EMPTY_IN_RECTANGLE * within.sum() else None
 
 
 def find_tables(scan: ScanGeometry, ground: Ground, least_area: float) -> Iterator[ScannedTable]:
