@@ -17,8 +17,11 @@ from hypersim.render.srgb import LUMINANCE
 from hypersim.scan.capture import Capture, Frame
 from hypersim.scene.config import SurfaceSettings
 from hypersim.scene.scenery.build import write_scenery
+from hypersim.scene.scenery.infill import fill_in
 from hypersim.scene.scenery.light import LightProbe, estimate_lighting, make_panorama
+from hypersim.scene.scenery.mosaic import to_log
 from hypersim.scene.scenery.stored import Scenery
+from hypersim.scene.scenery.texels import TexelGrid
 from hypersim.scene.workcell import Workcell, load_room
 from hypersim.splat.files import GAUSSIANS_FILE, write_gaussians
 from hypersim.splat.gaussians import SH_CONSTANT, Gaussians
@@ -166,3 +169,17 @@ def test_directions_that_were_never_scanned_are_not_black_even_beside_black_thin
     panorama = make_panorama(replace(probe, is_scanned=probe.directions[:, 0] > 0.8))
     assert np.median(panorama) > 75
     assert panorama.min() < 10
+
+
+def test_fine_grain_is_added_only_where_the_photographs_are_too_coarse_for_it():
+    grid = TexelGrid.covering(TOP.corners()[[0, 4, 6, 2], :2], HEIGHT, 0.001, 1024)
+    mosaic = to_log(table_color(grid.centres()).astype(np.float32))
+    everywhere = np.ones(grid.coarse().shape, bool)
+
+    def added(pixels_a_metre):
+        return fill_in(mosaic, everywhere, everywhere, everywhere * np.float32(pixels_a_metre), grid) - mosaic
+
+    assert np.abs(added(3000)).max() < 1e-4
+    grain = added(400)
+    assert 0.2 < grain.std() / mosaic[..., 0].std() < 1
+    assert cv2.GaussianBlur(grain, (0, 0), 4).std() < 0.15 * grain.std()

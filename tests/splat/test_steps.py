@@ -75,3 +75,17 @@ def test_threads_change_no_bit(rng):
         poses = [stepper.step(target, EXPOSURE, np.full(model.rows.shape[1], 0.01)).pose for _ in range(3)]
         results.append(np.append(stepper.model().rows, poses))
     assert np.array_equal(*results)
+
+
+def test_skipping_negligible_splats_hardly_changes_the_gradients(rng):
+    model, target = GaussianModel.new(to_rows(cloud(rng, 20_000, size=0.03))), noise_target(rng)
+    fields, gradients, losses = model.rows.shape[1], [], []
+    for negligible in (0.0, 0.008):
+        stepper = CpuStepper(model, WEIGHTS, dark=0.015, negligible=negligible)
+        losses.append(stepper.step(target, EXPOSURE, np.zeros(fields)).loss)
+        gradients.append(stepper.model().memory[:, TALLIES : TALLIES + fields])
+
+    assert losses[1] == pytest.approx(losses[0], rel=0.01)
+    assert gradients[1].any(axis=1).sum() < gradients[0].any(axis=1).sum()
+    for parameter in PARAMETERS:
+        assert difference(gradients[1][:, parameter], gradients[0][:, parameter]) < 0.1
