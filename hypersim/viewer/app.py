@@ -1,12 +1,15 @@
 """The viewer's panel, and the loop that answers the user."""
 
+import base64
 import functools
 import html
+import io
 import threading
 from collections.abc import Callable
 
 import numpy as np
 import viser
+from PIL import Image
 
 from hypersim.errors import HyperSimError
 from hypersim.lab.lab import Lab
@@ -86,10 +89,8 @@ class Viewer:
         )
         self._add_button(f"Save to {STUDY}", self._save)
         self._add_button("Discard changes and reload", self._reload)
-        self._images = {}
-        for name, image in editor.images().items():
-            label = name if editor.can_move_camera(name) else f"{name} (its pose is fixed by the study)"
-            self._images[name] = gui.add_image(image, label=label, format="png")
+        self._images = gui.add_html("")
+        self._show_images()
         self._add_button("Another layout", self._next_layout)
         with gui.add_folder("Show"):
             for name, node in self._nodes.layers.items():
@@ -104,8 +105,11 @@ class Viewer:
         self._status.content = f'<p role="status" style="{style}">{html.escape(text)}</p>'
 
     def _show_images(self) -> None:
+        figures = []
         for name, image in self._editor.images().items():
-            self._images[name].image = image
+            label = name if self._editor.can_move_camera(name) else f"{name} (its pose is fixed by the study)"
+            figures.append(_figure(image, label))
+        self._images.content = "".join(figures)
 
     def _move_camera(self, name: str, cell_from_camera: np.ndarray) -> None:
         self._editor.move_camera(name, cell_from_camera)
@@ -144,6 +148,15 @@ class Viewer:
         with self._arrived:
             # What was dragged meanwhile was dragged in the scene that has just been replaced.
             self._requests.clear()
+
+
+def _figure(image: np.ndarray, label: str) -> str:
+    """An RGB image as HTML. viser's own images log an error when they are replaced before they have loaded."""
+    png = io.BytesIO()
+    Image.fromarray(image).save(png, format="PNG")
+    source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+    caption = f'<figcaption style="font-size: 0.85em">{html.escape(label)}</figcaption>'
+    return f'<figure style="margin: 0.5em 0.8em">{caption}<img src="{source}" style="width: 100%"></figure>'
 
 
 def _set_visible(node: viser.SceneNodeHandle, event: viser.GuiEvent) -> None:

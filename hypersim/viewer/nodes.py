@@ -14,6 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from hypersim.geometry.mesh import Mesh
 from hypersim.geometry.transforms import apply, invert, rigid
+from hypersim.scene.site.space import TOP_NOISE
 from hypersim.splat.gaussians import SH_CONSTANT, Gaussians
 from hypersim.viewer.editor import WorkcellEditor
 
@@ -25,6 +26,8 @@ _CEILING = 2.1
 """The scan above this height in metres is not shown, so that a room can be looked into."""
 _NEAR_MESH = 0.05
 """Splats farther than this many metres from the mesh are guesses that would fog the view, and are not shown."""
+_TABLE_SUNK = 0.004
+"""The mesh of a scanned table is pressed this many metres under its textured top, so that the two do not flicker."""
 _SURFACE_COLOR, _CAMERA_COLOR = (255, 130, 0), (220, 0, 160)
 
 
@@ -155,8 +158,11 @@ class SceneNodes:
         # glTF's vertex colours are linear.
         colors = np.asarray(mesh.vertex_colors).clip(0, 1) ** 2.2 if mesh.has_vertex_colors() else None
         below_ceiling = faces[vertices[faces, 2].min(axis=1) < _CEILING]
+        if top := self._editor.workcell.top:
+            is_table = np.abs(vertices[:, 2] - top.low[2]) < TOP_NOISE
+            vertices[is_table, 2] = top.low[2] - _TABLE_SUNK
         shown = trimesh.Trimesh(vertices, below_ceiling, vertex_colors=colors, process=False)
-        self._scene.add_mesh_trimesh("/mesh/scan", shown)
+        self._scene.add_glb("/mesh/scan", trimesh.exchange.gltf.export_glb(shown, tree_postprocessor=_make_unlit))
 
     def _add_splats(self, gaussians: Gaussians) -> None:
         world_from_scan = invert(self._scan_from_world)
@@ -176,6 +182,15 @@ class SceneNodes:
             rgbs=(gaussians.sh[:, 0] * SH_CONSTANT + 0.5).clip(0, 1),
             opacities=special.expit(gaussians.logit_opacities)[:, None],
         )
+
+
+def _make_unlit(gltf: dict[str, Any]) -> None:
+    """A scan's colours hold its light already. Without a material, glTF draws a mesh as dark metal."""
+    gltf["materials"] = [{"extensions": {"KHR_materials_unlit": {}}}]
+    gltf["extensionsUsed"] = ["KHR_materials_unlit"]
+    for mesh in gltf.get("meshes", []):
+        for primitive in mesh["primitives"]:
+            primitive["material"] = 0
 
 
 def _layer(name: str) -> str:

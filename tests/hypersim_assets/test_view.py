@@ -59,8 +59,10 @@ def test_a_camera_and_the_base_are_dragged_and_saved(project, url):
     with browser_page(1100, 700) as page:
         fetched = []
         page.on("request", lambda request: fetched.append(request.url))
+        errors = []
+        page.on("console", lambda message: errors.append(message.text) if message.type == "error" else None)
         page.goto(url)
-        status, images = page.get_by_role("status").filter(has_text="."), page.locator("img[src^=blob]")
+        status, images = page.get_by_role("status").filter(has_text="."), page.locator("figure img")
         expect(images).to_have_count(2)
         page.get_by_role("alert").get_by_role("button").click()
         expect(page.locator(".tabler-icon-adjustments")).to_be_visible()
@@ -79,6 +81,8 @@ def test_a_camera_and_the_base_are_dragged_and_saved(project, url):
         page.get_by_role("button", name="Save to study.yaml").click()
         expect(status).to_contain_text(re.compile("Saved robot.cameras.head and scans.example.placement.*table"))
     assert {each for each in fetched if not each.startswith(("blob:", "data:"))} == {f"{url}/"}
+    # viser's quad for a splat has two coordinates a corner, of which three.js cannot take a bounding sphere.
+    assert [error for error in errors if "computeBoundingSphere" not in error] == []
 
     after = WorkcellEditor(lab)
     assert re.findall("#.*", (project / "study.yaml").read_text()) == comments

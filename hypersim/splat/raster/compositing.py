@@ -133,9 +133,8 @@ def blend_strip(
             if not unfinished:
                 break
             batch = entries[start : min(start + BATCH, ends[tile])]
-            take_batch(
-                splats, members, batch, tile_x, tile_y, limit, faintest_wanted(lights, negligible), (near, touched)
-            )
+            faintest = faintest_wanted(lights, negligible)
+            take_batch(splats, members, batch, tile_x, tile_y, limit, faintest, (near, touched))
             for block in range(WIDTH):
                 todo = bit_column(touched, 1 << block)
                 if todo and unfinished >> block & 1:

@@ -86,7 +86,10 @@ def take_batch(
     faintest: Lanes,
     batch: tuple,
 ) -> None:
-    """Copies splats next to each other, and notes the blocks that each touches in the tile at (x, y)."""
+    """Copies splats next to each other, and notes the blocks that each touches in the tile at (x, y).
+
+    `far` and `faintest` are each block's limits on a splat's depth and log2 alpha.
+    """
     near, touched = batch
     for i in range(len(entries)):
         write(near, i, read(splats, members[entries[i]]))
