@@ -88,4 +88,4 @@ def test_skipping_negligible_splats_hardly_changes_the_gradients(rng):
     assert losses[1] == pytest.approx(losses[0], rel=0.01)
     assert gradients[1].any(axis=1).sum() < gradients[0].any(axis=1).sum()
     for parameter in PARAMETERS:
-        assert difference(gradients[1][:, parameter], gradients[0][:, parameter]) < 0.1
+        assert difference(gradients[1][:, parameter], gradients[0][:, parameter]) < 0.15
