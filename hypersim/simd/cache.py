@@ -22,6 +22,7 @@ from numba.core.caching import FunctionCache
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.dispatcher import Dispatcher
+from numba.core.runtime import rtsys
 
 # Operators on lanes are found by type and not by name, so every kernel depends on all of this package.
 _SIMD_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -30,8 +31,11 @@ _SIMD_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).par
 def njit(cache: bool = False, **options: Any) -> Callable[[Any], Any]:
     """Use it in place of `numba.njit(...)`, with the same options."""
 
+    options.setdefault("pipeline_class", _KernelCompiler)
+    options.setdefault("no_cfunc_wrapper", True)
+
     def decorate(function: FunctionType) -> Any:
-        dispatcher = numba.njit(**{"pipeline_class": _KernelCompiler, "no_cfunc_wrapper": True} | options)(function)
+        dispatcher = numba.njit(**options)(function)
         if cache and isinstance(dispatcher, Dispatcher):
             dispatcher._cache = _KernelCache(function)  # type: ignore[attr-defined]
             dispatcher.compile = functools.partial(_compile_alone, dispatcher)  # type: ignore[method-assign]
@@ -77,7 +81,10 @@ class _KernelCache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         own_file = self._impl.locator.get_source_stamp()
         self._cache_file._source_stamp = own_file, fingerprint(self._py_func)
-        return super().load_overload(sig, target_context)
+        # numba's own method first imports all that its compiler knows, though machine code needs only its runtime.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 def _describe(value: object, package: str, seen: set[object]) -> Iterator[str]:

@@ -11,7 +11,8 @@ from numba.core import cgutils, codegen
 
 WIDTH = 16
 HALF = WIDTH // 2
-_FEATURES = (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+_STATED_FEATURES = config.CPU_FEATURES  # type: ignore[attr-defined]
+_FEATURES = (codegen.get_host_cpu_features() if _STATED_FEATURES is None else _STATED_FEATURES).split(",")
 HAS_WIDE_MASKS = "+avx2" in _FEATURES and "+avx512f" not in _FEATURES
 _I32 = ir.IntType(32)
 MASK_TYPE = ir.VectorType(_I32 if HAS_WIDE_MASKS else ir.IntType(1), WIDTH)
