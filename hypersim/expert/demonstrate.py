@@ -1,5 +1,6 @@
 """One attempt of the expert at a layout, with or without the adversary, and its replay."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,11 +13,14 @@ from hypersim.sim.episode import Attempt, Episode, Labels, Phase
 from hypersim.sim.rollout import Hook, rollout
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.streams import Stream
+from hypersim.sim.task_setup import TaskSetup
 from hypersim.skills.failures import ExpertFailure, Fault
 
 SECONDS_A_SUBTASK = 15
 RESPITE = 0.4
 """Seconds between two of the adversary's moves, at least."""
+LATE_DISTANCES = (0.01, 0.03)
+"""A late move waits until the tool is nearer to its waypoint than a distance that is drawn between these."""
 
 
 class Strikes(Hook):
@@ -30,11 +34,14 @@ class Strikes(Hook):
         """The subtask of each move that it still means to make."""
         self.count = 0
         self.just_struck = False
+        self._distances: list[float] = []
         cell = simulation.cell
         exposed = [index for index, subtask in enumerate(cell.task.subtasks) if subtask.moved_within]
         if adversarial and exposed:
             rng = Stream.STRIKES.of(simulation.layout)
             self.planned = rng.choice(exposed, rng.integers(1, cell.adversary.most + 1)).tolist()
+            # The first move is never late, since a late one is missed if the tool arrives within a frame.
+            self._distances = [math.inf, *(_strike_distance(cell, rng) for _ in self.planned[1:])]
 
     def before_frame(self, frame: int) -> None:
         simulation, expert = self._simulation, self._expert
@@ -43,12 +50,22 @@ class Strikes(Hook):
             return
         for each in expert.current:
             if each.subtask in self.planned and each.at_bottleneck() and simulation.exposed() is each:
+                arm = each.scene.arm
+                if math.dist(arm.tool_pose[:3, 3], expert.waypoints[arm.index, :3, 3]) > self._distances[self.count]:
+                    return
                 self.just_struck = simulation.perturb()
                 if self.just_struck:
                     self.planned.remove(each.subtask)
                     self.count += 1
                     self._last_frame = frame
                 return
+
+
+def _strike_distance(cell: TaskSetup, rng: np.random.Generator) -> float:
+    """How near its waypoint the tool must be for a move."""
+    if rng.random() >= cell.adversary.late:
+        return math.inf
+    return rng.uniform(*LATE_DISTANCES) * cell.robot.settings.task_scale
 
 
 class Recorder(Hook):

@@ -149,6 +149,9 @@ class AdversarySettings(Settings):
     """The least and the greatest move along each of x and y, in either direction. Any yaw is drawn."""
     clearance: float = Field(0.02, ge=0, le=0.2)
     """The least distance from the moved target to the objects beside it."""
+    late: Share = 0.7
+    """The share of an episode's second and third moves that wait until the tool has almost arrived, so that the data
+    shows a hand that is about to close on nothing. The paper's all come at the bottleneck pose, as a trial's does."""
 
 
 class RandomisationSettings(Settings):
