@@ -13,6 +13,7 @@ from hypersim.data.cache import FrameCache, FrameLayout
 from hypersim.data.mixture import Domain
 from hypersim.data.stream import MIN_SEGMENTS, FrameStream, Segment, share_slots
 from hypersim.errors import InputError
+from hypersim.geometry.ellipses import UNSEEN
 from hypersim.robot.declaration import ActionType
 from hypersim.stage import track
 
@@ -51,6 +52,11 @@ class Batch(Inputs):
     """Like `tool`: the pose of the coming grasp or release, or the tool's own where no simulator labelled one."""
     labelled: np.ndarray
     """(B,) bool: whether there is a waypoint."""
+    subtask: np.ndarray
+    """(B,) int64: the index of the subtask under way, or 0 where no simulator labelled it."""
+    target_ellipse: np.ndarray
+    """(B, cameras, 5): where that subtask's object is in each image, like `Labels.target_ellipse`. Without a label it
+    lies outside the image."""
     from_sim: np.ndarray
     """(B,) bool: whether the sample is simulated."""
     domain: np.ndarray
@@ -176,6 +182,9 @@ class Sampler:
         following = np.searchsorted(perturbations, frames, side="right")
         next_perturbation = np.append(perturbations, length + self._chunk)[following]
         actions = episode.action if self._action == "joint" else episode.tool_action
+        ellipses = np.full((length, len(domain.dataset.declaration.cameras), len(UNSEEN)), UNSEEN, np.float32)
+        if labels and labels.target_ellipse is not None:
+            ellipses = labels.target_ellipse.reshape(ellipses.shape)
         columns = {
             "state": episode.state,
             "tool": episode.tool,
@@ -185,6 +194,8 @@ class Sampler:
             "valid": ahead < next_perturbation[:, None],
             "waypoint": labels.waypoint if labels else episode.tool,
             "labelled": np.full(length, labels is not None),
+            "subtask": labels.subtask if labels else np.zeros(length, np.int64),
+            "target_ellipse": ellipses,
             "from_sim": np.full(length, domain.simulated),
             "domain": np.full(length, self.domains.index(domain), np.int8),
         }

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hypersim.data.config import Source
+from hypersim.geometry.ellipses import ELLIPSE_FIELDS
 from hypersim.robot.declaration import EmbodimentSpec
 from hypersim.settings import Settings
 from hypersim.sim.episode import Episode, Labels
@@ -39,7 +40,8 @@ def to_columns(episode: Episode) -> Columns:
     columns = {name: getattr(episode, field) for field, name in COLUMNS.items()}
     columns["goal"] = np.full(len(episode), episode.goal)
     if episode.labels is not None:
-        columns |= {name: getattr(episode.labels, field) for field, name in LABELS.items()}
+        labels = {name: getattr(episode.labels, field) for field, name in LABELS.items()}
+        columns |= {name: values for name, values in labels.items() if values is not None}
     return {name: values.astype(np.float32 if values.ndim > 1 else np.int64) for name, values in columns.items()}
 
 
@@ -47,7 +49,7 @@ def from_columns(columns: Columns, images: dict[str, np.ndarray], instruction: s
     """The inverse of `to_columns`."""
     labels = None
     if LABELS["phase"] in columns:
-        values = {field: columns[name] for field, name in LABELS.items()}
+        values = {field: columns[name] for field, name in LABELS.items() if name in columns}
         labels = Labels(**values | {"perturbed": values["perturbed"].astype(bool)})
     arrays = {field: columns[name] for field, name in COLUMNS.items()}
     return Episode(images, **arrays, instruction=instruction, goal=int(columns["goal"][0]), labels=labels)
@@ -85,6 +87,7 @@ def features(declaration: EmbodimentSpec, columns: Columns) -> dict[str, dict[st
         COLUMNS["tool_action"]: tool_actions,
         LABELS["target"]: ["x", "y", "z", "yaw"],
         LABELS["waypoint"]: poses,
+        LABELS["target_ellipse"]: [f"{camera}.{name}" for camera in declaration.cameras for name in ELLIPSE_FIELDS],
     }
     described: dict[str, dict[str, Any]] = {}
     for name, camera in declaration.cameras.items():

@@ -1,71 +1,23 @@
 """One attempt of the expert at a layout, with or without the adversary, and its replay."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from hypersim.expert.expert import Expert
+from hypersim.expert.strikes import Strikes, plan_moves
+from hypersim.geometry.ellipses import box_ellipses
 from hypersim.geometry.transforms import to_vector, yaw_of
 from hypersim.robot.declaration import Observation
 from hypersim.scene.layout import Layout
-from hypersim.sim.episode import Attempt, Episode, Labels, Phase
+from hypersim.scene.scene_object import ObjectState
+from hypersim.sim.episode import Attempt, Episode, Labels
 from hypersim.sim.rollout import Hook, rollout
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.streams import Stream
-from hypersim.sim.task_setup import TaskSetup
 from hypersim.skills.failures import ExpertFailure, Fault
 
 SECONDS_A_SUBTASK = 15
-RESPITE = 0.4
-"""Seconds between two of the adversary's moves, at least."""
-LATE_DISTANCES = (0.01, 0.03)
-"""A late move waits until the tool is nearer to its waypoint than a distance that is drawn between these."""
-
-
-class Strikes(Hook):
-    """The paper's adversary: it moves the target when the expert arrives at its bottleneck, one to three times."""
-
-    def __init__(self, simulation: Simulation, expert: Expert, adversarial: bool) -> None:
-        self._simulation = simulation
-        self._expert = expert
-        self._last_frame = 0
-        self.planned: list[int] = []
-        """The subtask of each move that it still means to make."""
-        self.count = 0
-        self.just_struck = False
-        self._distances: list[float] = []
-        cell = simulation.cell
-        exposed = [index for index, subtask in enumerate(cell.task.subtasks) if subtask.moved_within]
-        if adversarial and exposed:
-            rng = Stream.STRIKES.of(simulation.layout)
-            self.planned = rng.choice(exposed, rng.integers(1, cell.adversary.most + 1)).tolist()
-            # The first move is never late, since a late one is missed if the tool arrives within a frame.
-            self._distances = [math.inf, *(_strike_distance(cell, rng) for _ in self.planned[1:])]
-
-    def before_frame(self, frame: int) -> None:
-        simulation, expert = self._simulation, self._expert
-        self.just_struck = False
-        if expert.phase is Phase.INTERACT or frame - self._last_frame < RESPITE * simulation.robot.settings.rate:
-            return
-        for each in expert.current:
-            if each.subtask in self.planned and each.at_bottleneck() and simulation.exposed() is each:
-                arm = each.scene.arm
-                if math.dist(arm.tool_pose[:3, 3], expert.waypoints[arm.index, :3, 3]) > self._distances[self.count]:
-                    return
-                self.just_struck = simulation.perturb()
-                if self.just_struck:
-                    self.planned.remove(each.subtask)
-                    self.count += 1
-                    self._last_frame = frame
-                return
-
-
-def _strike_distance(cell: TaskSetup, rng: np.random.Generator) -> float:
-    """How near its waypoint the tool must be for a move."""
-    if rng.random() >= cell.adversary.late:
-        return math.inf
-    return rng.uniform(*LATE_DISTANCES) * cell.robot.settings.task_scale
 
 
 class Recorder(Hook):
@@ -77,12 +29,14 @@ class Recorder(Hook):
         self._strikes = strikes
         self._rows: list[tuple] = []
         self._snapshots: list[np.ndarray] = []
+        self._target_states: list[ObjectState] = []
 
     def on_action(self, observation: Observation, action: np.ndarray) -> None:
         expert = self._expert
         target = expert.current[0].skill.target.pose
         perturbed = self._strikes is not None and self._strikes.just_struck
         labels = (expert.subtask, expert.phase, perturbed, (*target[:3, 3], yaw_of(target)), expert.waypoints)
+        self._target_states.append(expert.current[0].skill.target.state)
         self._snapshots.append(self._simulation.snapshot())
         self._rows.append((observation.state, observation.tool, action, *labels))
 
@@ -93,16 +47,34 @@ class Recorder(Hook):
             np.array, zip(*self._rows, strict=True)
         )
         waypoints = to_vector(simulation.base_from_cell @ waypoints).reshape(tools.shape)
+        pictures = self._images() if images else {}
+        ellipses = self._target_ellipses() if images else None
+        labels = Labels(subtasks, phases, perturbed, targets.astype(np.float32), waypoints.astype(np.float32), ellipses)
         return Episode(
-            images=self._images() if images else {},
+            images=pictures,
             state=states,
             tool=tools,
             action=actions,
             tool_action=simulation.robot.tool_actions(actions),
             instruction=simulation.instruction,
             goal=simulation.goal,
-            labels=Labels(subtasks, phases, perturbed, targets.astype(np.float32), waypoints.astype(np.float32)),
+            labels=labels,
         )
+
+    def _target_ellipses(self) -> np.ndarray:
+        """(T, 5 × cameras): where the box around each frame's target is in the images."""
+        models = {state.model for state in self._target_states}
+        boxes = {model: (model.solid.points.min(axis=0), model.solid.points.max(axis=0)) for model in models}
+        low, high = np.stack([boxes[state.model] for state in self._target_states], axis=1)
+        cell_from_box = np.array([state.pose for state in self._target_states])
+        cell_from_box[:, :3, 3] += np.einsum("tij,tj->ti", cell_from_box[:, :3, :3], (low + high) / 2)
+        cameras = [mounted.camera for mounted in self._simulation.robot.cameras.values()]
+        poses = self._simulation.camera_poses(np.array(self._snapshots))
+        ellipses = [
+            box_ellipses(camera, np.linalg.inv(cell_from_camera) @ cell_from_box, high - low)
+            for camera, cell_from_camera in zip(cameras, poses, strict=True)
+        ]
+        return np.hstack(ellipses).astype(np.float32)
 
     def _images(self) -> dict[str, np.ndarray]:
         """Each camera's (T, H, W, 3) frames. Each is copied as it is drawn, so that none is held twice."""
@@ -126,7 +98,7 @@ def demonstrate(
     frames = rollout(simulation, expert, [strikes, recorder, *hooks], frame_limit(simulation))
     fault = outcome_of(simulation, expert, frames)
     if fault is None and strikes.planned and not strikes.count:
-        name = simulation.targets[strikes.planned[0]]
+        name = simulation.targets[next(iter(strikes.planned))]
         fault = Fault(ExpertFailure.NOT_PERTURBED, f"the adversary found no free pose within reach for {name!r}")
     if fault is not None:
         return Attempt(layout.index, layout.seed, strikes.count, failure=fault.kind, detail=fault.detail)
@@ -153,8 +125,10 @@ def outcome_of(simulation: Simulation, expert: Expert, frames: int) -> Fault | N
 def replay(simulation: Simulation, layout: Layout, episode: Episode) -> bool:
     """Whether a generated episode's actions succeed again on its layout."""
     simulation.reset(layout, disturbed=True)
+    planned = plan_moves(simulation)
     for frame, action in enumerate(episode.action):
-        if episode.labels and episode.labels.perturbed[frame]:
-            simulation.perturb()
+        exposed = simulation.exposed() if episode.labels and episode.labels.perturbed[frame] else None
+        if exposed and (moves := planned.get(exposed.subtask)):
+            simulation.perturb(moves.popleft().is_nudge)
         simulation.step(action)
     return simulation.succeeded()

@@ -1,9 +1,9 @@
 """What a checkpoint says about itself. Reading it does not import torch."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from hypersim.errors import InputError
 from hypersim.policy.config import ExternalPolicySettings, PolicySettings
@@ -15,6 +15,9 @@ CARD = "policy.json"
 WEIGHTS = "model.safetensors"
 SOURCE = "source"
 """The folder with the user's own code, and with an external policy's files."""
+_ACT_BEFORE_0_4 = {"tool_frame": False, "heatmap_weight": 0, "expert_style": True, "muon_learning_rate": None}
+_AUGMENTATION_BEFORE_0_4 = {"saturation": 0, "blur": 0, "noise": 0, "state": 0, "opening": 0}
+"""How the earlier releases trained, whose cards lack these settings."""
 
 
 class ModelCard(Settings):
@@ -33,6 +36,16 @@ class ModelCard(Settings):
     """Each instruction that it was trained on, with its goal, or None if several goals share it."""
     demos_source: Literal["sim", "stand-in", "physical"] | None = None
     """What made the demonstrations that it was trained on, if there were any."""
+
+    @field_validator("settings", mode="before")
+    @classmethod
+    def _migrate(cls, settings: Any) -> Any:
+        """A card lists every setting of its release, so one that it lacks did not exist yet."""
+        act = settings.get("act") if isinstance(settings, dict) else None
+        if not isinstance(act, dict) or not isinstance(act.get("augmentation"), dict):
+            return settings
+        augmentation = _AUGMENTATION_BEFORE_0_4 | act["augmentation"]
+        return settings | {"act": _ACT_BEFORE_0_4 | act | {"augmentation": augmentation}}
 
     @property
     def kind(self) -> str:

@@ -12,36 +12,48 @@ Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class AugmentationSettings(Settings):
-    """Random changes to each training image."""
+    """Random changes to each training sample."""
 
     shift: int = Field(2, ge=0, le=64)
     """How many pixels are cropped from each side. In training the crop moves by up to as many."""
-    brightness: float = Field(0.4, ge=0, lt=1)
+    brightness: float = Field(0.2, ge=0, lt=1)
     """The largest relative change of exposure."""
     tint: float = Field(0.2, ge=0, lt=1)
     """The largest relative change of each colour channel."""
     offset: float = Field(0.05, ge=0, lt=1)
     """The largest change of black level, as a share of white."""
+    saturation: float = Field(0.6, ge=0, le=1)
+    """The largest share of an image's saturation that is lost."""
+    blur: float = Field(0.25, ge=0, le=1)
+    """The share of the images that are smeared over two pixels."""
+    noise: float = Field(6, ge=0, le=64)
+    """The largest standard deviation of the noise on half of the images, in levels of 255."""
+    state: float = Field(0.15, ge=0, le=1)
+    """The standard deviation of the noise on the joints and the tool's pose, as a share of their spread in the data.
+    It makes the policy trust its cameras where the table or a joint's zero is off."""
+    opening: float = Field(0.04, ge=0, le=1)
+    """The standard deviation of the noise on a gripper's opening."""
 
 
 class ActSettings(Settings):
     """The Action Chunking Transformer of Zhao et al. (2023)."""
 
-    backbone: Literal["compact", "resnet18"] = "compact"
-    """`compact`: a few strided convolutions and two tokens a camera. `resnet18`: a token a cell, as in the original."""
+    backbone: Literal["heatmap", "compact", "resnet18"] = "heatmap"
+    """`heatmap` and `compact` are a few strided convolutions with two tokens a camera; `heatmap` also evens out the
+    exposure and measures the shapes that it finds. `resnet18` has a token a cell, as in the original."""
     pretrained: str | None = "timm/resnet18.a1_in1k"
     """The Hugging Face repository of `resnet18`'s first weights; null for random ones."""
     pretrained_sha256: Sha256 | None = None
     """The checksum that the download must have. By default it is HyperSim's own, or that of the first download."""
     pretrained_file: InputPath | None = None
     """A safetensors file to use instead, with timm's or torchvision's names."""
-    channels: int = Field(32, ge=4, le=256)
-    """The channels of the compact backbone's first convolution."""
-    width: int = Field(128, ge=8, le=2048, multiple_of=4)
+    channels: int = Field(16, ge=4, le=256)
+    """The channels of the `heatmap` or `compact` backbone's first convolution."""
+    width: int = Field(96, ge=8, le=2048, multiple_of=4)
     """The width of a token."""
     heads: int = Field(2, ge=1, le=32)
     """The number of attention heads."""
-    feedforward: int = Field(256, ge=8, le=16384)
+    feedforward: int = Field(192, ge=8, le=16384)
     """The hidden width of each layer's perceptron."""
     encoder_layers: int = Field(1, ge=1, le=24)
     """The number of layers over the observation's tokens."""
@@ -55,14 +67,23 @@ class ActSettings(Settings):
     """The dropout rate in the transformer's layers."""
     kl_weight: float = Field(10, ge=0)
     """The weight of the CVAE's divergence from its prior."""
-    waypoint_weight: float = Field(0.5, ge=0)
+    waypoint_weight: float = Field(1, ge=0)
     """The weight of an auxiliary loss on simulated frames, for predicting where the tool will grasp or release."""
+    heatmap_weight: float = Field(0.1, ge=0)
+    """The weight of another, for the `heatmap` backbone to show where the subtask's object is in each image."""
+    tool_frame: bool = True
+    """Whether the tool's motion is also predicted in its own frame. With `action: tool`, the joints are then no input."""
+    expert_style: bool = False
+    """Whether the scripted expert's frames go through the CVAE's encoder too, and not only the demonstrations'."""
     learning_rate: float = Field(2e-3, gt=0, le=1)
     """AdamW's peak learning rate."""
+    muon_learning_rate: float | None = Field(0.01, gt=0, le=1)
+    """The peak learning rate of Muon, which trains the hidden matrices that are not pretrained; null leaves them to
+    AdamW."""
     weight_decay: float = Field(0.01, ge=0, le=1)
-    """AdamW's weight decay, which applies to matrices only."""
+    """The weight decay, which applies to matrices only."""
     augmentation: AugmentationSettings = AugmentationSettings()
-    """Random changes to each training image."""
+    """Random changes to each training sample."""
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -211,7 +232,9 @@ FULL_ACT = PolicySettings(
         style_layers=4,
         latent=32,
         dropout=0.1,
+        waypoint_weight=0.5,
         learning_rate=1e-4,
+        muon_learning_rate=None,
         weight_decay=1e-4,
         augmentation=AugmentationSettings(shift=8, brightness=0.2, tint=0.06),
     ),

@@ -14,7 +14,9 @@ from hypersim.sim.config import AdversarySettings
 from hypersim.skills.progress import Assignment, TaskProgress
 from hypersim.skills.scene import Scene
 
-DRAWS = 2000
+DRAWS, NUDGE_DRAWS = 2000, 20
+NUDGE_TURN_SHARE = 0.25
+"""A nudge turns the target by this share of a move's turn, so by up to 45 degrees."""
 ARM_GAP = 0.003
 """The least distance from a moved object to the robot."""
 FLAT = 0.002
@@ -32,7 +34,7 @@ class Adversary:
         self._clearance = clearance
         self._state = state
 
-    def draw(self, assignment: Assignment, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    def draw(self, assignment: Assignment, rng: np.random.Generator, nudge: bool = False) -> dict[str, np.ndarray]:
         """New poses by name: the target's first, then those of what it carries. It is empty if there is no room.
 
         The target is shifted and turned inside its `moved_within`, clear of objects and robot, and within reach.
@@ -53,7 +55,7 @@ class Adversary:
         outlines = [_outline(other, other.pose) for other in beside if other.state.top > region.height + FLAT]
         outlines += [_outline(other, other.pose) for other in beside if not other.model.solid.collides]
         rng_before = rng.bit_generator.state
-        shifts = rng.uniform(*self._settings.shift, (DRAWS, 2)) * rng.choice((-1, 1), (DRAWS, 2))
+        shifts = self._shifts(rng, nudge)
         spots = body.state.position[:2] + shifts
         height = body.state.position[2] + max(0, region.height - body.state.bottom)
         normals, offsets = region.edges
@@ -61,6 +63,9 @@ class Adversary:
             turn = rng.uniform(-math.pi, math.pi)
             if settings.moved_turn is not None:
                 turn = turn / math.pi * settings.moved_turn + yaw_of(body.start.pose) - yaw_of(body.pose)
+            if nudge:
+                # A part of the way to an allowed yaw is allowed too.
+                turn = math.remainder(turn, 2 * math.pi) * NUDGE_TURN_SHARE
             pose = from_yaw(turn, (*spot, height)) @ rigid(body.pose[:3, :3])
             if not is_free(_outline(body, pose), region, outlines, 0, self._settings.clearance):
                 continue
@@ -70,6 +75,12 @@ class Adversary:
         # A replay repeats only the moves that were made, so one that was not must use up no random numbers.
         rng.bit_generator.state = rng_before
         return {}
+
+    def _shifts(self, rng: np.random.Generator, nudge: bool) -> np.ndarray:
+        """(N, 2) moves along x and y, to try in turn."""
+        if nudge:
+            return rng.uniform(-1, 1, (NUDGE_DRAWS, 2)) * self._settings.shift[0]
+        return rng.uniform(*self._settings.shift, (DRAWS, 2)) * rng.choice((-1, 1), (DRAWS, 2))
 
     def _suits_the_robot(self, bodies: list[SceneObject], motion: np.ndarray) -> bool:
         """Whether, after a motion, the bodies are clear of the arms, and every skill that needs one can reach it."""

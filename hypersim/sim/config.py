@@ -152,6 +152,9 @@ class AdversarySettings(Settings):
     late: Share = 0.7
     """The share of an episode's second and third moves that wait until the tool has almost arrived, so that the data
     shows a hand that is about to close on nothing. The paper's all come at the bottleneck pose, as a trial's does."""
+    nudges: int = Field(2, ge=0, le=5)
+    """After those moves, the target is this often nudged as the tool nears it: by less than the least `shift`, and
+    turned by up to 45 degrees. The data then shows small corrections. The paper has no nudges, and nor has a trial."""
 
 
 class RandomisationSettings(Settings):

@@ -31,6 +31,9 @@ class Labels:
     """(T, 4) float32 x, y, z and yaw of the subtask's object, in the cell frame."""
     waypoint: np.ndarray
     """(T, 9 × arms) float32: the pose at which each tool's approach ends, like `Episode.tool`."""
+    target_ellipse: np.ndarray | None = None
+    """(T, 5 × cameras) float32: the centre x, y and the covariance xx, xy, yy of the subtask's object in each image, in
+    shares of the image's size. It is absent without images, and from datasets of releases before 0.4.0."""
 
 
 @dataclass(frozen=True, eq=False)

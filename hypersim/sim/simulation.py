@@ -164,6 +164,13 @@ class Simulation:
             images = map(self._appearance.defects.apply, images, snapshots)
         return (dict(zip(self.robot.cameras, frame, strict=True)) for frame in images)
 
+    def camera_poses(self, snapshots: np.ndarray) -> list[np.ndarray]:
+        """Each camera's true (T, 4, 4) poses at snapshots that have been drawn."""
+        if self._appearance is None:
+            raise ValueError("the cameras' errors are drawn with an episode's first image")
+        pairs = zip(self.robot.cameras.values(), self._appearance.camera_errors, strict=True)
+        return [snapshots[:, mounted.link + 1] @ mounted.link_from_camera @ error for mounted, error in pairs]
+
     def _sample_appearance(self) -> Appearance:
         return sample_appearance(self.cell, self.bodies, Stream.LOOKS.of(self.layout))
 
@@ -209,10 +216,10 @@ class Simulation:
         """The skill that is due and whose target the adversary may move, if there is one."""
         return next((each for each in self.progress.due() if each.skill.settings.moved_within), None)
 
-    def perturb(self) -> bool:
-        """Moves the target of the `exposed` skill to another valid pose, if there is one."""
+    def perturb(self, nudge: bool = False) -> bool:
+        """Moves the target of the `exposed` skill to another valid pose, if there is one. A `nudge` is small."""
         exposed = self.exposed()
-        moves = self.adversary().draw(exposed, self._moves) if exposed else {}
+        moves = self.adversary().draw(exposed, self._moves, nudge) if exposed else {}
         for name, pose in moves.items():
             self.bodies[name].move(pose)
         return bool(moves)

@@ -9,12 +9,17 @@ tasks:
     # The paper's BaseSim has its targets in a band at the centre, mostly with yaws from 0 to 180 degrees.
     train_layout:
       - pose2D: {object: plug, reference: bin, x: [-0.03, 0.03], y: [-0.08, 0.08], yaw: [0, 3.1416]}
+adversary: {late: 0, nudges: 0}
 policies:
   act:
     averaging: 0
     act:
       waypoint_weight: 0
-      augmentation: {shift: 0, brightness: 0, tint: 0, offset: 0}
+      heatmap_weight: 0
+      tool_frame: false
+      expert_style: true
+      muon_learning_rate: null
+      augmentation: {shift: 0, brightness: 0, tint: 0, offset: 0, saturation: 0, blur: 0, noise: 0, state: 0, opening: 0}
 evaluation: {trials: 20}
 headline:
   sim_eval: []
