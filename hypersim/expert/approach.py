@@ -28,6 +28,8 @@ LOOSE_TOLERANCE = 0.02
 LOST_SECONDS = 0.2
 EMPTY_GAP, LOADED_GAP = 0.03, 0.035
 """How far above the objects an empty hand, and a load, travel."""
+LOAD_MARGIN = 0.025
+"""At full size, a load travels this much higher still, so that a policy clears a rim that is higher than it thinks."""
 AT_HOME = 0.02
 
 
@@ -142,5 +144,5 @@ class ArmController:
         load = self._simulation.scene.load(held)
         top = max(body.state.top for body in bodies if body not in load)
         hanging = self._arm.tool_pose[2, 3] - held.state.bottom
-        clear = max(top + hanging + LOADED_GAP - height, 0.04)
+        clear = max(top + hanging + LOADED_GAP + LOAD_MARGIN * self._scale - height, 0.04)
         return servo.Funnel(slope=3.0, clear=clear, ceiling=clear + 0.01)

@@ -11,33 +11,33 @@ from hypersim.store.manifest import Reference
 class Stage(Enum):
     """What builds an asset. Raise a stage's revision whenever its code gives another result for the same inputs."""
 
-    CAPTURE = "capture", 2
-    GAUSSIANS = "gaussians", 2
-    MESH = "mesh", 2
-    WORKCELL = "workcell", 2
+    CAPTURE = "capture", 3
+    GAUSSIANS = "gaussians", 3
+    MESH = "mesh", 3
+    WORKCELL = "workcell", 3
     OBJECT = "object", 1
     LAYOUTS = "layouts", 3
     ALL_LAYOUTS = "all_layouts", 1
-    DATASET = "dataset", 3
+    DATASET = "dataset", 4
     RECORDED_DEMOS = "recorded_demos", 2
-    STAND_IN_DEMOS = "stand_in_demos", 3
+    STAND_IN_DEMOS = "stand_in_demos", 4
     FOLDER_DATASET = "folder_dataset", 1
     CORRECTIONS = "corrections", 1
-    CHECKPOINT = "checkpoint", 2
+    CHECKPOINT = "checkpoint", 3
     SHARED_CHECKPOINT = "shared_checkpoint", 1
     EXTERNAL_POLICY = "external_policy", 1
     OUTSIDE_CHECKPOINT = "outside_checkpoint", 1
-    SIM_EVAL = "sim_eval", 2
-    ROBUSTNESS = "robustness", 1
+    SIM_EVAL = "sim_eval", 3
+    ROBUSTNESS = "robustness", 2
     PHYSICAL_TRIALS = "physical_trials", 2
-    STAND_IN_TRIALS = "stand_in_trials", 2
-    ROBOT_EVAL = "robot_eval", 2
-    REPORT = "report", 2
+    STAND_IN_TRIALS = "stand_in_trials", 3
+    ROBOT_EVAL = "robot_eval", 3
+    REPORT = "report", 3
 
 
 OBJECT_ROLE = "object/"
 """Followed by an object's name, the role of the asset that holds its generated mesh."""
-STAND_IN_REVISION = 2
+STAND_IN_REVISION = 3
 """Of the example room, its scanner and its robot."""
 
 

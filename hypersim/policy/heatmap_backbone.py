@@ -46,7 +46,9 @@ class HeatmapBackbone(nn.Module):
         coarse = self.coarse(patches)
         features = coarse.relu()
         own = self.fine_from_patches(patches.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
-        context = nn.functional.pixel_shuffle(self.fine_from_coarse(features.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), 2)
+        context = nn.functional.pixel_shuffle(
+            self.fine_from_coarse(features.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), 2
+        )
         fine = own + context[..., : own.shape[2], : own.shape[3]]
         summary = self.summary(features).relu_().permute(0, 2, 3, 1).flatten(1)
         # A variance is a small difference between large numbers, which bfloat16 cannot hold.

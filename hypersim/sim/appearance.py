@@ -23,6 +23,9 @@ from hypersim.sim.task_setup import TaskSetup
 FLOOR = shapes.box((12, 12, 0.02), (0.62, 0.62, 0.6)).moved(rigid(position=(0, 0, -0.01)))
 TEXTURES = 24
 """How many textures the table and the floor draw from."""
+PATTERNED_FIXTURES = 0.5
+"""A repainted fixture has a texture this share as often as the table has."""
+PATTERN_COLOR = (0.85, 0.85, 0.85)
 PEDESTAL_WIDTH = 0.24
 PEDESTAL_COLOR = (0.3, 0.3, 0.32)
 PEDESTAL_GAP = 0.001
@@ -63,7 +66,9 @@ def sample_appearance(cell: TaskSetup, bodies: Mapping[str, SceneObject], rng: n
             shift = rng.uniform(-1, 1, 3) * settings.color
             meshes = tuple(replace(mesh, color=_clipped(mesh.color + shift)) for mesh in body.model.meshes)
             drawable = Drawable(name, meshes, moves=not body.fixed)
-            drawables.append(repainted(drawable, body, colors[name]) if name in colors else drawable)
+            if name in colors:
+                drawable = repainted(drawable, body, colors[name], _pattern(body, settings, paint))
+            drawables.append(drawable)
     floor = _vary_surface(FLOOR, settings, rng)
     surroundings = _pedestal(cell) if cell.room else (floor, *_pedestal(cell))
     drawables.append(Drawable("surroundings", surroundings, moves=False))
@@ -110,9 +115,16 @@ def _vary_surface(mesh: Mesh, settings: RandomisationSettings, rng: np.random.Ge
     return replace(mesh, color=_clipped(mesh.color + shift), roughness=1)
 
 
+def _pattern(body: SceneObject, settings: RandomisationSettings, rng: np.random.Generator) -> np.ndarray | None:
+    """A pale texture for a repainted fixture, or None if it stays plain."""
+    if not body.base.fixed or rng.random() >= PATTERNED_FIXTURES * settings.textures:
+        return None
+    return _texture(int(rng.integers(TEXTURES)), PATTERN_COLOR)
+
+
 @functools.cache
-def _texture(seed: int) -> np.ndarray:
-    return random_texture(np.random.default_rng(seed))
+def _texture(seed: int, color: Color | None = None) -> np.ndarray:
+    return random_texture(np.random.default_rng(seed), color=color)
 
 
 def _vary_lighting(usual: Lighting, amount: float, rng: np.random.Generator) -> Lighting:

@@ -168,7 +168,8 @@ class RandomisationSettings(Settings):
     """The share of episodes in which fixtures and clutter take any colour that is not near a target's. What the task
     is about keeps its colour, unless it is a fixed container that the task does not tell apart by colour."""
     textures: Share = 0.5
-    """The share of episodes in which the table and the floor have a random texture."""
+    """The share of episodes in which the table and the floor have a random texture. Half as many of the repainted
+    fixtures have one."""
     camera_position: float = Field(0.008, ge=0, le=0.1)
     """The standard deviation of a camera's position on each axis."""
     camera_angle: float = Field(0.028, ge=0, le=0.3)
@@ -176,9 +177,9 @@ class RandomisationSettings(Settings):
     sensor: Share = 0
     """How bad the cameras may be. At 1, an episode may keep only 0.4 of its saturation, and have motion blur over 3% of
     the image's width, noise of 8 levels and JPEG of quality 60."""
-    table_offset: float = Field(0, ge=0, le=0.05)
+    table_offset: float = Field(0.02, ge=0, le=0.05)
     """The table and all on it are up to this far from their place, along each of x and y."""
-    table_height: float = Field(0, ge=0, le=0.03)
+    table_height: float = Field(0.015, ge=0, le=0.03)
     """The table is up to this much higher or lower."""
     friction: float = Field(0.25, ge=0, le=0.9)
     """Each object's friction is scaled by up to this fraction either way."""
@@ -186,12 +187,12 @@ class RandomisationSettings(Settings):
     """Each object's mass is scaled by up to this fraction either way."""
     delay: Seconds = 0
     """The middle of the range of seconds by which commands reach the motors late."""
-    delay_spread: Seconds = 0
+    delay_spread: Seconds = 0.08
     """The delay is drawn evenly from this far either side of `delay`, and is never negative."""
     servo_lag: Seconds | dict[str, Seconds] = 0.0
     """The middle of the range of the servos' time constants in seconds: one for all the arm's joints, or one for each
     joint or gripper that is named."""
-    servo_lag_spread: Seconds = 0
+    servo_lag_spread: Seconds = 0.08
     """Each arm joint's lag is drawn evenly from this far either side of `servo_lag`, and is never negative."""
     push: float = Field(0.03, ge=0, le=0.2)
     """Now and then the expert's joints are pushed by about this many radians, so that the data shows corrections."""
