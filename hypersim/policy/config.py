@@ -72,7 +72,7 @@ class ActSettings(Settings):
     heatmap_weight: float = Field(0.1, ge=0)
     """The weight of another, for the `heatmap` backbone to show where the subtask's object is in each image."""
     tool_frame: bool = True
-    """Whether the tool's motion is also predicted in its own frame. With `action: tool`, the joints are then no input."""
+    """Whether the tool's motion is also predicted in its own frame. With `action: tool`, the joints are not given."""
     expert_style: bool = False
     """Whether the scripted expert's frames go through the CVAE's encoder too, and not only the demonstrations'."""
     learning_rate: float = Field(2e-3, gt=0, le=1)

@@ -70,7 +70,7 @@ class Encoding(nn.Module):
     def twist(self, waypoint: Tensor, tool: Tensor) -> Tensor:
         """Sines and cosines of multiples of each waypoint's turn about its tool's approach axis.
 
-        Grasps that are equally good have the same values, so these can be learnt where the waypoint itself is a toss-up.
+        Grasps that are equally good have the same values, so these can be learnt where the waypoint cannot.
         """
         finger_axis = (_axes(tool) @ _axes(waypoint)[:, :, 1, :, None])[..., 0].float()
         turn = torch.atan2(finger_axis[..., 2], finger_axis[..., 1])

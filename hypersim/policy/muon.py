@@ -1,4 +1,4 @@
-"""Muon (Jordan et al., 2024): momentum whose singular values are evened out, so that a matrix learns in every direction."""
+"""Muon (Jordan et al., 2024): momentum with even singular values, so that a matrix learns in every direction."""
 
 from collections import defaultdict
 from collections.abc import Iterable
