@@ -4,13 +4,17 @@ import numpy as np
 
 from hypersim.robot.model import RobotModel
 from hypersim.sim.config import RandomisationSettings
+from hypersim.skills.progress import TaskProgress
 
 PUSHES_A_SECOND, PUSH_SECONDS = 0.6, 0.4
 FUMBLE_STARTS, FUMBLE_SECONDS = (0.6, 3.0), 0.5
+NARROWEST = 0.4
+"""A push may also narrow the fingers to this share of their command. Without that, the opening in a frame gives its
+command away, and a policy learns to keep whatever opening it has."""
 
 
 class Disturbance:
-    """Smooth pushes on the joints, and perhaps one moment when the grippers shut."""
+    """Smooth pushes on the joints and fingers, and perhaps one moment when the grippers shut."""
 
     def __init__(self, settings: RandomisationSettings, robot: RobotModel, rng: np.random.Generator) -> None:
         self._size = settings.push
@@ -20,17 +24,29 @@ class Disturbance:
         self._frame = 0
         self._fumble = rng.uniform(*FUMBLE_STARTS) if rng.random() < settings.fumble else np.inf
         self._pushes: list[np.ndarray] = []
+        self._narrowing = 1.0
 
-    def __call__(self, action: np.ndarray) -> np.ndarray:
+    def __call__(self, action: np.ndarray, progress: TaskProgress) -> np.ndarray:
         action = action.copy()
         if not self._pushes and self._rng.random() < PUSHES_A_SECOND / self._rate:
             swell = np.sin(np.linspace(0, np.pi, round(PUSH_SECONDS * self._rate) + 1)[1:-1])
             self._pushes = list(
                 np.outer(swell / swell.sum(), self._rng.normal(0, self._size, len(self._groups.joints)))
             )
+            self._narrowing = self._rng.uniform(NARROWEST, 1) if self._size else 1.0
         if self._pushes:
             action[self._groups.joints] += self._pushes.pop()
+            action[_grippers_on_their_way(progress)] *= self._narrowing
         if 0 <= self._frame / self._rate - self._fumble < FUMBLE_SECONDS:
             action[self._groups.grippers] = 0
         self._frame += 1
         return action
+
+
+def _grippers_on_their_way(progress: TaskProgress) -> list[int]:
+    """The indices in an action of the grippers that are going to grasp something, and have not yet got near it."""
+    return [
+        each.scene.arm.model.group.gripper
+        for each in progress.due()
+        if each.skill.grasps and each.skill.held is None and not each.at_bottleneck()
+    ]

@@ -115,7 +115,7 @@ class Simulation:
         action = np.array(action, float)
         if action.shape != self.state.shape or not np.isfinite(action).all():
             raise ValueError(f"an action is {len(self.state)} finite numbers, not {action}")
-        target = self._actuation(self._disturb(action) if self._disturb else action)
+        target = self._actuation(self._disturb(action, self.progress) if self._disturb else action)
         self._motors.command(target, self.state, self._frame_seconds)
         self.world.advance(self._frame_seconds)
         self._read_arms()
