@@ -49,6 +49,7 @@ def episode(seed, length=None, declared=DECLARATION, labelled=True, perturbed_at
         perturbed=np.isin(np.arange(length), perturbed_at),
         target=np.tile(np.append(target, 0), (length, 1)).astype(np.float32),
         waypoint=poses(np.tile(target, (length, 1))),
+        target_ellipse=np.tile(np.float32([0.5 + target[0], 0.6 + 0.8 * target[1], 0, 0, 0]), (length, len(images))),
     )
     tool_action = np.hstack([poses(action), action[:, -1:]])
     instruction = f"Go to the red square, for goal {goal}."

@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -33,20 +34,43 @@ def test_the_expert_recovers_from_the_adversary_within_the_joints_speed_limits(t
     for attempt in attempts(cell, 3):
         assert attempt.failure is None
         episode = attempt.episode
-        assert 1 <= attempt.perturbations == episode.labels.perturbed.sum() <= 3
+        assert 1 <= attempt.perturbations <= 3
+        assert 0 <= episode.labels.perturbed.sum() - attempt.perturbations <= cell.adversary.nudges
         assert Phase.RECOVER in episode.labels.phase and Phase.INTERACT in episode.labels.phase
         assert (np.abs(np.diff(episode.state[:, :-1], axis=0)) * 10 <= cell.robot.speed * 1.02).all()
 
 
 def test_the_adversary_shifts_each_axis_by_the_papers_range_and_stays_in_the_bin():
     shifts = []
-    for attempt in attempts(make_cell(), 8):
+    for attempt in attempts(replace(make_cell(), adversary=AdversarySettings(nudges=0)), 8):
         labels = attempt.episode.labels
         for frame in np.flatnonzero(labels.perturbed):
             shifts.append(labels.target[frame, :2] - labels.target[frame - 1, :2])
             assert (np.abs(labels.target[frame, :2]) < 0.16).all()
     assert np.abs(shifts).min() > 0.018 and np.abs(shifts).max() < 0.202
     assert (np.min(shifts, axis=0) < 0).all() and (np.max(shifts, axis=0) > 0).all()
+
+
+def test_nudges_follow_the_moves_and_are_small():
+    turns = []
+    for attempt in attempts(make_cell(), 4):
+        labels = attempt.episode.labels
+        for frame in np.flatnonzero(labels.perturbed)[attempt.perturbations :]:
+            change = labels.target[frame] - labels.target[frame - 1]
+            assert np.abs(change[:2]).max() < 0.021
+            turns.append(abs(math.remainder(change[3], 2 * math.pi)))
+    assert len(turns) >= 4 and 0.2 < max(turns) < math.pi / 4 + 0.02
+
+
+def test_the_targets_ellipse_is_where_the_wrist_camera_shows_the_red_plug():
+    cell = make_cell()
+    cell = replace(cell, randomisation=cell.randomisation.model_copy(update={"recolor": 0, "lighting": 0}))
+    episode = demonstrate(Simulation(cell), make_layouts(cell, 1)[0], False).episode
+    frame = np.flatnonzero(episode.labels.phase == Phase.INTERACT)[0] - 2
+    red, green, _ = episode.images["wrist"][frame].transpose(2, 0, 1).astype(float)
+    shares = (np.argwhere(red > 2.5 * green + 20)[:, ::-1] + 0.5) / red.shape[::-1]
+    ellipse = episode.labels.target_ellipse[frame].reshape(-1, 5)[list(episode.images).index("wrist")]
+    np.testing.assert_allclose(ellipse[:2], shares.mean(axis=0), atol=0.07)
 
 
 def test_the_adversary_strikes_in_both_of_the_cups_subtasks():

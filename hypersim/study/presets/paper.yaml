@@ -9,6 +9,7 @@ tasks:
     # The paper's BaseSim has its targets in a band at the centre, mostly with yaws from 0 to 180 degrees.
     train_layout:
       - pose2D: {object: plug, reference: bin, x: [-0.03, 0.03], y: [-0.08, 0.08], yaw: [0, 3.1416]}
+dataset: {episodes: 400}
 adversary: {late: 0, nudges: 0}
 policies:
   act:
