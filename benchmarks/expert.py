@@ -52,8 +52,9 @@ def make_cell(robot: str, task: dict[str, Any], library: Path | None, cache: Pat
     study = make_study({"robot": described | {"image_size": IMAGE_SIZE}, **sections})
     settings = study.tasks["task"]
     catalog = build_catalog(settings, study.library, cache)
+    robot_model = load_robot(study.robot_for("task"), cache)
     return TaskSetup(
-        load_robot(study.robot_for("task"), cache), settings, catalog, study.surface, adversary=study.adversary
+        robot_model, settings, catalog, study.surface, randomisation=study.randomisation, adversary=study.adversary
     )
 
 

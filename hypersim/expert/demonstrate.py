@@ -100,6 +100,8 @@ def demonstrate(
     if fault is None and strikes.planned and not strikes.count:
         name = simulation.targets[next(iter(strikes.planned))]
         fault = Fault(ExpertFailure.NOT_PERTURBED, f"the adversary found no free pose within reach for {name!r}")
+    if fault is None and strikes.just_struck:
+        fault = Fault(ExpertFailure.SUCCESS_TEST, "the adversary's last move, and not the robot, completed the task")
     if fault is not None:
         return Attempt(layout.index, layout.seed, strikes.count, failure=fault.kind, detail=fault.detail)
     return Attempt(layout.index, layout.seed, strikes.count, recorder.episode(images))

@@ -68,7 +68,7 @@ class Strikes(Hook):
             return
         for each in expert.current:
             moves = self.planned.get(each.subtask)
-            if moves and self._is_due(moves[0], each) and simulation.exposed() is each:
+            if moves and self._is_due(moves[0], each) and simulation.exposed() is each and not simulation.succeeded():
                 self.just_struck = simulation.perturb(moves[0].is_nudge)
                 if self.just_struck:
                     self._last_frame = frame

@@ -28,7 +28,7 @@ class AugmentationSettings(Settings):
     """The share of the images that are smeared over two pixels."""
     noise: float = Field(6, ge=0, le=64)
     """The largest standard deviation of the noise on half of the images, in levels of 255."""
-    state: float = Field(0.15, ge=0, le=1)
+    state: float = Field(0.08, ge=0, le=1)
     """The standard deviation of the noise on the joints and the tool's pose, as a share of their spread in the data.
     It makes the policy trust its cameras where the table or a joint's zero is off."""
     opening: float = Field(0.04, ge=0, le=1)

@@ -82,8 +82,9 @@ class Study(Settings):
     """Your own objects."""
     layouts: LayoutSettings = LayoutSettings()
     """How many layouts each split holds. Unless given, `train` grows with the episodes and `eval` with the trials."""
-    randomisation: RandomisationSettings = RandomisationSettings()
-    """What varies between episodes, equally in all generated datasets."""
+    randomisation: RandomisationSettings = Field({}, validate_default=True)
+    """What varies between episodes, equally in all generated datasets. The errors of the table's and the cameras'
+    positions shrink with the robot's `task_scale`, unless they are given."""
     adversary: AdversarySettings = Field({}, validate_default=True)
     """How the target is moved in `ad_sim`, `3dgs_ad_sim` and perturbed trials."""
     render: RenderSettings = RenderSettings()
@@ -187,12 +188,17 @@ class Study(Settings):
     @field_validator("surface", mode="before")
     @classmethod
     def _size_surface_to_robot(cls, surface: Any, info: ValidationInfo) -> Any:
-        robot = info.data.get("robot")
-        if not isinstance(surface, dict) or robot is None:
+        if not isinstance(surface, dict):
             return surface
-        if any(_needs_other_robot(task, robot) for task in info.data.get("tasks", {}).values()):
-            return surface
-        return {"size": [round(side * robot.task_scale, 4) for side in SurfaceSettings().size]} | surface
+        return {"size": [round(side * _cell_scale(info), 4) for side in SurfaceSettings().size]} | surface
+
+    @field_validator("randomisation", mode="before")
+    @classmethod
+    def _size_errors_to_robot(cls, randomisation: Any, info: ValidationInfo) -> Any:
+        if not isinstance(randomisation, dict):
+            return randomisation
+        lengths = RandomisationSettings().model_dump(include={"table_offset", "table_height", "camera_position"})
+        return {name: round(length * _cell_scale(info), 4) for name, length in lengths.items()} | randomisation
 
     @field_validator("adversary", mode="before")
     @classmethod
@@ -313,6 +319,14 @@ def _task_values(name: str, task: Any, robot: RobotSettings | None) -> Any:
     if _needs_other_robot(TaskSettings.model_validate({"base": task["base"]}), robot):
         return task
     return scaled_task(task, robot.task_scale)
+
+
+def _cell_scale(info: ValidationInfo) -> float:
+    """The size of the cell that all of a study's tasks share, where 1 is full size."""
+    robot = info.data.get("robot")
+    if robot is None or any(_needs_other_robot(task, robot) for task in info.data.get("tasks", {}).values()):
+        return 1
+    return robot.task_scale
 
 
 def _needs_other_robot(task: TaskSettings, robot: RobotSettings) -> bool:
