@@ -150,7 +150,8 @@ class LeRobotFolder:
             group = episode.index - self._first_episodes[episode.table]
             if group < file.num_row_groups:
                 table = file.read_row_group(group, self._numeric_keys, use_threads=False)
-                columns = {name: to_numpy(table[name]) for name in self._numeric_keys}
+                # Arrow's own buffers are read-only.
+                columns = {name: to_numpy(table[name]).copy() for name in self._numeric_keys}
                 if len(table) == episode.length and (columns["episode_index"] == episode.index).all():
                     return columns
         return self.columns(episode)

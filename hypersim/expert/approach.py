@@ -1,6 +1,6 @@
 """The approach to a bottleneck pose, which every skill shares, and the arm's commands during an interaction."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from enum import Enum
 
 import numpy as np
@@ -62,6 +62,18 @@ class ArmController:
         joints, *_ = self._arm.reach_position(action.pose)
         self._velocity = np.zeros(6)
         self._command(within_speed_limits(self._arm, joints, 1 / self._rate), action.opening)
+
+    def trace(self, actions: Iterable[Action]) -> Iterator[None]:
+        """Commands a path that must keep its shape. Each joint is led by its own lag, which would otherwise bend it."""
+        joints = self._arm.model.group.joints
+        lead = self._simulation.servo_lag[joints] * self._rate
+        previous = self._arm.joints
+        for action in actions:
+            self.perform(action)
+            wanted = self._action[joints].copy()
+            self._action[joints] += lead * (wanted - previous)
+            previous = wanted
+            yield
 
     def approach(self, assignment: Assignment, chosen: Waypoint) -> Steps:
         """Follows the target until the tool has arrived at the waypoint, or the target has been moved away."""

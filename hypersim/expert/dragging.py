@@ -92,7 +92,9 @@ class _Rehearsal:
     def __init__(self, simulation: Simulation, pick: Assignment, container: ObjectState) -> None:
         self._real = simulation
         self._container = container
-        self._copy = Simulation(replace(simulation.cell, room=None))
+        # The real stroke makes up for the servos' lag, so this one has none.
+        prompt_servos = simulation.cell.randomisation.model_copy(update={"servo_lag": 0.0, "servo_lag_spread": 0})
+        self._copy = Simulation(replace(simulation.cell, room=None, randomisation=prompt_servos))
         self._copy.reset(simulation.layout)
         self._arm = self._copy.arms[pick.scene.arm.index]
         self._target = self._copy.bodies[pick.skill.target.name]

@@ -145,9 +145,8 @@ class Expert:
             if outcome := (yield from controller.approach(assignment, stroke.start)):
                 return outcome
             self.phase = Phase.INTERACT
-            for action in drag(assignment.scene, controller.waypoint, stroke.start.opening, stroke.stroke):
-                controller.perform(action)
-                yield
+            actions = drag(assignment.scene, controller.waypoint, stroke.start.opening, stroke.stroke)
+            yield from controller.trace(actions)
             self.phase = Phase.RECOVER
         assert isinstance(chosen, Waypoint)
         outcome = yield from controller.approach(assignment, chosen)

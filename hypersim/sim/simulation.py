@@ -122,6 +122,11 @@ class Simulation:
         for body in self.bodies.values():
             body.refresh()
 
+    @property
+    def servo_lag(self) -> np.ndarray:
+        """This episode's time constant of each joint and gripper, in seconds."""
+        return self._response[1]
+
     def place_arm(self, state: np.ndarray) -> None:
         """Puts the robot at a state, at rest."""
         self._motors.place(state)

@@ -19,7 +19,7 @@ from hypersim.sim.rollout import Hook
 from hypersim.sim.simulation import Simulation
 from hypersim.skills.failures import ExpertFailure, Fault
 from tests.robot.factories import makers_r1
-from tests.sim.factories import make_cell, make_layouts
+from tests.sim.factories import exact, make_cell, make_layouts
 
 
 def attempts(cell, count, adversarial=True):
@@ -30,7 +30,7 @@ def attempts(cell, count, adversarial=True):
 @pytest.mark.parametrize("robot", ["r1", "r1_left", "panda"])
 @pytest.mark.parametrize("task", ["bin_sort", "cup_place", "stack"])
 def test_the_expert_recovers_from_the_adversary_within_the_joints_speed_limits(task, robot):
-    cell = make_cell(task, robot)
+    cell = exact(make_cell(task, robot))
     for attempt in attempts(cell, 3):
         assert attempt.failure is None
         episode = attempt.episode
@@ -161,7 +161,7 @@ def test_a_path_is_planned_around_a_wall_that_blocks_the_direct_one(monkeypatch)
     objects = {"clutter": {"count": 0}, "wall": {"model": "block", "size": [0.12, 0.02, 0.2], "fixed": True}}
     places = {"red_block": (0.05, -0.24), "blue_block": (-0.1, -0.24), "wall": (0.05, -0.11)}
     layout = [{"pose2D": {"object": name, "x": x, "y": y, "yaw": 0}} for name, (x, y) in places.items()]
-    (attempt,) = attempts(make_cell("stack", objects=objects, layout=layout), 1, adversarial=False)
+    (attempt,) = attempts(exact(make_cell("stack", objects=objects, layout=layout)), 1, adversarial=False)
     assert attempt.failure is None and plans
 
 

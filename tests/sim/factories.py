@@ -1,5 +1,6 @@
 import functools
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from hypersim.robot.config import RobotSettings
@@ -21,6 +22,12 @@ def make_cell(task="bin_sort", robot="r1", library=None, cache=None, **changes):
     settings = TaskSettings.model_validate({"base": task, **changes})
     catalog = build_catalog(settings, library or LibrarySettings(), cache or Path(tempfile.gettempdir()))
     return TaskSetup(shipped_robot(robot) if isinstance(robot, str) else robot, settings, catalog)
+
+
+def exact(cell):
+    """The cell with the table in its place and servos that answer at once."""
+    errors = dict.fromkeys(("table_offset", "table_height", "delay_spread", "servo_lag_spread"), 0)
+    return replace(cell, randomisation=cell.randomisation.model_copy(update=errors))
 
 
 def make_layouts(cell, count, seed=0):

@@ -11,7 +11,7 @@ from hypersim.geometry.transforms import rigid
 from hypersim.scene.room import Room
 from hypersim.sim.simulation import Simulation
 from hypersim.sim.task_setup import arm_points, envelope
-from tests.sim.factories import make_cell, make_layouts
+from tests.sim.factories import exact, make_cell, make_layouts
 
 
 def with_obstacle(cell, size, centre):
@@ -20,7 +20,7 @@ def with_obstacle(cell, size, centre):
 
 
 def test_a_scanned_obstacle_stops_the_arm():
-    bare, heights = make_cell("stack"), []
+    bare, heights = exact(make_cell("stack")), []
     for cell in (bare, with_obstacle(bare, (0.3, 0.3, 0.02), (0, 0, 0.9))):
         simulation = Simulation(cell)
         simulation.reset(make_layouts(cell, 1)[0])

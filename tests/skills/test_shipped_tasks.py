@@ -12,7 +12,7 @@ from hypersim.skills.table import SKILLS
 from hypersim.skills.wording import RESULTS
 from hypersim.study.study import Study
 from hypersim_assets.cli import main
-from tests.sim.factories import make_cell
+from tests.sim.factories import exact, make_cell
 from tests.skills.factories import solved, started
 
 NAMES = shipped_names(TASKS)
@@ -31,7 +31,7 @@ def test_the_expert_recovers_from_the_adversary_and_its_episode_replays(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_scorer_gives_the_expert_a_perturbed_trial_in_its_first_attempt(name):
-    simulation = started(shipped(name))
+    simulation = started(exact(shipped(name)))
     assert not simulation.succeeded()
     expert, scorer = Expert(simulation, np.random.default_rng(0)), TrialScorer(simulation, True, 7.5)
     while not scorer.decided:
