@@ -48,7 +48,8 @@ def at_walls(walls: tuple[str, ...]) -> dict[str, Any]:
 
 def make_cell(robot: str, task: dict[str, Any], library: Path | None, cache: Path) -> TaskSetup:
     described = {"urdf": robot} if Path(robot).is_file() else {"base": robot}
-    sections = {"tasks": {"task": task}, "library": {"folder": library}}
+    # The adversary spares no attempt, which is the harder case.
+    sections = {"tasks": {"task": task}, "library": {"folder": library}, "adversary": {"spared": 0}}
     study = make_study({"robot": described | {"image_size": IMAGE_SIZE}, **sections})
     settings = study.tasks["task"]
     catalog = build_catalog(settings, study.library, cache)

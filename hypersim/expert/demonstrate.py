@@ -97,8 +97,8 @@ def demonstrate(
     recorder = Recorder(simulation, expert, strikes)
     frames = rollout(simulation, expert, [strikes, recorder, *hooks], frame_limit(simulation))
     fault = outcome_of(simulation, expert, frames)
-    if fault is None and strikes.planned and not strikes.count:
-        name = simulation.targets[next(iter(strikes.planned))]
+    if fault is None and strikes.unmoved_subtask is not None:
+        name = simulation.targets[strikes.unmoved_subtask]
         fault = Fault(ExpertFailure.NOT_PERTURBED, f"the adversary found no free pose within reach for {name!r}")
     if fault is None and strikes.just_struck:
         fault = Fault(ExpertFailure.SUCCESS_TEST, "the adversary's last move, and not the robot, completed the task")

@@ -42,6 +42,8 @@ def plan_moves(simulation: Simulation) -> dict[int, deque[PlannedMove]]:
         planned[subtask].append(PlannedMove(distance=scale * rng.uniform(*LATE_DISTANCES) if is_late else math.inf))
     for subtask in rng.choice(exposed, settings.nudges).tolist():
         planned[subtask].append(PlannedMove(is_nudge=True, distance=scale * rng.uniform(*NUDGE_DISTANCES)))
+    if rng.random() < settings.spared:
+        return {subtask: deque(move for move in moves if move.is_nudge) for subtask, moves in planned.items()}
     return planned
 
 
@@ -75,6 +77,12 @@ class Strikes(Hook):
                     if not moves.popleft().is_nudge:
                         self.count += 1
                 return
+
+    @property
+    def unmoved_subtask(self) -> int | None:
+        """A subtask whose target it meant to move by more than a nudge, if it has made no such move at all."""
+        meant = (subtask for subtask, moves in self.planned.items() if moves and not moves[0].is_nudge)
+        return None if self.count else next(meant, None)
 
     def _is_due(self, move: PlannedMove, assignment: Assignment) -> bool:
         arm = assignment.scene.arm

@@ -149,6 +149,9 @@ class AdversarySettings(Settings):
     """The least and the greatest move along each of x and y, in either direction. Any yaw is drawn."""
     clearance: float = Field(0.02, ge=0, le=0.2)
     """The least distance from the moved target to the objects beside it."""
+    spared: Share = 0.25
+    """The share of an adversarial dataset's episodes that have only nudges. Without them no episode would show a grasp
+    where the layout puts the target, which the moves may seldom reach."""
     late: Share = 0.7
     """The share of an episode's second and third moves that wait until the tool has almost arrived, so that the data
     shows a hand that is about to close on nothing. The paper's all come at the bottleneck pose, as a trial's does."""

@@ -42,7 +42,7 @@ def test_the_expert_recovers_from_the_adversary_within_the_joints_speed_limits(t
 
 def test_the_adversary_shifts_each_axis_by_the_papers_range_and_stays_in_the_bin():
     shifts = []
-    for attempt in attempts(replace(make_cell(), adversary=AdversarySettings(nudges=0)), 8):
+    for attempt in attempts(replace(make_cell(), adversary=AdversarySettings(nudges=0, spared=0)), 8):
         labels = attempt.episode.labels
         for frame in np.flatnonzero(labels.perturbed):
             shifts.append(labels.target[frame, :2] - labels.target[frame - 1, :2])
@@ -60,6 +60,16 @@ def test_nudges_follow_the_moves_and_are_small():
             assert np.abs(change[:2]).max() < 0.021
             turns.append(abs(math.remainder(change[3], 2 * math.pi)))
     assert len(turns) >= 4 and 0.2 < max(turns) < math.pi / 4 + 0.02
+
+
+def test_a_spared_episode_is_grasped_near_the_layouts_own_pose_and_replays():
+    cell = replace(make_cell(), adversary=AdversarySettings(spared=1))
+    simulation, (layout,) = Simulation(cell), make_layouts(cell, 1)
+    attempt = demonstrate(simulation, layout, True, images=False)
+    labels = attempt.episode.labels
+    assert attempt.perturbations == 0 and labels.perturbed.any()
+    assert np.ptp(labels.target[labels.subtask == 0, :2], axis=0).max() < 0.045
+    assert replay(simulation, layout, attempt.episode)
 
 
 def test_the_targets_ellipse_is_where_the_wrist_camera_shows_the_red_plug():

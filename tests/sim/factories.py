@@ -8,7 +8,7 @@ from hypersim.robot.model import load_robot
 from hypersim.scene.catalog import build_catalog
 from hypersim.scene.config import LibrarySettings
 from hypersim.scene.solver import LayoutSolver
-from hypersim.sim.config import TaskSettings
+from hypersim.sim.config import AdversarySettings, TaskSettings
 from hypersim.sim.task_setup import TaskSetup
 
 
@@ -18,10 +18,11 @@ def shipped_robot(name="r1"):
 
 
 def make_cell(task="bin_sort", robot="r1", library=None, cache=None, **changes):
-    """A shipped task, with `changes` laid over it."""
+    """A shipped task, with `changes` laid over it. Its adversary moves the target in every adversarial episode."""
     settings = TaskSettings.model_validate({"base": task, **changes})
     catalog = build_catalog(settings, library or LibrarySettings(), cache or Path(tempfile.gettempdir()))
-    return TaskSetup(shipped_robot(robot) if isinstance(robot, str) else robot, settings, catalog)
+    robot = shipped_robot(robot) if isinstance(robot, str) else robot
+    return TaskSetup(robot, settings, catalog, adversary=AdversarySettings(spared=0))
 
 
 def exact(cell):

@@ -10,7 +10,7 @@ tasks:
     train_layout:
       - pose2D: {object: plug, reference: bin, x: [-0.03, 0.03], y: [-0.08, 0.08], yaw: [0, 3.1416]}
 dataset: {episodes: 400}
-adversary: {late: 0, nudges: 0}
+adversary: {spared: 0, late: 0, nudges: 0}
 policies:
   act:
     averaging: 0
