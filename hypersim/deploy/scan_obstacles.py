@@ -30,6 +30,8 @@ LEVEL_NOISE = 0.015
 """Triangles within this many metres of the height of the work surface, or twice as many of the floor, are those."""
 SPECK = 0.001
 """A loose piece of less than this many square metres is noise."""
+FRINGE = 0.1
+"""A piece that hangs in the air, all of it within this many metres of the scanned robot, is that robot's blur."""
 TABLE_THICKNESS = 0.1
 TASK_HEIGHT = 0.2
 BEYOND_REACH = 0.25
@@ -70,7 +72,8 @@ def scan_obstacles(
     in_table = (tops > -TABLE_THICKNESS) & (tops <= LEVEL_NOISE)
     for piece in _pieces(small, ~in_table & ~left_out):
         is_speck = area(small[piece]).sum() < SPECK
-        left_out[piece] = is_speck or _is_task_object(small[piece], cell) or _is_arm(small[piece], cell, home)
+        is_robot = _is_arm(small[piece], cell, home) or _is_fringe(small[piece], cell, scan)
+        left_out[piece] = is_speck or is_robot or _is_task_object(small[piece], cell)
     # Large triangles stay whole where all their parts share one fate, which keeps the mesh light.
     uneven = np.bincount(parents, on_table, len(whole)) % np.bincount(parents, minlength=len(whole)).clip(1) > 0
     is_divided = uneven | (np.bincount(parents, left_out, len(whole)) > 0)
@@ -139,9 +142,15 @@ def _inside_any(triangles: np.ndarray, shapes: Iterable[np.ndarray]) -> np.ndarr
     return inside
 
 
-def _is_near(triangles: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Which triangles have their centre within the scan's error of one of (N, 3) points."""
-    return np.isfinite(KDTree(points).query(triangles.mean(axis=1), distance_upper_bound=SCAN_ERROR)[0])
+def _is_fringe(piece: np.ndarray, cell: TaskSetup, scan: RegisteredScan) -> bool:
+    """Whether a piece is what is left of the scanned robot once the triangles on its own surface have gone."""
+    is_in_the_air = piece[..., 2].min() > cell.surface.height + 2 * SCAN_ERROR
+    return bool(is_in_the_air and _is_near(piece, scan.robot_points, FRINGE).all())
+
+
+def _is_near(triangles: np.ndarray, points: np.ndarray, distance: float = SCAN_ERROR) -> np.ndarray:
+    """Which triangles have their centre within a distance of one of (N, 3) points."""
+    return np.isfinite(KDTree(points).query(triangles.mean(axis=1), distance_upper_bound=distance)[0])
 
 
 def _pieces(triangles: np.ndarray, chosen: np.ndarray) -> list[np.ndarray]:
