@@ -66,14 +66,17 @@ def scan_obstacles(
     small = vertices[faces]
     on_table = _is_level_with(small, cell.surface.height)
     home = _link_points(cell)
-    left_out = (_inside_any(small, home[0]) | _is_near(small, scan.robot_points)) & ~on_table
+    from_robot, _ = KDTree(scan.robot_points).query(small.mean(axis=1), distance_upper_bound=FRINGE)
+    left_out = (_inside_any(small, home[0]) | (from_robot < SCAN_ERROR)) & ~on_table
     # The table's top and underside would join all that stands on it into one piece.
     tops = small[..., 2].max(axis=1) - cell.surface.height
     in_table = (tops > -TABLE_THICKNESS) & (tops <= LEVEL_NOISE)
     for piece in _pieces(small, ~in_table & ~left_out):
         is_speck = area(small[piece]).sum() < SPECK
-        is_robot = _is_arm(small[piece], cell, home) or _is_fringe(small[piece], cell, scan)
-        left_out[piece] = is_speck or is_robot or _is_task_object(small[piece], cell)
+        is_fringe = _is_fringe(small[piece], from_robot[piece], cell)
+        left_out[piece] = (
+            is_speck or is_fringe or _is_task_object(small[piece], cell) or _is_arm(small[piece], cell, home)
+        )
     # Large triangles stay whole where all their parts share one fate, which keeps the mesh light.
     uneven = np.bincount(parents, on_table, len(whole)) % np.bincount(parents, minlength=len(whole)).clip(1) > 0
     is_divided = uneven | (np.bincount(parents, left_out, len(whole)) > 0)
@@ -142,15 +145,10 @@ def _inside_any(triangles: np.ndarray, shapes: Iterable[np.ndarray]) -> np.ndarr
     return inside
 
 
-def _is_fringe(piece: np.ndarray, cell: TaskSetup, scan: RegisteredScan) -> bool:
+def _is_fringe(piece: np.ndarray, from_robot: np.ndarray, cell: TaskSetup) -> bool:
     """Whether a piece is what is left of the scanned robot once the triangles on its own surface have gone."""
     is_in_the_air = piece[..., 2].min() > cell.surface.height + 2 * SCAN_ERROR
-    return bool(is_in_the_air and _is_near(piece, scan.robot_points, FRINGE).all())
-
-
-def _is_near(triangles: np.ndarray, points: np.ndarray, distance: float = SCAN_ERROR) -> np.ndarray:
-    """Which triangles have their centre within a distance of one of (N, 3) points."""
-    return np.isfinite(KDTree(points).query(triangles.mean(axis=1), distance_upper_bound=distance)[0])
+    return bool(is_in_the_air and (from_robot < FRINGE).all())
 
 
 def _pieces(triangles: np.ndarray, chosen: np.ndarray) -> list[np.ndarray]:

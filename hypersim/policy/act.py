@@ -106,7 +106,8 @@ class Act(Model):
     def optimizer(self) -> torch.optim.Optimizer:
         settings = self.settings
         hidden = self._hidden_matrices() if settings.muon_learning_rate else []
-        others = [weight for weight in self.parameters() if weight not in set(hidden)]
+        for_muon = set(hidden)
+        others = [weight for weight in self.parameters() if weight not in for_muon]
         groups: list[dict[str, Any]] = [
             {"params": [weight for weight in others if weight.ndim > 1], "weight_decay": settings.weight_decay},
             {"params": [weight for weight in others if weight.ndim <= 1], "weight_decay": 0.0},
