@@ -1,6 +1,7 @@
 """The approach to a bottleneck pose, which every skill shares, and the arm's commands during an interaction."""
 
 from collections.abc import Generator, Iterable, Iterator
+from dataclasses import replace
 from enum import Enum
 
 import numpy as np
@@ -20,7 +21,13 @@ MOVED, MOVED_ANGLE = 0.012, 0.2
 """A target that has moved by more than this gets a new waypoint; by less, its waypoint follows it."""
 PATIENCE = 6.0
 """Seconds for one approach, not counting planned paths."""
-TOLERANCE_DOUBLING_SECONDS = 3.0
+NEAR, NEAR_TOLERANCES = 0.02, 3
+"""The tool is near its waypoint within this distance, or within so many tolerances if that is more."""
+ARRIVING_SECONDS, TOLERANCE_DOUBLING_SECONDS = 0.4, 0.6
+"""Once the tool has been near for the first of these, the tolerance grows, until being near is enough."""
+GRASP_THROAT, GRASP_DESCENT = 0.012, 0.15
+"""Open fingers come down with this much error, and at this speed at least. A policy cannot see a smaller error, so
+from a stricter and slower expert it learns to hover, and closes the fingers too high."""
 RADIANS_PER_METRE = 20
 """The tolerance of the tool's turn, for each metre of the tolerance of its position."""
 LOOSE_TOLERANCE = 0.02
@@ -84,8 +91,12 @@ class ArmController:
         motion = MotionGenerator(
             self._simulation, arm, self._rng, self._velocity, held, target if held is None and target.is_loose else None
         )
-        funnel = self._funnel(chosen.pose, held).narrowed(self._scale)
-        frames = frames_unheld = 0
+        funnel = self._funnel(chosen.pose, held)
+        if held is None and assignment.skill.grasps:
+            funnel = replace(funnel, throat=GRASP_THROAT, least_descent=GRASP_DESCENT)
+        funnel = funnel.narrowed(self._scale)
+        near = max(NEAR, NEAR_TOLERANCES * chosen.tolerance)
+        frames = frames_unheld = frames_near = 0
         while frames < PATIENCE * self._rate:
             if not motion.on_route:
                 frames += 1
@@ -109,8 +120,11 @@ class ArmController:
                     shift += chosen.pose[:3, :3] @ (grip_when_planned - scene.tool_from(held))[:3, 3]
             self.waypoint = shifted(chosen.pose, shift)
             distance, angle = pose_errors(arm.tool_pose, self.waypoint)
-            tolerance = chosen.tolerance * self._scale * (1 + frames / self._rate / TOLERANCE_DOUBLING_SECONDS)
-            if distance < tolerance and angle < RADIANS_PER_METRE * tolerance / self._scale and not still_to_open:
+            if distance < near * self._scale:
+                frames_near += 1
+            overdue = max(frames_near / self._rate - ARRIVING_SECONDS, 0)
+            tolerance = min(chosen.tolerance * (1 + overdue / TOLERANCE_DOUBLING_SECONDS), near)
+            if distance < tolerance * self._scale and angle < RADIANS_PER_METRE * tolerance and not still_to_open:
                 return None
             if chosen.by_joints:
                 joints = motion.by_joints(self.waypoint, chosen.joints, funnel)

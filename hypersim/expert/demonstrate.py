@@ -10,7 +10,6 @@ from hypersim.geometry.ellipses import box_ellipses
 from hypersim.geometry.transforms import to_vector, yaw_of
 from hypersim.robot.declaration import Observation
 from hypersim.scene.layout import Layout
-from hypersim.scene.scene_object import ObjectState
 from hypersim.sim.episode import Attempt, Episode, Labels
 from hypersim.sim.rollout import Hook, rollout
 from hypersim.sim.simulation import Simulation
@@ -29,14 +28,14 @@ class Recorder(Hook):
         self._strikes = strikes
         self._rows: list[tuple] = []
         self._snapshots: list[np.ndarray] = []
-        self._target_states: list[ObjectState] = []
+        self._targets: list[tuple[np.ndarray, np.ndarray]] = []
 
     def on_action(self, observation: Observation, action: np.ndarray) -> None:
         expert = self._expert
         target = expert.current[0].skill.target.pose
         perturbed = self._strikes is not None and self._strikes.just_struck
         labels = (expert.subtask, expert.phase, perturbed, (*target[:3, 3], yaw_of(target)), expert.waypoints)
-        self._target_states.append(expert.current[0].skill.target.state)
+        self._targets.append((target, expert.current[0].skill.landmark))
         self._snapshots.append(self._simulation.snapshot())
         self._rows.append((observation.state, observation.tool, action, *labels))
 
@@ -62,11 +61,10 @@ class Recorder(Hook):
         )
 
     def _target_ellipses(self) -> np.ndarray:
-        """(T, 5 × cameras): where the box around each frame's target is in the images."""
-        models = {state.model for state in self._target_states}
-        boxes = {model: (model.solid.points.min(axis=0), model.solid.points.max(axis=0)) for model in models}
-        low, high = np.stack([boxes[state.model] for state in self._target_states], axis=1)
-        cell_from_box = np.array([state.pose for state in self._target_states])
+        """(T, 5 × cameras): where the box around each frame's landmark is in the images."""
+        target_poses, landmarks = zip(*self._targets, strict=True)
+        low, high = np.stack([(points.min(axis=0), points.max(axis=0)) for points in landmarks], axis=1)
+        cell_from_box = np.array(target_poses)
         cell_from_box[:, :3, 3] += np.einsum("tij,tj->ti", cell_from_box[:, :3, :3], (low + high) / 2)
         cameras = [mounted.camera for mounted in self._simulation.robot.cameras.values()]
         poses = self._simulation.camera_poses(np.array(self._snapshots))

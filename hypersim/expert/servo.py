@@ -37,6 +37,8 @@ class Funnel:
     """Below this, the tool rises before it travels."""
     ceiling: float
     throat: float = THROAT
+    least_descent: float = 0.0
+    """The tool comes down no slower than this, in m/s, until it is low enough."""
 
     def narrowed(self, scale: float) -> "Funnel":
         """The funnel for objects at this share of their full size, which leave less room for error."""
@@ -58,6 +60,8 @@ def velocity(tool: np.ndarray, waypoint: np.ndarray, funnel: Funnel, held_back: 
     travel = min(max(1 - (too_low - LOW_ENOUGH) / TOO_LOW, 0), 1)
     gain = (1 - math.exp(-seconds / SETTLING)) / seconds
     rise = min(max(gain * (wanted_height - height), -SPEED), SPEED)
+    if height > wanted_height:
+        rise = min(rise, -min(funnel.least_descent, (height - wanted_height) / seconds))
     # A tool that is too low to travel backs out along its own axis.
     along = (1 - travel) * tool[:2, 0]
     if height < funnel.clear:

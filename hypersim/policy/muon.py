@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from hypersim.policy.device import mixed_precision
+
 MOMENTUM = 0.9
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 """The coefficients of x, x³ and x⁵ in the polynomial that raises small singular values towards one."""
@@ -46,7 +48,9 @@ class MuonWithAdamW(torch.optim.Optimizer):
         for shape, alike in by_shape.items():
             ahead = [weight.grad.lerp(self.state[weight]["momentum"], MOMENTUM).reshape(shape) for weight in alike]
             size = learning_rate * ADAM_UPDATE_SIZE * max(shape) ** 0.5
-            for weight, update in zip(alike, orthogonalise(torch.stack(ahead)), strict=True):
+            with mixed_precision(alike[0].device):
+                updates = orthogonalise(torch.stack(ahead))
+            for weight, update in zip(alike, updates, strict=True):
                 weight.sub_(update.reshape(weight.shape), alpha=size)
 
     def _adam_step(self, weights: list[Any], learning_rate: float) -> None:

@@ -38,7 +38,8 @@ class Adversary:
         """New poses by name: the target's first, then those of what it carries. It is empty if there is no room.
 
         The target is shifted and turned inside its `moved_within`, clear of objects and robot, and within reach.
-        One that lies on or in another loose object is moved by moving that one.
+        One that lies on or in another loose object is moved by moving that one. One that clutter hems in pushes
+        that clutter along.
         """
         settings, scene = assignment.skill.settings, assignment.scene
         if settings.moved_within is None:
@@ -46,17 +47,40 @@ class Adversary:
         support = scene[settings.moved_within]
         body = _bottom_of_pile(scene, assignment.skill.target.base, support)
         riders = [rider for part in (body, *body.parts) for rider in scene.contents(part)]
-        region = support.state.region
         beside = [
             other
             for other in scene.objects.values()
             if other.base is other and other not in (body, support, scene[TABLE], *riders)
         ]
-        outlines = [_outline(other, other.pose) for other in beside if other.state.top > region.height + FLAT]
-        outlines += [_outline(other, other.pose) for other in beside if not other.model.solid.collides]
-        rng_before = rng.bit_generator.state
-        shifts = self._shifts(rng, nudge)
-        spots = body.state.position[:2] + shifts
+        floor = support.state.region.height
+        obstacles = [other for other in beside if other.state.top > floor + FLAT or not other.model.solid.collides]
+        moves = self._draw_among(obstacles, [], body, riders, assignment, rng, nudge)
+        if moves or nudge:
+            return moves
+        targets = [each.skill.target.base for each in self._progress.assignments]
+        clutter = [
+            other
+            for other in obstacles
+            if other.is_loose and other not in targets and not other.parts and not any(scene.contents(other))
+        ]
+        fixtures = [other for other in obstacles if other not in clutter]
+        return self._draw_among(fixtures, clutter, body, riders, assignment, rng, nudge) if clutter else {}
+
+    def _draw_among(
+        self,
+        obstacles: list[SceneObject],
+        clutter: list[SceneObject],
+        body: SceneObject,
+        riders: list[SceneObject],
+        assignment: Assignment,
+        rng: np.random.Generator,
+        nudge: bool,
+    ) -> dict[str, np.ndarray]:
+        """A move of `body` that is clear of the obstacles. Any of the clutter that is in its way moves with it."""
+        settings, gap = assignment.skill.settings, self._settings.clearance
+        region = assignment.scene[str(settings.moved_within)].state.region
+        outlines = {other: _outline(other, other.pose) for other in (*obstacles, *clutter)}
+        spots = body.state.position[:2] + self._shifts(rng, nudge)
         height = body.state.position[2] + max(0, region.height - body.state.bottom)
         normals, offsets = region.edges
         for spot in spots[(spots @ normals.T < offsets).all(axis=1)]:
@@ -67,13 +91,16 @@ class Adversary:
                 # A part of the way to an allowed yaw is allowed too.
                 turn = math.remainder(turn, 2 * math.pi) * NUDGE_TURN_SHARE
             pose = from_yaw(turn, (*spot, height)) @ rigid(body.pose[:3, :3])
-            if not is_free(_outline(body, pose), region, outlines, 0, self._settings.clearance):
+            outline = _outline(body, pose)
+            pushed = [other for other in clutter if outlines[other].distance(outline) < gap]
+            staying = [shape for other, shape in outlines.items() if other not in pushed]
+            if not is_free(outline, region, staying, 0, gap):
                 continue
             motion = pose @ invert(body.pose)
-            if self._suits_the_robot([body, *body.parts, *riders], motion):
-                return {each.name: motion @ each.pose for each in (body, *riders)}
-        # A replay repeats only the moves that were made, so one that was not must use up no random numbers.
-        rng.bit_generator.state = rng_before
+            if not all(is_free(_outline(other, motion @ other.pose), region, staying, 0, 0) for other in pushed):
+                continue
+            if self._suits_the_robot([body, *body.parts, *riders, *pushed], motion):
+                return {each.name: motion @ each.pose for each in (body, *riders, *pushed)}
         return {}
 
     def _shifts(self, rng: np.random.Generator, nudge: bool) -> np.ndarray:

@@ -11,6 +11,9 @@ FUMBLE_STARTS, FUMBLE_SECONDS = (0.6, 3.0), 0.5
 NARROWEST = 0.4
 """A push may also narrow the fingers to this share of their command. Without that, the opening in a frame gives its
 command away, and a policy learns to keep whatever opening it has."""
+JOLT_CHANCE, JOLT_SIZE, JOLT_SECONDS = 0.7, 1 / 3, 0.3
+"""As fingers begin to close, the arm may be pushed by this share of a push's size. The data then shows a hand that
+centres itself on a handle which only one finger has met."""
 
 
 class Disturbance:
@@ -25,9 +28,16 @@ class Disturbance:
         self._fumble = rng.uniform(*FUMBLE_STARTS) if rng.random() < settings.fumble else np.inf
         self._pushes: list[np.ndarray] = []
         self._narrowing = 1.0
+        self._was_shut = np.zeros(len(self._groups.grippers), bool)
 
     def __call__(self, action: np.ndarray, progress: TaskProgress) -> np.ndarray:
         action = action.copy()
+        is_shut = action[self._groups.grippers] == 0
+        if (is_shut & ~self._was_shut).any() and self._rng.random() < JOLT_CHANCE:
+            jolt = self._rng.normal(0, JOLT_SIZE * self._size, len(self._groups.joints))
+            self._pushes = [jolt] * round(JOLT_SECONDS * self._rate)
+            self._narrowing = 1.0
+        self._was_shut = is_shut
         if not self._pushes and self._rng.random() < PUSHES_A_SECOND / self._rate:
             swell = np.sin(np.linspace(0, np.pi, round(PUSH_SECONDS * self._rate) + 1)[1:-1])
             self._pushes = list(

@@ -224,7 +224,11 @@ class Simulation:
     def perturb(self, nudge: bool = False) -> bool:
         """Moves the target of the `exposed` skill to another valid pose, if there is one. A `nudge` is small."""
         exposed = self.exposed()
+        rng_before = self._moves.bit_generator.state
         moves = self.adversary().draw(exposed, self._moves, nudge) if exposed else {}
+        if not moves and self._disturb:
+            # A demonstration's replay repeats only the moves that were made. A trial tries new poses at each frame.
+            self._moves.bit_generator.state = rng_before
         for name, pose in moves.items():
             self.bodies[name].move(pose)
         return bool(moves)

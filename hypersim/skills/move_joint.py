@@ -1,5 +1,6 @@
 """Open, close and turn: grasp a drawer, door, lid or knob, and move it along its joint."""
 
+import functools
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -12,10 +13,10 @@ from hypersim.skills import predicates
 from hypersim.skills.failures import ExpertFailure, Fault
 from hypersim.skills.gripper_outline import angles
 from hypersim.skills.handles import handle_grasps, is_knob
-from hypersim.skills.motions import SPEED, TURN_SPEED, close_on, move_to, release, releasing_opening
+from hypersim.skills.motions import SPEED, TURN_SPEED, close_on, move_to, release, releasing_opening, turned
 from hypersim.skills.pick import SPARE_WIDTH
 from hypersim.skills.scene import Scene
-from hypersim.skills.skill import ABOVE_TARGET, CLOSED, UP, Action, Candidates, Skill, Subtask
+from hypersim.skills.skill import ABOVE_TARGET, CLOSED, GRASP_TOLERANCE, UP, Action, Candidates, Skill, Subtask
 
 APPROACHES = np.radians(range(0, 360, 15))
 """Turns of the hand about the line on which its fingers close."""
@@ -23,13 +24,18 @@ STEEP = 0.8
 """A hand whose slope from the level has at least this sine comes straight down on the handle."""
 STANDOFF = 0.04
 """Any other stops this far before the handle, and goes on along its fingers."""
-SLACK = 0.035
+SLACK = 0.05
+DEEPER, DEEPER_SHARE = 0.008, 0.45
+"""Where there is room, the tool goes this far past a handle's middle, or this share of its width if that is less."""
+FAVOURED_TURN = 0.6
+"""The hand is best turned by this much from home. A handle that is square to home would otherwise be taken from
+either side by chance, and a policy would learn the mean of the two."""
 CHECKS = 4
 """How many poses along the joint's travel are checked for reach and clearance."""
 ARRIVED_SLIDE, ARRIVED_HINGE = 0.002, 0.02
 SPARE_SECONDS = 2.0
-BEYOND = 0.12
-"""A part is opened farther than it must be, by this share of that travel."""
+BEYOND_SLIDE, BEYOND_HINGE = 0.25, 0.12
+"""A part is opened farther than it must be, by this share of that travel, since a policy may let go early."""
 TURN_TOLERANCE = math.radians(10)
 
 
@@ -58,6 +64,11 @@ class MoveJoint(Skill):
         """Whether the joint is where the subtask wants it."""
 
     def bottleneck_poses(self, scene: Scene) -> Iterator[Candidates]:
+        if len(self.part.model.grasps) == 0 and not is_knob(self.part.base.model, self.part.link):
+            yield self._candidates(scene, is_deep=True)
+        yield self._candidates(scene, is_deep=False)
+
+    def _candidates(self, scene: Scene, is_deep: bool) -> Candidates:
         part, gripper = self.part, scene.arm.gripper
         grasps = self._handle
         which = np.repeat(np.arange(len(grasps.widths)), 2 * len(APPROACHES))
@@ -70,6 +81,8 @@ class MoveJoint(Skill):
         grips = from_vector(np.c_[apply(part.pose, grasps.centres)[which], x, y])
         widths = grasps.widths[which]
         grips[:, :3, 3] -= np.einsum("nij,nj->ni", grips[:, :3, :3], gripper.grasp_centre(gripper.opening_for(widths)))
+        if is_deep:
+            grips[:, :3, 3] += np.minimum(DEEPER, DEEPER_SHARE * widths)[:, None] * x
 
         positions = np.linspace(part.position, self.goal(), CHECKS)
         motions = np.array([part.pose_at(position) @ invert(part.pose) for position in positions])
@@ -77,17 +90,18 @@ class MoveJoint(Skill):
         poses = grips.copy()
         poses[:, :3, 3] -= np.where(-x[:, 2:] >= STEEP, 0, STANDOFF) * x
 
-        # The best hand points down, and is turned as it is at home, halfway through the motion.
+        # The best hand points down, and is turned about as it is at home, halfway through the motion.
         halfway = paths[:, CHECKS // 2 - 1, :3, :3] + paths[:, CHECKS // 2, :3, :3]
         halfway /= np.linalg.norm(halfway, axis=1, keepdims=True) + 1e-9
-        costs = grasps.costs[which] + 0.4 * angles(halfway[:, :, 1], scene.arm.home_pose[:3, 1])
+        favoured = turned(scene.arm.home_pose, FAVOURED_TURN * UP)
+        costs = grasps.costs[which] + 0.4 * angles(halfway[:, :, 1], favoured[:3, 1])
         if is_knob(part.base.model, part.link):
             costs += 4 * np.arccos(np.minimum(np.abs(x @ part.axis), 1))
         else:
             costs += 1.5 * angles(halfway[:, :, 0], -UP)
         upward = x[:, 2] > 0.1
         openings = gripper.opening_for(widths + SLACK)
-        yield Candidates(poses[~upward], openings[~upward], costs[~upward], 0.005, paths[~upward])
+        return Candidates(poses[~upward], openings[~upward], costs[~upward], GRASP_TOLERANCE, paths[~upward])
 
     def interact(self, scene: Scene) -> Iterator[Action]:
         part, grip = self.part, scene.bottleneck.path[0]
@@ -132,6 +146,12 @@ class MoveJoint(Skill):
         handles = apply(self.part.pose, self._handle.centres)
         return bool((np.linalg.norm(handles - scene.tool_pose[:3, 3], axis=1) <= self.subtask.radius).any())
 
+    @functools.cached_property
+    def landmark(self) -> np.ndarray:
+        """The handle, which is the convex piece of the part that is nearest to its best grasp."""
+        pieces = [piece.points for piece in self.part.model.solid.parts]
+        return min(pieces, key=lambda points: math.dist(points.mean(axis=0), self._handle.centres[0]))
+
     def reach_points(self, scene: Scene) -> list[np.ndarray]:
         poses = (self.part.pose, self.part.pose_at(self.goal()))
         handles = [handle for pose in poses for handle in apply(pose, self._handle.centres[:1])]
@@ -153,7 +173,8 @@ class Open(MoveJoint):
     def goal(self) -> float:
         joint, wanted = self.part.joint, self.settings.joint_position
         enough = predicates.open_position(self.part) if wanted is None else wanted
-        return float(np.clip(enough + BEYOND * (enough - joint.closed), *joint.limits))
+        beyond = BEYOND_SLIDE if joint.slides else BEYOND_HINGE
+        return float(np.clip(enough + beyond * (enough - joint.closed), *joint.limits))
 
     def is_in_position(self, scene: Scene) -> bool:
         return predicates.is_opened(scene, self.part, self.settings.joint_position)

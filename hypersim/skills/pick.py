@@ -13,21 +13,26 @@ from hypersim.physics.solid import Convex, Solid
 from hypersim.scene.grasps import Grasps, sample_grasps, sample_part_grasps, stated_grasps
 from hypersim.scene.scene_object import ObjectState
 from hypersim.skills.failures import ExpertFailure, Fault
-from hypersim.skills.gripper_outline import TIP_GAP, angles, outline_of
+from hypersim.skills.gripper_outline import angles, outline_of
 from hypersim.skills.motions import JAW_ROOM, close_on, move_to
 from hypersim.skills.scene import Scene
-from hypersim.skills.skill import ROOMY, UP, Action, Candidates, Skill
+from hypersim.skills.skill import GRASP_TOLERANCE, ROOMY, UP, Action, Candidates, Skill
 
-LEAN, LEAN_FROM, LEAN_FULLY = 0.3, 0.11, 0.03
+LEAN, LEAN_FROM, LEAN_FULLY = 0.45, 0.11, 0.03
 """The hand's slope away from a wall grows to LEAN between these two distances from it."""
+ROLL_SHARE = 0.5
+"""Only this share of the lean is kept along the fingers' stroke, where it lifts one fingertip off the object."""
 LEVEL = 0.5
 """The fingers close along a line whose slope has at most this sine."""
 SQUARE = 0.85
 MOST_LEAN = 0.4
 """How far from a grasp's rotation the hand of an arm with five joints, or at the end of its reach, may be."""
 SPARE_WIDTH = 0.003
-LOWEST_GRASP = 0.15
-"""On a low object, the fingertips come down to this share of its height."""
+FLOOR_GAP, LOWEST_GRASP = 0.002, 0.15
+"""The fingertips stay this far above what the object stands on, or this share of its height if that is less."""
+DEEPER, DEEPER_SHARE = 0.006, 0.2
+"""A grasp across the middle is lowered by this, or by this share of the object's height if that is less. Then a
+policy that stops a little too high still has the object between its fingers."""
 LOW_OBJECT, SHALLOW, SHALLOW_COST = 0.02, 0.45, 10.0
 """On an object lower than the first, fingertips that close above the second share of its height have this cost."""
 FULL_SLACK = 0.05
@@ -79,6 +84,7 @@ class Pick(Skill):
     def bottleneck_poses(self, scene: Scene) -> Iterator[Candidates]:
         model = self.target.model
         widest = scene.arm.gripper.max_width - SPARE_WIDTH
+        depth = 0.0
         if len(model.grasps):
             stated = stated_grasps(model)
             grasps = stated.select(stated.widths < widest)
@@ -86,12 +92,13 @@ class Pick(Skill):
             grasps = self._part_grasps(widest)
         else:
             grasps = _central_grasps(model.solid.parts, widest)
+            depth = min(DEEPER, DEEPER_SHARE * (self.target.state.top - self.target.state.bottom))
         if self.is_shared:
             grasps = self._nearest_own_end(scene, grasps)
         if self.subtask.next_skill == "pour":
             yield self._from_the_side(scene, grasps)
             return
-        yield self._candidates(scene, grasps, SEARCHES[0])
+        yield self._candidates(scene, grasps, SEARCHES[0], depth)
         if len(model.solid.parts) > 1 and len(model.grasps) == 0 and not self.is_shared and self._is_wide(widest):
             yield self._candidates(scene, self._part_grasps(widest), PART_SEARCH)
         for search in SEARCHES[1:]:
@@ -171,7 +178,8 @@ class Pick(Skill):
         """How far before a cup a hand that comes from the side stops."""
         return self.target.radius
 
-    def _candidates(self, scene: Scene, grasps: Grasps, search: Search) -> Candidates:
+    def _candidates(self, scene: Scene, grasps: Grasps, search: Search, depth: float = 0.0) -> Candidates:
+        """The tool goes `depth` lower than each grasp, as far as the fingertips have room."""
         state = self.target.state
         gripper = scene.arm.gripper
         container = scene.container_of(state)
@@ -183,7 +191,9 @@ class Pick(Skill):
 
         square = axes[which] * sign[:, None]
         y = square * np.cos(twist)[:, None] + np.cross(UP, square) * np.sin(twist)[:, None]
-        x = _approach(container, state) + pitch[:, None] * np.cross(y, UP) + roll[:, None] * y
+        approach = _approach(container, state)
+        unwanted_roll = (1 - ROLL_SHARE) * y[:, :2] @ approach[:2]
+        x = approach + pitch[:, None] * np.cross(y, UP) + (roll - unwanted_roll)[:, None] * y
         poses = from_vector(np.c_[apply(state.pose, grasps.centres)[which], x, y])
         widths = grasps.widths[which]
         gaps = np.minimum(widths / np.cos(twist) + TWIST_ROOM * np.abs(twist) + slack, gripper.max_width)
@@ -199,8 +209,8 @@ class Pick(Skill):
         middle_depth -= gripper.grasp_centre(openings)[:, 1] * poses[:, 2, 1]
         fingertip_depth = middle_depth + gaps / 2 * np.abs(poses[:, 2, 1])
         height = state.top - state.bottom
-        lowest = state.bottom + fingertip_depth + min(TIP_GAP, LOWEST_GRASP * height)
-        poses[:, 2, 3] = np.maximum(poses[:, 2, 3], lowest)
+        lowest = state.bottom + fingertip_depth + min(FLOOR_GAP, LOWEST_GRASP * height)
+        poses[:, 2, 3] = np.maximum(poses[:, 2, 3] - depth, lowest)
         closed_tip_height = poses[:, 2, 3] + outline.tip * poses[:, 2, 0] + grasp_centres[:, 1] * poses[:, 2, 1]
         shallowness = np.maximum((closed_tip_height - state.bottom) / height - SHALLOW, 0)
 
@@ -208,7 +218,7 @@ class Pick(Skill):
         costs += NARROW_COST * (FULL_SLACK - slack) + TURN_COST * angles(y, scene.tool_pose[:3, 1])
         costs += SHALLOW_COST * shallowness if height < LOW_OBJECT else 0
         wall_gaps = outline.wall_gaps(container, poses, openings) if container else ROOMY
-        return Candidates(poses, openings, costs, wall_gaps=wall_gaps, lean=MOST_LEAN)
+        return Candidates(poses, openings, costs, GRASP_TOLERANCE, wall_gaps=wall_gaps, lean=MOST_LEAN)
 
 
 def _approach(container: ObjectState | None, state: ObjectState) -> np.ndarray:

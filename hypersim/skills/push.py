@@ -16,7 +16,8 @@ from hypersim.skills.skill import ABOVE_TARGET, UP, Action, Candidates, Skill, S
 
 BEHIND = 0.015
 """The gap between the fingers and the object at the bottleneck."""
-SPEED = 0.12
+SPEED, FAR_SPEED, FAR = 0.12, 0.2, 0.06
+"""The object is pushed at the second speed while it is farther than FAR from its goal."""
 SPREAD = 0.35
 """The gap between the fingers, as a share of the object's width. Two contacts keep it from turning aside."""
 PITCHES = (0.0, 0.4, 0.8)
@@ -52,13 +53,13 @@ class Push(Skill):
         direction = self._direction()
         pitch = math.hypot(*start[:2, 0]) / -start[2, 0]
         side = np.sign(start[:3, 1] @ np.cross(UP, direction))
-        step = SPEED / scene.rate
         for _ in scene.frames(np.linalg.norm(self._way()) / SPEED * 1.5 + SPARE_SECONDS):
             if np.linalg.norm(self._way()) > STEERING:
                 direction = self._direction()
             remaining = self._way() @ direction
             if remaining < ARRIVED or self._has_slipped_aside(scene, direction):
                 break
+            step = (FAR_SPEED if remaining > FAR else SPEED) / scene.rate
             # The tool is steered onto the line behind the object, and advances from wherever it is along that line.
             pose = self._pushing_pose(scene, direction, pitch, side)
             ahead = (scene.tool_pose[:3, 3] - pose[:3, 3]) @ direction

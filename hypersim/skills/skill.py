@@ -19,6 +19,8 @@ CLOSED, OPEN = 0.0, 1.0
 SURFACE_MARGIN = 0.005
 """The hemisphere around a large target extends this far beyond it."""
 ABOVE_TARGET = 0.06
+GRASP_TOLERANCE = 0.0035
+"""How near the tool comes to a grasp before the fingers close. What is left is mostly height, and so lost grip."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,6 +135,11 @@ class Skill(ABC):
             )
         radius = max(self.subtask.radius, self.target.radius + SURFACE_MARGIN)
         return bool(tool[2] >= target.position[2] and math.dist(tool, target.position) <= radius)
+
+    @property
+    def landmark(self) -> np.ndarray:
+        """(N, 3) points in the target's frame, around what a policy should learn to find in its images."""
+        return self.target.model.solid.points
 
     def reach_points(self, scene: Scene) -> list[np.ndarray]:
         """Positions that the tool must be able to reach. The adversary moves a target only where it can."""

@@ -190,7 +190,7 @@ def test_a_move_that_found_no_room_does_not_change_the_next_one():
     cell = make_cell("stack")
     simulation, (layout,), poses = Simulation(cell), make_layouts(cell, 1), []
     for fails_first in (False, True):
-        simulation.reset(layout)
+        simulation.reset(layout, disturbed=True)
         if fails_first:
             simulation.cell = replace(cell, adversary=AdversarySettings(shift=(1, 2)))
             assert not simulation.perturb()
