@@ -23,7 +23,7 @@ class VideoSettings(Settings):
 class DatasetSettings(Settings):
     """A simulated dataset."""
 
-    episodes: int = Field(500, ge=1, le=1_000_000)
+    episodes: int = Field(800, ge=1, le=1_000_000)
     """Successful episodes to keep. Failed attempts are listed in the index, and replaced."""
     min_success_rate: float = Field(0.2, gt=0, lt=1)
     """Generation stops, with the reasons, once the expert's success rate is clearly under this."""

@@ -28,6 +28,7 @@ ARRIVING_SECONDS, TOLERANCE_DOUBLING_SECONDS = 0.4, 0.6
 GRASP_THROAT, GRASP_DESCENT = 0.012, 0.15
 """Open fingers come down with this much error, and at this speed at least. A policy cannot see a smaller error, so
 from a stricter and slower expert it learns to hover, and closes the fingers too high."""
+CAREFUL_DESCENT = 0.06
 RADIANS_PER_METRE = 20
 """The tolerance of the tool's turn, for each metre of the tolerance of its position."""
 LOOSE_TOLERANCE = 0.02
@@ -93,7 +94,7 @@ class ArmController:
         )
         funnel = self._funnel(chosen.pose, held)
         if held is None and assignment.skill.grasps:
-            funnel = replace(funnel, throat=GRASP_THROAT, least_descent=GRASP_DESCENT)
+            funnel = self._for_grasping(funnel, target)
         funnel = funnel.narrowed(self._scale)
         near = max(NEAR, NEAR_TOLERANCES * chosen.tolerance)
         frames = frames_unheld = frames_near = 0
@@ -159,6 +160,12 @@ class ArmController:
     def _whereabouts(self, motion: MotionGenerator) -> str:
         obstacle = f", blocked by {motion.obstacle}" if motion.obstacle else ""
         return f"the tool stopped at {in_words(self._arm.tool_pose)} on its way to {in_words(self.waypoint)}{obstacle}"
+
+    def _for_grasping(self, funnel: servo.Funnel, target: SceneObject) -> servo.Funnel:
+        """A wider funnel, or a slower one if a jaw that does not open could knock the target over."""
+        if self._arm.gripper.has_fixed_jaw and target.is_loose and target.state.is_tall:
+            return replace(funnel, most_descent=CAREFUL_DESCENT)
+        return replace(funnel, throat=GRASP_THROAT, least_descent=GRASP_DESCENT)
 
     def _funnel(self, waypoint: np.ndarray, held: SceneObject | None) -> servo.Funnel:
         """An empty hand travels above whatever can move; a full one carries its load above everything."""

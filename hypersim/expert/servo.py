@@ -23,6 +23,7 @@ THROAT = 0.006
 """With less error than this, the tool goes all the way down."""
 LOW_ENOUGH, TOO_LOW = 0.01, 0.035
 """The tool travels at full speed until it is the first of these too low, and not at all when the second lower still."""
+BRAKING = 0.02
 FLATTEST = 0.55
 """A tool whose slope from the level has a smaller sine comes straight down on its waypoint."""
 
@@ -39,6 +40,8 @@ class Funnel:
     throat: float = THROAT
     least_descent: float = 0.0
     """The tool comes down no slower than this, in m/s, until it is low enough."""
+    most_descent: float = SPEED
+    """Near and below the clear height, it comes down no faster than this."""
 
     def narrowed(self, scale: float) -> "Funnel":
         """The funnel for objects at this share of their full size, which leave less room for error."""
@@ -62,6 +65,8 @@ def velocity(tool: np.ndarray, waypoint: np.ndarray, funnel: Funnel, held_back: 
     rise = min(max(gain * (wanted_height - height), -SPEED), SPEED)
     if height > wanted_height:
         rise = min(rise, -min(funnel.least_descent, (height - wanted_height) / seconds))
+    if height < funnel.clear + BRAKING:
+        rise = max(rise, -funnel.most_descent)
     # A tool that is too low to travel backs out along its own axis.
     along = (1 - travel) * tool[:2, 0]
     if height < funnel.clear:

@@ -18,19 +18,19 @@ class Stage(Enum):
     OBJECT = "object", 1
     LAYOUTS = "layouts", 3
     ALL_LAYOUTS = "all_layouts", 1
-    DATASET = "dataset", 4
+    DATASET = "dataset", 5
     RECORDED_DEMOS = "recorded_demos", 2
-    STAND_IN_DEMOS = "stand_in_demos", 4
+    STAND_IN_DEMOS = "stand_in_demos", 5
     FOLDER_DATASET = "folder_dataset", 1
-    CORRECTIONS = "corrections", 1
-    CHECKPOINT = "checkpoint", 3
+    CORRECTIONS = "corrections", 2
+    CHECKPOINT = "checkpoint", 4
     SHARED_CHECKPOINT = "shared_checkpoint", 1
     EXTERNAL_POLICY = "external_policy", 1
     OUTSIDE_CHECKPOINT = "outside_checkpoint", 1
-    SIM_EVAL = "sim_eval", 3
+    SIM_EVAL = "sim_eval", 4
     ROBUSTNESS = "robustness", 2
     PHYSICAL_TRIALS = "physical_trials", 2
-    STAND_IN_TRIALS = "stand_in_trials", 3
+    STAND_IN_TRIALS = "stand_in_trials", 4
     ROBOT_EVAL = "robot_eval", 3
     REPORT = "report", 3
 

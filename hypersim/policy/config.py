@@ -124,7 +124,7 @@ class PolicySettings(Settings):
     """How many frames pass between predictions."""
     ensemble_decay: float | None = Field(0.5, ge=-1, le=10)
     """Overlapping predictions are averaged with weight exp(-decay × age in frames); null keeps only the newest."""
-    steps: int = Field(3500, ge=1, le=100_000_000)
+    steps: int = Field(4000, ge=1, le=100_000_000)
     """How many optimiser steps to train for."""
     batch_size: int = Field(64, ge=1, le=8192)
     """How many samples each step uses."""
@@ -132,7 +132,7 @@ class PolicySettings(Settings):
     """The share of the steps over which the learning rate rises; it then falls along a cosine."""
     averaging: float = Field(0.02, ge=0, lt=1)
     """The saved weights are a moving average whose memory is this share of the steps; 0 saves the last ones."""
-    cache_gb: float = Field(2, gt=0, le=100_000)
+    cache_gb: float = Field(3, gt=0, le=100_000)
     """The most disk that decoded frames take. Datasets that do not fit are streamed through this cache."""
     frame_reuse: float = Field(2, ge=0.1, le=1000)
     """How often a streamed frame is drawn once it is decoded. More waits less for data, and sees less of it."""

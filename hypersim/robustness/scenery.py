@@ -19,7 +19,7 @@ from hypersim.scene.rules import TABLE
 from hypersim.scene.scene_object import SceneObject
 from hypersim.sim.appearance import Appearance
 from hypersim.sim.config import TaskSettings
-from hypersim.sim.repaint import clutter_bodies, finished, free_fixtures, repainted, target_colors
+from hypersim.sim.repaint import clutter_bodies, finished, free_fixtures, repainted, target_colors, turned_hue
 from hypersim.sim.roles import GREY_SATURATION
 
 FINISH_COLORS: tuple[Color, ...] = (
@@ -116,8 +116,7 @@ def _color_near(color: np.ndarray, rng: np.random.Generator) -> Color:
     if saturation < GREY_SATURATION:
         step = shifts.CLUTTER_GREY_STEP if brightness < 0.5 else -shifts.CLUTTER_GREY_STEP
         return colorsys.hsv_to_rgb(hue, saturation, brightness + step)
-    turn = rng.choice((-1, 1)) * shifts.CLUTTER_HUE_DEGREES / 360
-    return colorsys.hsv_to_rgb((hue + turn) % 1, saturation, brightness)
+    return turned_hue(color, rng.choice((-1, 1)) * shifts.CLUTTER_HUE_DEGREES)
 
 
 def _finish(rng: np.random.Generator) -> np.ndarray:

@@ -17,6 +17,7 @@ SLIDE_FRICTION, HINGE_FRICTION = 1.0, 0.02
 """What a joint resists motion with, in N or N m, beyond what it needs to hold its part against gravity."""
 HOLDING_MARGIN = 1.5
 GRAVITY = 9.81
+TALL = 1.1
 LEAST_INERTIA = 2e-4
 """Kg m². The solver cannot settle a squeeze on a hinged part with less."""
 JITTER = 5e-5
@@ -48,6 +49,12 @@ class ObjectState:
     @cached_property
     def top(self) -> float:
         return float(self.points[:, 2].max())
+
+    @property
+    def is_tall(self) -> bool:
+        """Whether it stands higher than it is wide, and so topples easily."""
+        length, width, height = np.ptp(self.points, axis=0)
+        return bool(height > TALL * min(length, width))
 
     @cached_property
     def region(self) -> Region:

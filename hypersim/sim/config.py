@@ -197,9 +197,9 @@ class RandomisationSettings(Settings):
     joint or gripper that is named."""
     servo_lag_spread: Seconds = 0.08
     """Each arm joint's lag is drawn evenly from this far either side of `servo_lag`, and is never negative."""
-    push: float = Field(0.03, ge=0, le=0.2)
+    push: float = Field(0.05, ge=0, le=0.2)
     """Now and then the expert's joints are pushed by about this many radians, so that the data shows corrections.
-    A hand that is on its way to a grasp is then also narrowed."""
+    A hand that is on its way to a grasp is then also narrowed. A fifth of it jolts the arm as the fingers close."""
     fumble: Share = 0.2
     """The share of the expert's episodes in which the gripper once shuts by itself, so that the data shows retries."""
 

@@ -11,7 +11,7 @@ FUMBLE_STARTS, FUMBLE_SECONDS = (0.6, 3.0), 0.5
 NARROWEST = 0.4
 """A push may also narrow the fingers to this share of their command. Without that, the opening in a frame gives its
 command away, and a policy learns to keep whatever opening it has."""
-JOLT_CHANCE, JOLT_SIZE, JOLT_SECONDS = 0.7, 1 / 3, 0.3
+JOLT_CHANCE, JOLT_SIZE, JOLT_SECONDS = 0.7, 0.2, 0.3
 """As fingers begin to close, the arm may be pushed by this share of a push's size. The data then shows a hand that
 centres itself on a handle which only one finger has met."""
 

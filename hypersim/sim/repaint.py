@@ -1,5 +1,6 @@
 """Gives fixtures and clutter other colours, and spares whatever the instruction tells apart by its colour."""
 
+import colorsys
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -16,26 +17,45 @@ from hypersim.sim.roles import clutter_of, is_known_by_color, main_color, mean_c
 NEAR_COLOR = 0.4
 """Two colours are near within this distance in sRGB, whose channels run from 0 to 1."""
 COLOR_DRAWS = 32
+LOOK_ALIKES, LOOK_ALIKE_DEGREES = 0.3, (20, 50)
+"""This share of the clutter has a target's colour with the hue turned by an angle in this range, either way. Without
+them a policy takes anything that is roughly the target's colour."""
+DISTINCT_COLOR = 0.2
+"""Not even a look-alike is nearer than this to a colour that is kept."""
 
 
 def random_colors(task: TaskSettings, bodies: Mapping[str, SceneObject], rng: np.random.Generator) -> dict[str, Color]:
     """By name, any colour for each free fixture and each piece of clutter.
 
     Of the objects that the task is about, only containers are repainted, since a small goal or a handle is found
-    mostly by its colour. Nothing is painted in a colour near those that are kept.
+    mostly by its colour. Only some of the clutter is painted in a colour near those that are kept.
     """
     containers = {name for name, body in bodies.items() if body.model.interior} - set(targets_of(task))
     fixtures = [name for name in free_fixtures(task, bodies) if group_of(name) not in task.named_objects - containers]
     kept = [body for name, body in bodies.items() if name != TABLE and name in task.named_objects - set(fixtures)]
     reserved = np.array([main_color(body.model) for body in kept]).reshape(-1, 3)
     colors = {}
+    targets = target_colors(task, bodies)
     for name in [*fixtures, *clutter_bodies(task, bodies)]:
-        draws = rng.random((COLOR_DRAWS, 3))
-        distances = np.linalg.norm(draws[:, None] - reserved, axis=2)
-        allowed = draws[(distances >= NEAR_COLOR).all(axis=1)]
+        allowed = _apart(rng.random((COLOR_DRAWS, 3)), reserved, NEAR_COLOR)
+        if name not in fixtures and len(targets) and rng.random() < LOOK_ALIKES:
+            degrees = rng.choice((-1, 1)) * rng.uniform(*LOOK_ALIKE_DEGREES)
+            look_alike = np.array([turned_hue(rng.choice(targets), degrees)])
+            allowed = np.r_[_apart(look_alike, reserved, DISTINCT_COLOR), allowed]
         if len(allowed):
             colors[name] = as_color(allowed[0])
     return colors
+
+
+def turned_hue(color: np.ndarray, degrees: float) -> Color:
+    """The colour of the same saturation and value whose hue is so far round the colour wheel."""
+    hue, saturation, value = colorsys.rgb_to_hsv(*color)
+    return colorsys.hsv_to_rgb((hue + degrees / 360) % 1, saturation, value)
+
+
+def _apart(colors: np.ndarray, others: np.ndarray, distance: float) -> np.ndarray:
+    """Those of (N, 3) colours that are at least this far from all the others."""
+    return colors[(np.linalg.norm(colors[:, None] - others, axis=2) >= distance).all(axis=1)]
 
 
 def free_fixtures(task: TaskSettings, bodies: Mapping[str, SceneObject]) -> list[str]:

@@ -31,8 +31,8 @@ SPARE_WIDTH = 0.003
 FLOOR_GAP, LOWEST_GRASP = 0.002, 0.15
 """The fingertips stay this far above what the object stands on, or this share of its height if that is less."""
 DEEPER, DEEPER_SHARE = 0.006, 0.2
-"""A grasp across the middle is lowered by this, or by this share of the object's height if that is less. Then a
-policy that stops a little too high still has the object between its fingers."""
+"""A grasp across the middle of a squat object is lowered by this, or by this share of its height if that is less.
+Then a policy that stops a little too high still has the object between its fingers."""
 LOW_OBJECT, SHALLOW, SHALLOW_COST = 0.02, 0.45, 10.0
 """On an object lower than the first, fingertips that close above the second share of its height have this cost."""
 FULL_SLACK = 0.05
@@ -92,7 +92,8 @@ class Pick(Skill):
             grasps = self._part_grasps(widest)
         else:
             grasps = _central_grasps(model.solid.parts, widest)
-            depth = min(DEEPER, DEEPER_SHARE * (self.target.state.top - self.target.state.bottom))
+            state = self.target.state
+            depth = 0.0 if state.is_tall else min(DEEPER, DEEPER_SHARE * (state.top - state.bottom))
         if self.is_shared:
             grasps = self._nearest_own_end(scene, grasps)
         if self.subtask.next_skill == "pour":

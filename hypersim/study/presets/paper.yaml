@@ -13,6 +13,7 @@ dataset: {episodes: 400}
 adversary: {spared: 0, late: 0, nudges: 0}
 policies:
   act:
+    steps: 3500
     averaging: 0
     act:
       waypoint_weight: 0
