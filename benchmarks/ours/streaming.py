@@ -18,6 +18,8 @@ from hypersim.policy.config import PolicySettings
 from hypersim.policy.train import train_policy
 from hypersim.processes import keep_freed_memory
 
+CACHE_GB = 2
+
 
 def repeat(folder: str, out: str, episodes: int) -> Samples:
     """Writes a dataset of at least so many episodes. Each copy has tables of its own, and links to the same videos."""
@@ -52,7 +54,7 @@ def train(folder: str, scale: float) -> Samples:
     """The percentage of the default policy's training that is spent waiting for data, from the opening on."""
     keep_freed_memory()
     steps = max(1, round(scale * PolicySettings().steps))
-    settings = PolicySettings(steps=steps)
+    settings = PolicySettings(steps=steps, cache_gb=CACHE_GB)
     with tempfile.TemporaryDirectory(dir=Path(folder).parent) as out:
         metrics = train_policy(
             {"sim": Path(folder)}, MixtureSettings(sim="ad_sim"), settings, 0, Path(out), device="cpu"

@@ -7,7 +7,7 @@ from hypersim.expert.demonstrate import demonstrate, replay
 from hypersim.scene.room import Room
 from hypersim.sim.appearance import sample_appearance
 from hypersim.sim.config import RandomisationSettings
-from hypersim.sim.repaint import NEAR_COLOR, free_fixtures, random_colors
+from hypersim.sim.repaint import DISTINCT_COLOR, NEAR_COLOR, free_fixtures, random_colors
 from hypersim.sim.roles import main_color
 from hypersim.sim.simulation import Simulation
 from tests.sim.factories import make_cell, make_layouts
@@ -44,14 +44,24 @@ def test_a_goal_that_only_its_looks_set_apart_keeps_them():
 
 
 @pytest.mark.parametrize("task", ["cup_place", "open_drawer", "stack"])
-def test_what_a_task_is_about_is_spared_and_no_clutter_looks_like_it(task, rng):
+def test_what_a_task_is_about_is_spared_and_no_clutter_takes_its_colour(task, rng):
     cell = make_cell(task)
     bodies = started(cell).bodies
     kept = np.array([main_color(bodies[name].model) for name in cell.task.named_objects])
     for _ in range(10):
         painted = random_colors(cell.task, bodies, rng)
         assert {name.partition(".")[0] for name in painted} == {"clutter"}
-        assert np.linalg.norm(np.array(list(painted.values()))[:, None] - kept, axis=2).min() >= NEAR_COLOR
+        assert np.linalg.norm(np.array(list(painted.values()))[:, None] - kept, axis=2).min() >= DISTINCT_COLOR
+
+
+def test_some_clutter_has_a_colour_near_the_targets(rng):
+    cell = make_cell()
+    simulation = Simulation(cell)
+    simulation.reset(make_layouts(cell, 1)[0])
+    draws = [random_colors(cell.task, simulation.bodies, rng) for _ in range(100)]
+    clutter = np.array([color for colors in draws for name, color in colors.items() if name.startswith("clutter")])
+    distances = np.linalg.norm(clutter - main_color(simulation.bodies["plug"].model), axis=1)
+    assert 0.05 < np.mean(distances < NEAR_COLOR) < 0.3
 
 
 def test_the_wide_draws_are_the_same_in_a_scanned_room_and_shift_no_other_draw():
