@@ -31,6 +31,9 @@ from a stricter and slower expert it learns to hover, and closes the fingers too
 CAREFUL_DESCENT = 0.06
 RADIANS_PER_METRE = 20
 """The tolerance of the tool's turn, for each metre of the tolerance of its position."""
+FINEST_RELEASE = 0.0045
+"""A small cell's tolerance for a load does not shrink below this. The expert would seem to wait at its waypoint, and
+a policy would learn never to let go."""
 LOOSE_TOLERANCE = 0.02
 """With a wider tolerance than this, the waypoint need not follow the object's slip in the fingers."""
 LOST_SECONDS = 0.2
@@ -125,7 +128,8 @@ class ArmController:
                 frames_near += 1
             overdue = max(frames_near / self._rate - ARRIVING_SECONDS, 0)
             tolerance = min(chosen.tolerance * (1 + overdue / TOLERANCE_DOUBLING_SECONDS), near)
-            if distance < tolerance * self._scale and angle < RADIANS_PER_METRE * tolerance and not still_to_open:
+            allowed = max(tolerance * self._scale, min(tolerance, FINEST_RELEASE) if held else 0)
+            if distance < allowed and angle < RADIANS_PER_METRE * tolerance and not still_to_open:
                 return None
             if chosen.by_joints:
                 joints = motion.by_joints(self.waypoint, chosen.joints, funnel)
@@ -163,6 +167,9 @@ class ArmController:
 
     def _for_grasping(self, funnel: servo.Funnel, target: SceneObject) -> servo.Funnel:
         """A wider funnel, or a slower one if a jaw that does not open could knock the target over."""
+        if self._arm.gripper.has_linkage:
+            # These grippers miss and drop more when they come down before they are lined up.
+            return funnel
         if self._arm.gripper.has_fixed_jaw and target.is_loose and target.state.is_tall:
             return replace(funnel, most_descent=CAREFUL_DESCENT)
         return replace(funnel, throat=GRASP_THROAT, least_descent=GRASP_DESCENT)

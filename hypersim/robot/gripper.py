@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+LINKAGE_ADVANCE = 0.003
+
 
 @dataclass(frozen=True, eq=False)
 class Gripper:
@@ -31,6 +33,11 @@ class Gripper:
     def has_fixed_jaw(self) -> bool:
         """Whether only one side moves."""
         return bool(abs(self.centres[-1, 1]) > self.widths[-1] / 4)
+
+    @property
+    def has_linkage(self) -> bool:
+        """Whether both pads swing forward as they close, as a Robotiq's do."""
+        return not self.has_fixed_jaw and bool(np.ptp(self.centres[:, 0]) > LINKAGE_ADVANCE)
 
     @cached_property
     def widest_opening(self) -> float:

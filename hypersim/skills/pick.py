@@ -30,6 +30,8 @@ MOST_LEAN = 0.4
 SPARE_WIDTH = 0.003
 FLOOR_GAP, LOWEST_GRASP = 0.002, 0.15
 """The fingertips stay this far above what the object stands on, or this share of its height if that is less."""
+LINKAGE_FLOOR_GAP, LINKAGE_LOWEST_GRASP, LINKAGE_LEAN = 0.007, 0.25, 0.3
+"""Fingertips that swing down as they close need more room and less lean, or they jam on the support."""
 DEEPER, DEEPER_SHARE = 0.006, 0.2
 """A grasp across the middle of a squat object is lowered by this, or by this share of its height if that is less.
 Then a policy that stops a little too high still has the object between its fingers."""
@@ -192,7 +194,7 @@ class Pick(Skill):
 
         square = axes[which] * sign[:, None]
         y = square * np.cos(twist)[:, None] + np.cross(UP, square) * np.sin(twist)[:, None]
-        approach = _approach(container, state)
+        approach = _approach(container, state, LINKAGE_LEAN if gripper.has_linkage else LEAN)
         unwanted_roll = (1 - ROLL_SHARE) * y[:, :2] @ approach[:2]
         x = approach + pitch[:, None] * np.cross(y, UP) + (roll - unwanted_roll)[:, None] * y
         poses = from_vector(np.c_[apply(state.pose, grasps.centres)[which], x, y])
@@ -210,7 +212,10 @@ class Pick(Skill):
         middle_depth -= gripper.grasp_centre(openings)[:, 1] * poses[:, 2, 1]
         fingertip_depth = middle_depth + gaps / 2 * np.abs(poses[:, 2, 1])
         height = state.top - state.bottom
-        lowest = state.bottom + fingertip_depth + min(FLOOR_GAP, LOWEST_GRASP * height)
+        floor_gap = min(FLOOR_GAP, LOWEST_GRASP * height)
+        if gripper.has_linkage:
+            floor_gap = min(LINKAGE_FLOOR_GAP, LINKAGE_LOWEST_GRASP * height)
+        lowest = state.bottom + fingertip_depth + floor_gap
         poses[:, 2, 3] = np.maximum(poses[:, 2, 3] - depth, lowest)
         closed_tip_height = poses[:, 2, 3] + outline.tip * poses[:, 2, 0] + grasp_centres[:, 1] * poses[:, 2, 1]
         shallowness = np.maximum((closed_tip_height - state.bottom) / height - SHALLOW, 0)
@@ -222,12 +227,12 @@ class Pick(Skill):
         return Candidates(poses, openings, costs, GRASP_TOLERANCE, wall_gaps=wall_gaps, lean=MOST_LEAN)
 
 
-def _approach(container: ObjectState | None, state: ObjectState) -> np.ndarray:
+def _approach(container: ObjectState | None, state: ObjectState, lean: float) -> np.ndarray:
     """The direction in which the hand points: down, and towards the walls that the object is near."""
     if container is None:
         return -UP
     nearness = np.clip((LEAN_FROM - container.edge_distances(state.position)) / (LEAN_FROM - LEAN_FULLY), 0, 1)
-    return np.append(LEAN * nearness @ container.region.edges[0], -1)
+    return np.append(lean * nearness @ container.region.edges[0], -1)
 
 
 @functools.lru_cache(maxsize=16)

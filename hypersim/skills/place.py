@@ -20,7 +20,7 @@ TURN_COST = 0.6
 HOVER = 0.002
 """How far above its support an object is let go."""
 UNDER_THE_RIM = 0.05
-PRECISELY, CAREFULLY, LOOSELY = 0.003, 0.008, 0.03
+PRECISELY, CAREFULLY, LOOSELY = 0.0045, 0.008, 0.03
 """How near its pose the tool must come to set an object down, to drop it among others, and into an empty bin."""
 GRID, SPOTS = 9, 10
 """Free spots are sought on a grid with this many lines each way, and this many of them are tried."""
