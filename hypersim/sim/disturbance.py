@@ -33,12 +33,14 @@ class Disturbance:
     def __call__(self, action: np.ndarray, progress: TaskProgress) -> np.ndarray:
         action = action.copy()
         is_shut = action[self._groups.grippers] == 0
-        if (is_shut & ~self._was_shut).any() and self._rng.random() < JOLT_CHANCE:
+        # Two hands that grip one object would be pushed against each other.
+        may_push = not (len(progress.due()) > 1 and is_shut.all())
+        if may_push and (is_shut & ~self._was_shut).any() and self._rng.random() < JOLT_CHANCE:
             jolt = self._rng.normal(0, JOLT_SIZE * self._size, len(self._groups.joints))
             self._pushes = [jolt] * round(JOLT_SECONDS * self._rate)
             self._narrowing = 1.0
         self._was_shut = is_shut
-        if not self._pushes and self._rng.random() < PUSHES_A_SECOND / self._rate:
+        if may_push and not self._pushes and self._rng.random() < PUSHES_A_SECOND / self._rate:
             swell = np.sin(np.linspace(0, np.pi, round(PUSH_SECONDS * self._rate) + 1)[1:-1])
             self._pushes = list(
                 np.outer(swell / swell.sum(), self._rng.normal(0, self._size, len(self._groups.joints)))

@@ -35,10 +35,11 @@ def random_colors(task: TaskSettings, bodies: Mapping[str, SceneObject], rng: np
     kept = [body for name, body in bodies.items() if name != TABLE and name in task.named_objects - set(fixtures)]
     reserved = np.array([main_color(body.model) for body in kept]).reshape(-1, 3)
     colors = {}
-    targets = target_colors(task, bodies)
-    for name in [*fixtures, *clutter_bodies(task, bodies)]:
+    clutter = clutter_bodies(task, bodies)
+    targets = target_colors(task, bodies) if clutter else []
+    for name in [*fixtures, *clutter]:
         allowed = _apart(rng.random((COLOR_DRAWS, 3)), reserved, NEAR_COLOR)
-        if name not in fixtures and len(targets) and rng.random() < LOOK_ALIKES:
+        if name in clutter and len(targets) and rng.random() < LOOK_ALIKES:
             degrees = rng.choice((-1, 1)) * rng.uniform(*LOOK_ALIKE_DEGREES)
             look_alike = np.array([turned_hue(rng.choice(targets), degrees)])
             allowed = np.r_[_apart(look_alike, reserved, DISTINCT_COLOR), allowed]

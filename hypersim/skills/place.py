@@ -22,6 +22,8 @@ HOVER = 0.002
 UNDER_THE_RIM = 0.05
 PRECISELY, CAREFULLY, LOOSELY = 0.0045, 0.008, 0.03
 """How near its pose the tool must come to set an object down, to drop it among others, and into an empty bin."""
+AT_A_YAW = 0.003
+"""The same where a yaw is asked for. The tolerance of the tool's turn follows it."""
 GRID, SPOTS = 9, 10
 """Free spots are sought on a grid with this many lines each way, and this many of them are tried."""
 FINGER_ROOM, PACKED_ROOM = 0.035, 0.012
@@ -159,8 +161,8 @@ class PlaceAt(Place):
     """Sets the object down at a position in the target's frame, and at a yaw if one is given."""
 
     def bottleneck_poses(self, scene: Scene) -> Iterator[Candidates]:
-        yaws = YAWS if self.settings.yaw is None else np.array([self._yaw_error()])
-        yield self.set_down(scene, self._spot(), self.target.state.region.height + HOVER, yaws)
+        yaws, tolerance = (YAWS, PRECISELY) if self.settings.yaw is None else (np.array([self._yaw_error()]), AT_A_YAW)
+        yield self.set_down(scene, self._spot(), self.target.state.region.height + HOVER, yaws, tolerance)
 
     def is_placed(self, scene: Scene) -> bool:
         state = self.held.state

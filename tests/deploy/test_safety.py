@@ -200,7 +200,9 @@ def test_homing_obeys_the_safety_layer():
 def test_the_expert_s_motion_passes_the_layer_on_an_unattended_robot(tmp_path):
     actions = expert_actions(0)
     settings = EvaluationSettings(trials=1, attempt_seconds=len(actions) / 20 + 0.5, clips=0)
-    metrics = run_unattended(PhysicsRobot, cell(), layouts(), entry_of(Scripted(actions)), settings, SETTINGS, tmp_path)
+    # The actions are played blind, so the arm must keep up with them, as one does that is slowed down by default.
+    safety = DeploySettings().stand_in_safety
+    metrics = run_unattended(PhysicsRobot, cell(), layouts(), entry_of(Scripted(actions)), settings, safety, tmp_path)
     assert (read_trials(tmp_path)[0].score, metrics["source"]) == (AT_ONCE, "stand-in")
 
 

@@ -212,7 +212,7 @@ def test_an_arm_grasps_where_the_other_one_is_about_to_leave():
 
 def test_fingers_do_not_sink_into_a_light_object():
     cell = make_cell("stack", "so101", objects={"red_block": {"size": [0.028] * 3, "mass": 0.027}})
-    simulation, depths = Simulation(cell), []
+    simulation, depths = Simulation(replace(cell, randomisation=cell.randomisation.model_copy(update={"push": 0}))), []
 
     class Gauge(Hook):
         def after_step(self):

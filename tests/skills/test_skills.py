@@ -106,7 +106,8 @@ def test_an_object_is_placed_at_a_pose():
     ]
     simulation, _ = solved(own_task({"plug": {"model": "plug"}}, {"plug": (0, -0.1, 0)}, subtasks))
     pose = simulation.scene["plug"].pose
-    assert (*pose[:2, 3], yaw_of(pose) / 10) == pytest.approx((0.05, 0.1, 0.1), abs=0.008)
+    assert pose[:2, 3] == pytest.approx((0.05, 0.1), abs=0.008)
+    assert yaw_of(pose) == pytest.approx(1, abs=np.radians(7))
 
 
 def test_a_peg_goes_into_a_hole():

@@ -58,4 +58,5 @@ def test_an_image_does_not_depend_on_those_before_it(rng):
     for step, view in enumerate((first, first, first, second, second, second)):
         poses = random_poses(rng)
         poses[0, 0, 3] = 0.1 if step == 5 else 0
-        np.testing.assert_array_equal(scene.draw(view, poses), live_scene().draw(view, poses))
+        # Some processors round a pixel differently in the last bit, by where it falls in a vector.
+        np.testing.assert_allclose(scene.draw(view, poses), live_scene().draw(view, poses), rtol=1e-6)
