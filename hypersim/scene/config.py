@@ -154,7 +154,7 @@ class LibrarySettings(Settings):
 class LayoutSettings(Settings):
     """How many layouts each split holds."""
 
-    train: int = Field(650, ge=1, le=2_000_000)
+    train: int = Field(1040, ge=1, le=2_000_000)
     """For generated datasets. Each failed attempt uses one up, so it must exceed the number of episodes."""
     demos: int = Field(60, ge=0, le=100_000)
     """For the stand-in robot's demonstrations."""

@@ -36,7 +36,7 @@ def random_colors(task: TaskSettings, bodies: Mapping[str, SceneObject], rng: np
     reserved = np.array([main_color(body.model) for body in kept]).reshape(-1, 3)
     colors = {}
     clutter = clutter_bodies(task, bodies)
-    targets = target_colors(task, bodies) if clutter else []
+    targets = target_colors(task, bodies) if clutter else np.empty((0, 3))
     for name in [*fixtures, *clutter]:
         allowed = _apart(rng.random((COLOR_DRAWS, 3)), reserved, NEAR_COLOR)
         if name in clutter and len(targets) and rng.random() < LOOK_ALIKES:

@@ -32,7 +32,7 @@ def changed(before, after):
         ({"scans": {"other": {"axes": "opencv"}}}, []),
         ({"deploy": {"slowdown": 2}}, ROBOT),
         ({"evaluation": {"physical_trials": 10}, "stand_in": {"enabled": True}}, []),
-        ({"gaussians": FitSettings().model_dump(), "layouts": {"train": 650}, "surface": {"height": 0.760}}, []),
+        ({"gaussians": FitSettings().model_dump(), "layouts": {"train": 1040}, "surface": {"height": 0.760}}, []),
         ({"deploy": {"safety": {"jump": 0.5}}}, ROBOT),
         ({"evaluation": {"trials": 50}}, EVALUATIONS),
         ({"evaluation": {"trials": 200}}, ["*/layouts", "*/eval_layouts", *EVALUATIONS]),
