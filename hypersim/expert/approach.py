@@ -29,6 +29,7 @@ GRASP_THROAT, GRASP_DESCENT = 0.012, 0.15
 """Open fingers come down with this much error, and at this speed at least. A policy cannot see a smaller error, so
 from a stricter and slower expert it learns to hover, and closes the fingers too high."""
 CAREFUL_DESCENT = 0.06
+"""The greatest speed at which a fixed jaw comes down beside an object that could topple."""
 RADIANS_PER_METRE = 20
 """The tolerance of the tool's turn, for each metre of the tolerance of its position."""
 FINEST_RELEASE = 0.0045

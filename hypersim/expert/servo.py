@@ -24,6 +24,7 @@ THROAT = 0.006
 LOW_ENOUGH, TOO_LOW = 0.01, 0.035
 """The tool travels at full speed until it is the first of these too low, and not at all when the second lower still."""
 BRAKING = 0.02
+"""How far above the clear height the tool slows down to its funnel's `most_descent`."""
 FLATTEST = 0.55
 """A tool whose slope from the level has a smaller sine comes straight down on its waypoint."""
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 LINKAGE_ADVANCE = 0.003
+"""A linkage's pads come forward by more than this many metres as they close."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ SLIDE_FRICTION, HINGE_FRICTION = 1.0, 0.02
 HOLDING_MARGIN = 1.5
 GRAVITY = 9.81
 TALL = 1.1
+"""An object is tall if its height is more than this many times its width."""
 LEAST_INERTIA = 2e-4
 """Kg m². The solver cannot settle a squeeze on a hinged part with less."""
 JITTER = 5e-5

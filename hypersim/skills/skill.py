@@ -1,5 +1,6 @@
 """What every skill is: poses to approach in an object's frame, an interaction, and a test of its result."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -136,7 +137,7 @@ class Skill(ABC):
         radius = max(self.subtask.radius, self.target.radius + SURFACE_MARGIN)
         return bool(tool[2] >= target.position[2] and math.dist(tool, target.position) <= radius)
 
-    @property
+    @functools.cached_property
     def landmark(self) -> np.ndarray:
         """(N, 3) points in the target's frame, around what a policy should learn to find in its images."""
         return self.target.model.solid.points
