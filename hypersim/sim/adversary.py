@@ -38,8 +38,8 @@ class Adversary:
         """New poses by name: the target's first, then those of what it carries. It is empty if there is no room.
 
         The target is shifted and turned inside its `moved_within`, clear of objects and robot, and within reach.
-        One that lies on or in another loose object is moved by moving that one. One that clutter hems in pushes
-        that clutter along.
+        One that lies on or in another loose object is moved by moving that one. If clutter leaves no room for
+        any move, the pieces that are in the way move with the target.
         """
         settings, scene = assignment.skill.settings, assignment.scene
         if settings.moved_within is None:

@@ -168,8 +168,9 @@ class RandomisationSettings(Settings):
     color: Share = 0.08
     """How far each channel of an object's colour strays. The table's and floor's stray twice as far."""
     recolor: Share = 0.8
-    """The share of episodes in which fixtures and clutter take any colour but a target's, and some clutter one near
-    it. What the task is about keeps its colour, unless it is a fixed container that it does not tell apart so."""
+    """The share of episodes in which fixtures and clutter take random colours. Only some of the clutter gets one near
+    a target's. What the task is about keeps its colour, unless it is a fixed container that the task does not tell
+    apart by colour."""
     textures: Share = 0.5
     """The share of episodes in which the table and the floor have a random texture. Half as many of the repainted
     fixtures have one."""

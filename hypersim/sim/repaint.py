@@ -49,7 +49,7 @@ def random_colors(task: TaskSettings, bodies: Mapping[str, SceneObject], rng: np
 
 
 def turned_hue(color: np.ndarray, degrees: float) -> Color:
-    """The colour of the same saturation and value whose hue is so far round the colour wheel."""
+    """A colour with its hue turned by `degrees`. Its saturation and value stay the same."""
     hue, saturation, value = colorsys.rgb_to_hsv(*color)
     return colorsys.hsv_to_rgb((hue + degrees / 360) % 1, saturation, value)
 
