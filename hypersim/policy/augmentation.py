@@ -35,18 +35,16 @@ def network_input(
     else:
         corners = torch.full((count, 2), shift)
         crops = images[:, shift : shift + height, shift : shift + width]
-    with torch.autocast(images.device.type, enabled=False):
-        # torch vectorises the conversion from int16, and not that from uint8.
-        levels = crops.short().float().contiguous()
-        gain = levels.new_full((count, 1, 1), 1 / (255 * STD))
-        if even_exposure:
-            gain = MEAN / STD / (levels.view(count, 1, -1).mean(2, keepdim=True) + DARKEST)
-        if training:
-            _blur(levels, settings.blur)
-            _add_noise(levels, settings.noise)
-            levels = _recoloured(levels, gain, settings)
-        else:
-            levels.view(count, 1, -1).mul_(gain).sub_(MEAN / STD)
+    levels = crops.float().contiguous()
+    gain = levels.new_full((count, 1, 1), 1 / (255 * STD))
+    if even_exposure:
+        gain = MEAN / STD / (levels.view(count, 1, -1).mean(2, keepdim=True) + DARKEST)
+    if training:
+        _blur(levels, settings.blur)
+        _add_noise(levels, settings.noise)
+        levels = _recoloured(levels, gain, settings)
+    else:
+        levels.view(count, 1, -1).mul_(gain).sub_(MEAN / STD)
     return levels.permute(0, 3, 1, 2), corners.to(images.device)
 
 
@@ -86,4 +84,5 @@ def _recoloured(levels: Tensor, gain: Tensor, settings: AugmentationSettings) ->
     pixels = math.gcd(height * width, PIXELS_A_ROW)
     blocks = torch.kron(torch.eye(pixels)[None], mixing).to(levels.device) * gain
     bias = ((settings.offset * black - MEAN) / STD).to(levels.device)
-    return torch.bmm(levels.view(count, -1, 3 * pixels), blocks).add_(bias).view(levels.shape)
+    mixed = torch.bmm(levels.view(count, -1, 3 * pixels), blocks)
+    return mixed.add_(bias.to(mixed.dtype)).view(levels.shape)

@@ -45,19 +45,31 @@ class HeatmapBackbone(nn.Module):
         patches = self.patches(images).relu_()
         coarse = self.coarse(patches)
         features = coarse.relu()
-        own = self.fine_from_patches(patches.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
-        context = nn.functional.pixel_shuffle(
-            self.fine_from_coarse(features.permute(0, 2, 3, 1)).permute(0, 3, 1, 2), 2
-        )
-        fine = own + context[..., : own.shape[2], : own.shape[3]]
+        fine = self._fine_logits(patches, features)
         summary = self.summary(features).relu_().permute(0, 2, 3, 1).flatten(1)
         # A variance is a small difference between large numbers, which bfloat16 cannot hold.
         with torch.autocast(images.device.type, enabled=False):
             fine_maps = fine.flatten(2).float().softmax(-1)
-            coarse_maps = coarse.flatten(2).float().softmax(-1)
-            sharpness = 0.5 * fine_maps.square().sum(-1).log() + 2
-            moments = [_moments(coarse_maps, self.coarse_powers), _moments(fine_maps, self.fine_powers), sharpness]
-        return torch.stack([self.where(torch.cat(moments, 1)), self.what(summary)], 1), fine
+            # The channels stay last in memory, since moving them would take longer than the softmax.
+            coarse_maps = coarse.permute(0, 2, 3, 1).flatten(1, 2).float().softmax(1)
+            coarse_moments = _moments(self.coarse_powers.T @ coarse_maps)
+            fine_moments = _moments((fine_maps @ self.fine_powers).permute(1, 2, 0))
+            sharpness = 0.5 * fine_maps.square().sum(-1).T.log() + 2
+        where = self.where(torch.cat([coarse_moments, fine_moments, sharpness], 1))
+        return torch.stack([where, self.what(summary)], 1), fine.transpose(0, 1)
+
+    def _fine_logits(self, patches: Tensor, features: Tensor) -> Tensor:
+        """(maps, B, rows, columns). Each cell has a term of its own, and one from the coarse cell that holds it."""
+        own = _for_each_cell(self.fine_from_patches, patches)
+        context = _for_each_cell(self.fine_from_coarse, features).unflatten(0, (FINE_MAPS, 2, 2))
+        context = context.permute(0, 3, 4, 1, 5, 2).flatten(4, 5).flatten(2, 3)
+        return own + context[..., : own.shape[2], : own.shape[3]]
+
+
+def _for_each_cell(layer: nn.Linear, features: Tensor) -> Tensor:
+    """Applies a layer to (B, inputs, rows, columns), and gives (outputs, B, rows, columns)."""
+    by_channel = features.transpose(0, 1)
+    return torch.addmm(layer.bias[:, None], layer.weight, by_channel.flatten(1)).unflatten(1, by_channel.shape[1:])
 
 
 def ellipse_loss(logits: Tensor, ellipses: Tensor) -> Tensor:
@@ -85,12 +97,13 @@ def _coordinate_powers(rows: int, columns: int) -> Tensor:
     return torch.stack([y, x, y * y, x * x, x * y]).T
 
 
-def _moments(maps: Tensor, powers: Tensor) -> Tensor:
+def _moments(mean_powers: Tensor) -> Tensor:
     """(B, 5 × maps): each heatmap's centre, elongation along an axis and along a diagonal, and log size.
 
-    The factors give each of them a spread of about one.
+    `mean_powers` is (B, 5, maps): the mean of `_coordinate_powers` under each heatmap. The factors give each result a
+    spread of about one.
     """
-    y, x, yy, xx, xy = (maps @ powers).unbind(-1)
+    y, x, yy, xx, xy = mean_powers.unbind(1)
     yy, xx, xy = yy - y * y, xx - x * x, xy - x * y
     spread = xx + yy + LEAST_SPREAD
     return torch.cat([4 * y, 4 * x, 2 * (yy - xx) / spread, 4 * xy / spread, 0.5 * spread.log() + 1], 1)
