@@ -25,6 +25,8 @@ class Domain:
     """The probability that a sample comes from it."""
     train: list[int]
     validation: list[int]
+    is_cut_short: bool = False
+    """Whether its episodes stop in mid-motion, as corrections do."""
 
     @property
     def simulated(self) -> bool:
@@ -54,7 +56,8 @@ def open_mixture(folders: Mapping[str, Path], mixture: MixtureSettings) -> list[
         # Sets of every size are prefixes of one order, so they are nested.
         order = np.random.default_rng(mixture.subset_seed).permutation(len(dataset)).tolist()
         validation = order[count:][-MAX_VALIDATION_EPISODES:]
-        domains.append(Domain(name, dataset, part.weight / total_weight, sorted(order[:count]), sorted(validation)))
+        share, is_correction = part.weight / total_weight, name not in mixture.parts
+        domains.append(Domain(name, dataset, share, sorted(order[:count]), sorted(validation), is_correction))
     for domain in domains[1:]:
         domains[0].dataset.declaration.require(domain.dataset.declaration, str(domain.dataset.folder))
     return domains

@@ -52,11 +52,11 @@ class MixtureSettings(Settings):
     """Seeds the choice of training and validation episodes."""
     corrects: str | None = None
     """Another mixture. Training then goes on from that one's weights, and adds the expert's corrections of them."""
-    correction_share: float = Field(0.25, ge=0, lt=1)
+    correction_share: float = Field(0.5, ge=0, lt=1)
     """With `corrects`: the corrections' share of the samples or, with `alpha`, of the simulated ones. 0 is the control,
     which trains on without them."""
-    further_steps: float = Field(0.5, gt=0, le=100)
-    """With `corrects`: how long to train on, as a share of the policy's `steps`."""
+    further_steps: float = Field(2.5, gt=0, le=100)
+    """With `corrects`: how long to train on, as a multiple of the policy's `steps`."""
 
     @property
     def parts(self) -> dict[str, MixturePart]:

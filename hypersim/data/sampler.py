@@ -180,7 +180,7 @@ class Sampler:
         ahead = frames[:, None] + np.arange(self._chunk)
         perturbations = np.flatnonzero(labels.perturbed if labels else [])
         following = np.searchsorted(perturbations, frames, side="right")
-        next_perturbation = np.append(perturbations, length + self._chunk)[following]
+        next_perturbation = np.append(perturbations, length if domain.is_cut_short else length + self._chunk)[following]
         actions = episode.action if self._action == "joint" else episode.tool_action
         ellipses = np.full((length, len(domain.dataset.declaration.cameras), len(UNSEEN)), UNSEEN, np.float32)
         if labels and labels.target_ellipse is not None:

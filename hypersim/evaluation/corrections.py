@@ -1,10 +1,9 @@
-"""A dataset of corrections: a checkpoint is rolled on fresh layouts, and the expert finishes wherever it went wrong."""
+"""A dataset of corrections: a checkpoint is rolled on fresh layouts, and the expert takes over here and there."""
 
 import contextlib
 import functools
 import itertools
 import shutil
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -18,9 +17,10 @@ from hypersim.expert.corrections import correct
 from hypersim.scene.layout import Layout
 from hypersim.sim.episode import Attempt
 from hypersim.sim.simulation import Simulation
-from hypersim.sim.streams import Stream
 from hypersim.sim.task_setup import TaskSetup
 from hypersim.stage import INLINE, Compute, Metrics, scratch, track
+
+UNAIDED = "the policy succeeded unaided"
 
 
 def collect_corrections(
@@ -49,9 +49,8 @@ def collect_corrections(
             metrics = write_dataset(out, declaration, "sim", itertools.chain([first], episodes), video)
     write_attempts(out / ATTEMPTS, attempts)
     shutil.rmtree(scratch(out))
-    without_episode = Counter(attempt.failure is None for attempt, episode, _ in attempts if episode is None)
-    counts = {"rollouts": len(attempts), "unaided": without_episode[True], "expert_failed": without_episode[False]}
-    return metrics | counts | {"weights": policy.weights}
+    unaided = sum(attempt.detail == UNAIDED for attempt, _, _ in attempts)
+    return metrics | {"rollouts": len(attempts), "unaided": unaided, "weights": policy.weights}
 
 
 def _episodes(results: Iterable[AttemptResult], attempts: list[IndexedAttempt]) -> Iterator[EncodedEpisode]:
@@ -66,21 +65,18 @@ def _episodes(results: Iterable[AttemptResult], attempts: list[IndexedAttempt]) 
 
 
 class _Corrector:
-    """A demonstrator whose attempt has neither an episode nor a failure if the policy needed no help."""
+    """A demonstrator whose attempt's `detail` says how the policy did."""
 
     def __init__(self, cell: TaskSetup, policy: PolicyRef, settings: CorrectionSettings, attempt_seconds: float):
         self._simulation = Simulation(cell)
         self._policy = policy.load()
         self._settings = settings
         self._attempt_seconds = attempt_seconds
-        self._may_perturb = any(subtask.moved_within for subtask in cell.task.subtasks)
 
     def __call__(self, layout: Layout) -> Attempt:
-        rng = Stream.CORRECTIONS.of(layout)
-        perturbed = rng.random() < self._settings.perturbed and self._may_perturb
-        rewind = rng.uniform(0, self._settings.rewind)
         policy = self._policy
         policy.reset()
         action_type = policy.declaration.action
-        attempt = correct(self._simulation, layout, policy, action_type, self._attempt_seconds, perturbed, rewind)
-        return attempt or Attempt(layout.index, layout.seed, 0, detail="the policy succeeded unaided")
+        correction = correct(self._simulation, layout, policy, action_type, self._attempt_seconds, self._settings)
+        detail = UNAIDED if correction.succeeded else "the policy failed"
+        return Attempt(layout.index, layout.seed, 0, correction.episode, detail=detail)

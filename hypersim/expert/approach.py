@@ -58,14 +58,16 @@ Steps = Generator[None, None, Fault | Interruption | None]
 class ArmController:
     """Drives one arm. Its generators write that arm's part of the expert's action."""
 
-    def __init__(self, simulation: Simulation, arm: SceneArm, action: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(
+        self, simulation: Simulation, arm: SceneArm, action: np.ndarray, rng: np.random.Generator, velocity: np.ndarray
+    ) -> None:
         self._simulation = simulation
         self._arm = arm
         self._action = action
         self._rng = rng
         self._rate = simulation.robot.settings.rate
         self._scale = simulation.robot.settings.task_scale
-        self._velocity = np.zeros(6)
+        self._velocity = velocity
         self.waypoint = arm.tool_pose
         """Where the tool's approach ends, or ended."""
 

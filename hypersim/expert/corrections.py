@@ -1,18 +1,44 @@
-"""Corrections: a policy drives until it goes wrong, and the expert finishes from there."""
+"""Corrections: a policy drives, and the expert shows what it would have done in the states that the policy reached."""
 
+from collections import deque
+from dataclasses import dataclass
+
+import cv2
 import numpy as np
 
-from hypersim.expert.demonstrate import Recorder, frame_limit, outcome_of
+from hypersim.data.config import CorrectionSettings
+from hypersim.expert.demonstrate import Recorder
 from hypersim.expert.expert import Expert
 from hypersim.robot.action_decoder import ActionDecoder
 from hypersim.robot.declaration import Observation
 from hypersim.robot.groups import ActionType
 from hypersim.scene.layout import Layout
-from hypersim.sim.episode import Attempt
+from hypersim.sim.episode import Episode
 from hypersim.sim.rollout import Controller, Hook, rollout
-from hypersim.sim.simulation import Simulation
+from hypersim.sim.simulation import Moment, Simulation
 from hypersim.sim.streams import Stream
 from hypersim.sim.trial_scorer import TrialScorer
+from hypersim.skills.motions import pose_errors
+from hypersim.skills.progress import Assignment
+
+FAILING_SECONDS, FAILING_RATE = 3.0, 2.7
+"""For so long before a policy fails, the expert takes over so many times as often."""
+CARRYING_RATE = 0.5
+"""It takes over this much less often while an object is carried, which seldom goes wrong."""
+STALL_SECONDS, STALL_DISTANCE, STALL_ANGLE = 2.0, 0.015, 0.2
+"""A policy has failed if, over this time, no tool has moved or turned by this much, in metres and radians."""
+CLOSING = 0.05
+"""Fingers are closing if their command is this much below their opening."""
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """What one rollout gave."""
+
+    succeeded: bool
+    """Whether the policy succeeded in its first attempt."""
+    episode: Episode | None
+    """The takeovers, one after another. Each but the first starts with a frame that is labelled as perturbed."""
 
 
 def correct(
@@ -21,11 +47,10 @@ def correct(
     policy: Controller,
     action_type: ActionType,
     attempt_seconds: float,
-    perturbed: bool = False,
-    rewind: float = 0,
+    settings: CorrectionSettings,
     images: bool = True,
-) -> Attempt | None:
-    """Rolls a policy on a layout, and hands over to the expert when the policy's first attempt has failed.
+) -> Correction:
+    """Rolls a policy for one attempt. Then it goes back to some of the frames, and lets the expert drive from each.
 
     Args:
         simulation: The simulation, which is reset.
@@ -33,55 +58,118 @@ def correct(
         policy: A policy that has just been reset.
         action_type: What its actions are.
         attempt_seconds: How long the policy may take for each subtask.
-        perturbed: Whether the target is moved once, as in a perturbed trial.
-        rewind: The expert takes over so many seconds before the failure, and so shows how to avoid it.
+        settings: How often the target is moved, and how often and for how long the expert takes over.
         images: Whether the episode's images are drawn.
-
-    Returns:
-        None if the policy succeeded unaided. Otherwise the expert's attempt, whose episode starts where it took
-        over, and so does not replay from the layout.
     """
+    rng = Stream.CORRECTIONS.of(layout)
+    rate = simulation.robot.settings.rate
+    may_perturb = any(subtask.moved_within for subtask in simulation.cell.task.subtasks)
+    perturbed = rng.random() < settings.perturbed and may_perturb
+
     simulation.reset(layout)
-    environment = _Decoding(simulation, action_type)
-    rollout(environment, policy, [_FirstAttempt(TrialScorer(simulation, perturbed, attempt_seconds))])
-    if simulation.succeeded():
-        return None
-    if frames_back := round(rewind * simulation.robot.settings.rate):
-        simulation.reset(layout)
-        scorer = TrialScorer(simulation, perturbed, attempt_seconds)
-        for action in environment.joint_actions[:-frames_back]:
-            simulation.step(action)
-            scorer.update()
-    expert = Expert(simulation, Stream.EXPERT.of(layout))
-    recorder = Recorder(simulation, expert)
-    frames = rollout(simulation, expert, [recorder], frame_limit(simulation))
-    if fault := outcome_of(simulation, expert, frames):
-        return Attempt(layout.index, layout.seed, 0, failure=fault.kind, detail=fault.detail)
-    return Attempt(layout.index, layout.seed, 0, recorder.episode(images))
+    trace = _Trace(simulation, action_type)
+    rollout(trace, policy, [_FirstAttempt(simulation, TrialScorer(simulation, perturbed, attempt_seconds))])
+    succeeded = simulation.succeeded()
+    weights = trace.weights(succeeded)
+    chosen = rng.random(len(weights)) < weights * settings.takeovers / rate
+    if not chosen.any():
+        return Correction(succeeded, None)
+
+    # Saving the physics costs several frames' time, so a replay saves the chosen frames alone.
+    simulation.reset(layout)
+    scorer = TrialScorer(simulation, perturbed, attempt_seconds)
+    takeovers = _replay(simulation, scorer, trace.joint_actions, np.flatnonzero(chosen).tolist())
+    recorder = Recorder(simulation, Expert(simulation, rng))
+    for moment, velocities in takeovers:
+        simulation.restore(moment)
+        expert = Expert(simulation, rng, velocities)
+        recorder.cut_to(expert)
+        rollout(simulation, expert, [recorder], max(round(settings.seconds * rate), 1))
+    return Correction(succeeded, recorder.episode(images) if len(recorder) else None)
 
 
-class _Decoding:
-    """A simulation that takes a policy's own type of action."""
+def _replay(
+    simulation: Simulation, scorer: TrialScorer, actions: list[np.ndarray], frames: list[int]
+) -> list[tuple[Moment, np.ndarray]]:
+    """The moment before each of these frames' actions, with the tools' (arms, 6) velocities then."""
+    takeovers = []
+    before = _tool_poses(simulation)
+    for frame, action in enumerate(actions[: frames[-1] + 1]):
+        now = _tool_poses(simulation)
+        if frame in frames:
+            motions = np.array([_motion(*poses) for poses in zip(before, now, strict=True)])
+            takeovers.append((simulation.save(), motions * simulation.robot.settings.rate))
+        before = now
+        simulation.step(action)
+        scorer.update()
+    return takeovers
+
+
+def _tool_poses(simulation: Simulation) -> list[np.ndarray]:
+    return [arm.tool_pose for arm in simulation.arms]
+
+
+def _motion(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """(6,): the displacement and the rotation vector from one pose to another."""
+    return np.append(after[:3, 3] - before[:3, 3], cv2.Rodrigues(after[:3, :3] @ before[:3, :3].T)[0])
+
+
+class _Trace:
+    """A simulation that takes a policy's own type of action, and keeps what a replay and the takeovers need."""
 
     def __init__(self, simulation: Simulation, action_type: ActionType) -> None:
         self._simulation = simulation
         self._decoder = ActionDecoder(simulation.robot, action_type)
         self.joint_actions: list[np.ndarray] = []
+        self._weights: list[float] = []
 
     def observe(self, images: bool) -> Observation:
         return self._simulation.observe(images)
 
     def step(self, action: np.ndarray) -> None:
-        self.joint_actions.append(self._decoder.joint_action(action, self._simulation.state))
-        self._simulation.step(self.joint_actions[-1])
+        joint_action = self._decoder.joint_action(action, self._simulation.state)
+        due = self._simulation.progress.due()
+        self.joint_actions.append(joint_action)
+        self._weights.append(min((_weight(each, joint_action) for each in due), default=0))
+        self._simulation.step(joint_action)
+
+    def weights(self, succeeded: bool) -> np.ndarray:
+        """For each frame, how often the expert takes over there, as a multiple of the usual rate."""
+        rate = self._simulation.robot.settings.rate
+        weights = np.array(self._weights, float)
+        if not succeeded:
+            weights[-round(FAILING_SECONDS * rate) :] = FAILING_RATE
+        return weights
+
+
+def _weight(assignment: Assignment, action: np.ndarray) -> float:
+    """It is 0 during an interaction, which an expert that took over would break off, to approach again."""
+    skill, arm = assignment.skill, assignment.scene.arm
+    if not skill.needs_approach:
+        return 0
+    if skill.held is not None:
+        return 0 if assignment.at_bottleneck() else CARRYING_RATE
+    is_closing = action[arm.model.group.gripper] < arm.opening - CLOSING
+    return 0 if arm.touches(skill.target) or (is_closing and assignment.at_bottleneck()) else 1
 
 
 class _FirstAttempt(Hook):
-    """Ends a rollout at a success, a missed grasp, a drop, or the end of the attempt's time."""
+    """Ends a rollout at a success, a missed grasp, a drop, a stall, or the end of the attempt's time."""
 
-    def __init__(self, scorer: TrialScorer) -> None:
+    def __init__(self, simulation: Simulation, scorer: TrialScorer) -> None:
+        self._simulation = simulation
         self._scorer = scorer
+        self._trail: deque[list[np.ndarray]] = deque(maxlen=round(STALL_SECONDS * simulation.robot.settings.rate))
 
     def after_step(self) -> bool:
         self._scorer.update()
-        return self._scorer.decided or self._scorer.attempt > 1
+        self._trail.append(_tool_poses(self._simulation))
+        return self._scorer.decided or self._scorer.attempt > 1 or self._has_stalled()
+
+    def _has_stalled(self) -> bool:
+        if len(self._trail) != self._trail.maxlen:
+            return False
+        least = STALL_DISTANCE * self._simulation.robot.settings.task_scale
+        # An arm that goes somewhere and comes back, as in pouring, is not stalled. So the whole trail is looked at.
+        errors = (pose_errors(*pair) for poses in self._trail for pair in zip(poses, self._trail[-1], strict=True))
+        return all(distance < least and angle < STALL_ANGLE for distance, angle in errors)

@@ -26,14 +26,24 @@ class Recorder(Hook):
         self._simulation = simulation
         self._expert = expert
         self._strikes = strikes
+        self._after_cut = False
         self._rows: list[tuple] = []
         self._snapshots: list[np.ndarray] = []
         self._targets: list[tuple[np.ndarray, np.ndarray]] = []
 
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def cut_to(self, expert: Expert) -> None:
+        """Goes on with another expert, after the scene has jumped. Its first frame is labelled as perturbed."""
+        self._expert = expert
+        self._after_cut = bool(self._rows)
+
     def on_action(self, observation: Observation, action: np.ndarray) -> None:
         expert = self._expert
         target = expert.current[0].skill.target.pose
-        perturbed = self._strikes is not None and self._strikes.just_struck
+        perturbed = self._after_cut or (self._strikes is not None and self._strikes.just_struck)
+        self._after_cut = False
         labels = (expert.subtask, expert.phase, perturbed, (*target[:3, 3], yaw_of(target)), expert.waypoints)
         self._targets.append((target, expert.current[0].skill.landmark))
         self._snapshots.append(self._simulation.snapshot())

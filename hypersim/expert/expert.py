@@ -38,13 +38,18 @@ class Expert:
 
     wants_images = False
 
-    def __init__(self, simulation: Simulation, rng: np.random.Generator) -> None:
+    def __init__(self, simulation: Simulation, rng: np.random.Generator, velocities: np.ndarray | None = None) -> None:
+        """`velocities` are the tools' (arms, 6) linear and angular ones, if it takes over a robot in motion."""
         self._simulation = simulation
         self._action = simulation.state.copy()
         for arm in simulation.arms:
             if any(map(arm.holds, simulation.bodies.values())):
                 self._action[arm.model.group.gripper] = CLOSED
-        self._controllers = [ArmController(simulation, arm, self._action, rng) for arm in simulation.arms]
+        if velocities is None:
+            velocities = np.zeros((len(simulation.arms), 6))
+        self._controllers = [
+            ArmController(simulation, arm, self._action, rng, velocities[arm.index].copy()) for arm in simulation.arms
+        ]
         self._tried: dict[Assignment, list[Waypoint]] = defaultdict(list)
         self._steps = self._do_task()
         self.current = simulation.progress.assignments[:1]

@@ -140,6 +140,14 @@ class World:
             self._period = seconds
         return substeps
 
+    def save(self) -> int:
+        """Keeps every body's pose, velocity and contacts until the next `reset`. It takes several milliseconds."""
+        return self.call("saveState")
+
+    def restore(self, saved: int) -> None:
+        """Goes back to what `save` kept."""
+        self.call("restoreState", saved)
+
     def pose(self, body: int) -> np.ndarray:
         """`world_from_body`."""
         return pose_matrix(*self.position_and_quaternion(body))

@@ -211,7 +211,7 @@ class _TaskNodes:
         scanned = is_corrected_in_scan(study, study.all_mixtures[mixture])
         if scanned:
             parents |= self.room
-        description = "The expert's episodes from wherever these weights went wrong, as a dataset."
+        description = "What the expert does in the states that these weights reach, as a dataset."
         return Node(checkpoint.sibling("corrections"), Stage.CORRECTIONS, description, settings, parents, scanned)
 
     def _evaluations(self, checkpoint: Node) -> tuple[Node, Node, Node]:

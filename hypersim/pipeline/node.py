@@ -22,8 +22,8 @@ class Stage(Enum):
     RECORDED_DEMOS = "recorded_demos", 2
     STAND_IN_DEMOS = "stand_in_demos", 5
     FOLDER_DATASET = "folder_dataset", 1
-    CORRECTIONS = "corrections", 2
-    CHECKPOINT = "checkpoint", 4
+    CORRECTIONS = "corrections", 3
+    CHECKPOINT = "checkpoint", 5
     SHARED_CHECKPOINT = "shared_checkpoint", 1
     EXTERNAL_POLICY = "external_policy", 1
     OUTSIDE_CHECKPOINT = "outside_checkpoint", 1

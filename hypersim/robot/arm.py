@@ -29,7 +29,7 @@ class ArticulatedArm:
         self.body = world.add(Solid(()), world_from_base, fixed=True, links=arm.chain.links)
         self._joints = list(range(len(arm.chain.links)))
         self._fingers = self._joints[len(arm.efforts) :]
-        self._asked_opening = 1.0
+        self.asked_opening = 1.0
         self.is_squeezing = False
         for pad in frozenset.union(*arm.gripper.pads):
             world.call("changeDynamics", self.body, pad, spinningFriction=PAD_PATCH)
@@ -68,13 +68,13 @@ class ArticulatedArm:
         pace = np.minimum(1.1 * np.abs(joints - state[group.joints]) / seconds + 0.02, arm.chain.speed)
         finger_pace = np.abs(arm.gripper.strokes) * arm.gripper.widest_opening / STROKE_SECONDS
         finger_force = arm.gripper.force
-        unmet = (self._asked_opening - state[group.gripper]) * (opening - state[group.gripper]) > 0.02**2
+        unmet = (self.asked_opening - state[group.gripper]) * (opening - state[group.gripper]) > 0.02**2
         self.is_squeezing = unmet and abs(self._finger_speed()) < finger_pace[0] / 2
         if self.is_squeezing:
             finger_pace *= SQUEEZE_PACE
         else:
             finger_force *= GENTLE
-        self._asked_opening = opening
+        self.asked_opening = opening
         forces = np.array([*arm.efforts, *[finger_force] * len(self._fingers)]) * self.world.motor_scale(seconds)
         rows = zip(self._joints, arm.joint_positions(joints, opening), forces, [*pace, *finger_pace], strict=True)
         for joint, position, force, speed in rows:

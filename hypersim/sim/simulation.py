@@ -1,8 +1,9 @@
 """A task in motion: the physics, the cameras, and the one test of success."""
 
+import copy
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +26,16 @@ from hypersim.sim.streams import Stream
 from hypersim.sim.task_setup import TaskSetup
 from hypersim.skills.progress import Assignment, TaskProgress
 from hypersim.skills.scene import Bottleneck, Scene, SceneArm
+
+
+@dataclass(frozen=True, eq=False)
+class Moment:
+    """What a simulation needs to go back to a frame of the same episode."""
+
+    physics: int
+    actuation: Actuation
+    """The commands that were still on their way to the motors."""
+    asked_openings: list[float]
 
 
 class Simulation:
@@ -118,6 +129,22 @@ class Simulation:
         target = self._actuation(self._disturb(action, self.progress) if self._disturb else action)
         self._motors.command(target, self.state, self._frame_seconds)
         self.world.advance(self._frame_seconds)
+        self._read_world()
+
+    def save(self) -> Moment:
+        """The present, for `restore` to go back to until the next `reset`."""
+        openings = [arm.asked_opening for arm in self._motors.arms]
+        return Moment(self.world.save(), copy.deepcopy(self._actuation), openings)
+
+    def restore(self, moment: Moment) -> None:
+        """Puts the robot and the objects back, with their velocities. Random draws are not taken back."""
+        self.world.restore(moment.physics)
+        self._actuation = copy.deepcopy(moment.actuation)
+        for arm, opening in zip(self._motors.arms, moment.asked_openings, strict=True):
+            arm.asked_opening = opening
+        self._read_world()
+
+    def _read_world(self) -> None:
         self._read_arms()
         for body in self.bodies.values():
             body.refresh()
