@@ -1,6 +1,7 @@
 """Settings of mixtures: which datasets a policy is trained on, and with what weights."""
 
-from typing import Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -15,6 +16,7 @@ FULL_SHARE_CORRECTIONS = 40
 """Fewer corrections than this get a smaller share of the samples, so that a handful are not learnt by heart."""
 UNKNOWN_MIXTURE = "unknown"
 """Stands for the mixture in the keys of a policy whose training data HyperSim does not know."""
+_GO_WITH_CORRECTS = ("correction_share", "further_steps")
 
 
 class MixturePart(Settings):
@@ -58,6 +60,12 @@ class MixtureSettings(Settings):
     further_steps: float = Field(2.5, gt=0, le=100)
     """With `corrects`: how long to train on, as a multiple of the policy's `steps`."""
 
+    @classmethod
+    def from_manifest(cls, recorded: Mapping[str, Any]) -> Self:
+        """A checkpoint's mixture. A manifest holds even the unused settings, at the defaults of its release."""
+        unused = () if recorded.get("corrects") else _GO_WITH_CORRECTS
+        return cls.model_validate({name: value for name, value in recorded.items() if name not in unused})
+
     @property
     def parts(self) -> dict[str, MixturePart]:
         """The datasets by name, whichever way they were written. The paper's form names them `sim` and `demos`."""
@@ -84,7 +92,7 @@ class MixtureSettings(Settings):
 
     @model_validator(mode="after")
     def _corrects_if_it_says_how(self) -> Self:
-        for name in ("correction_share", "further_steps"):
+        for name in _GO_WITH_CORRECTS:
             if not self.corrects and getattr(self, name) != MixtureSettings.model_fields[name].default:
                 raise InputError(f"`{name}` goes with `corrects`, which names the mixture to train on from")
         for name in (CORRECTIONS, START):

@@ -99,7 +99,7 @@ class EvalResult:
     def data(self) -> MixtureSettings | None:
         """What the weights were trained on."""
         recorded = self.checkpoint and self.checkpoint.settings.get("mixture")
-        return MixtureSettings.model_validate(recorded) if recorded else PAPER_MIXTURES.get(self.mixture)
+        return MixtureSettings.from_manifest(recorded) if recorded else PAPER_MIXTURES.get(self.mixture)
 
     @property
     def label(self) -> str:

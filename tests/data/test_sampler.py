@@ -72,6 +72,16 @@ def test_the_part_of_a_chunk_after_a_perturbation_does_not_count(tmp_path):
         assert samples.batch(np.arange(8)).valid.sum(1).tolist() == [3, 2, 1, 2, 1, 4, 4, 4]
 
 
+def test_a_correction_does_not_teach_stopping_where_it_was_cut_short(tmp_path):
+    folder = write(tmp_path / "sim", [episode(0, 8, perturbed_at=[3])])
+    mixture = MixtureSettings(sim="ad_sim", corrects="ad_sim")
+    domains = open_mixture({"sim": folder, "corrections": folder}, mixture)
+    with contextlib.closing(Sampler(domains, "joint", 4, tmp_path, seed=7, threads=2)) as samples:
+        samples.draw(np.random.default_rng(0), 1)
+        whole, cut_short = samples.batch(np.arange(16)).valid.sum(1).reshape(2, 8).tolist()
+    assert (whole, cut_short) == ([3, 2, 1, 4, 4, 4, 4, 4], [3, 2, 1, 4, 4, 3, 2, 1])
+
+
 def test_every_training_frame_is_drawn_with_its_own_images_and_no_validation_frame(datasets, tmp_path, rng):
     with sampler(*datasets, tmp_path, demos=3, alpha=0.8) as samples:
         drawn = identify(samples.batch(np.unique(samples.draw(rng, 10_000))), SOURCES)

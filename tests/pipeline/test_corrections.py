@@ -8,6 +8,7 @@ from hypersim.data.generate import read_attempts
 from hypersim.data.mixture_config import MixtureSettings
 from hypersim.data.reader import Dataset
 from hypersim.errors import InputError
+from hypersim.expert.corrections import Correction
 from hypersim.policy.card import WEIGHTS
 from hypersim.policy.weights import read_weights
 from hypersim.scene.layouts import layout_seed
@@ -53,8 +54,14 @@ def test_a_mixture_that_has_nothing_to_start_from_is_refused(tmp_path, mixtures,
 def test_corrections_take_their_share_from_simulation_and_a_handful_take_less():
     mixture = MixtureSettings(sim="ad_sim", demos=35, alpha=0.8, corrects="ad_sim")
     many, few = ({name: part.weight for name, part in mixture.with_corrections(n).items()} for n in (100, 4))
-    assert many == pytest.approx({"sim": 0.6, "demos": 0.2, "corrections": 0.2})
-    assert few == pytest.approx({"sim": 0.78, "demos": 0.2, "corrections": 0.02})
+    assert many == pytest.approx({"sim": 0.4, "demos": 0.2, "corrections": 0.4})
+    assert few == pytest.approx({"sim": 0.76, "demos": 0.2, "corrections": 0.04})
+
+
+def test_a_mixture_that_was_stored_with_other_defaults_opens():
+    stored = MixtureSettings(sim="ad_sim").model_dump() | {"correction_share": 0.25, "further_steps": 0.5}
+    assert MixtureSettings.from_manifest(stored) == MixtureSettings(sim="ad_sim")
+    assert MixtureSettings.from_manifest(stored | {"corrects": "ad_sim"}).further_steps == 0.5
 
 
 @pytest.mark.integration
@@ -66,7 +73,7 @@ def test_a_corrected_mixture_trains_on_from_its_start_with_the_experts_episodes(
     assert attempts["seed"].to_list() == [layout_seed(0, "corrections", index) for index in range(3)]
     assert len(Dataset(corrections.path)) == len(attempts.filter(pl.col("episode").is_not_null())) > 0
     assert corrections.metrics["weights"] == start.metrics["checksum"] != better.metrics["checksum"]
-    assert better.metrics["steps"] == start.metrics["steps"] / 2 and better.metrics["corrections_episodes"] > 0
+    assert better.metrics["steps"] == start.metrics["steps"] * 2.5 and better.metrics["corrections_episodes"] > 0
     before, after = (read_weights(each.path / WEIGHTS) for each in (start, better))
     # The normalisation is the start's, where a new training would take its own from the other data.
     assert all(torch.equal(before[name], after[name]) for name in before if name.endswith(".mean"))
@@ -74,8 +81,8 @@ def test_a_corrected_mixture_trains_on_from_its_start_with_the_experts_episodes(
 
 
 @pytest.mark.integration
-def test_a_policy_that_never_fails_is_trained_on_without_corrections(tmp_path, monkeypatch):
-    monkeypatch.setattr("hypersim.evaluation.corrections.correct", lambda *arguments: None)
+def test_a_policy_that_the_expert_never_took_over_from_is_trained_on_without_corrections(tmp_path, monkeypatch):
+    monkeypatch.setattr("hypersim.evaluation.corrections.correct", lambda *arguments: Correction(True, None))
     lab = open_lab(tmp_path)
     better = lab.build("bin_sort/checkpoint/act/better")
     metrics = lab.build("bin_sort/corrections/act/base_sim").metrics

@@ -37,7 +37,7 @@ def changed(before, after):
         ({"evaluation": {"trials": 50}}, EVALUATIONS),
         ({"evaluation": {"trials": 200}}, ["*/layouts", "*/eval_layouts", *EVALUATIONS]),
         ({"layouts": {"eval": 200}}, ["*/layouts", "*/eval_layouts", *EVALUATIONS]),
-        ({"corrections": {"rewind": 0}}, CORRECTED),
+        ({"corrections": {"seconds": 1}}, CORRECTED),
         ({"corrections": {"rollouts": 9}}, ["*/corrections_layouts", *CORRECTED]),
         ({"evaluation": {"split": "dev"}}, EVALUATIONS),
         ({"dataset": {"min_success_rate": 0.5}}, []),

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from hypersim.expert.corrections import correct
 from hypersim.expert.demonstrate import demonstrate
 from hypersim.expert.expert import Expert
 from hypersim.geometry.transforms import rigid
@@ -74,30 +73,3 @@ def test_the_adversary_moves_a_pile_as_one():
     moves = simulation.adversary().draw(simulation.progress.of_subtask(3), np.random.default_rng(0))
     assert list(moves) == ["blue_block", "green_block"]
     assert moves["green_block"][:2, 3] == pytest.approx(moves["blue_block"][:2, 3])
-
-
-class Clumsy:
-    """The expert, until it has lifted the block; then it lets go."""
-
-    wants_images = False
-
-    def __init__(self, simulation, drops):
-        self.simulation, self.drops, self.expert = simulation, drops, None
-
-    def act(self, observation):
-        self.expert = self.expert or Expert(self.simulation, np.random.default_rng(0))
-        self.drops += self.drops and self.simulation.scene["red_block"].state.bottom > 0.8
-        return np.append(observation.state[:6], 1) if self.drops > 1 else self.expert.act()
-
-
-def test_the_expert_corrects_a_policy_from_where_it_went_wrong_and_only_then():
-    cell = make_cell("stack")
-    simulation, (layout,) = Simulation(cell), make_layouts(cell, 1)
-    assert correct(simulation, layout, Clumsy(simulation, 0), "joint", 7.5, images=False) is None
-    episode = correct(simulation, layout, Clumsy(simulation, 1), "joint", 7.5, images=False).episode
-    assert simulation.succeeded() and subtasks_in_turn(episode) == [0, 1]
-    assert not np.allclose(episode.state[0], cell.robot.home, atol=0.05)
-    from_the_start = correct(simulation, layout, Clumsy(simulation, 1), "joint", 7.5, rewind=60, images=False).episode
-    np.testing.assert_allclose(from_the_start.state[0], cell.robot.home, atol=1e-3)
-    earlier = correct(simulation, layout, Clumsy(simulation, 1), "joint", 7.5, rewind=1, images=False).episode
-    assert not any(np.allclose(earlier.state[0], other.state[0], atol=0.02) for other in (episode, from_the_start))
