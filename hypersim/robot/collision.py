@@ -38,6 +38,12 @@ class Clearance:
             near = self.world.call("getClosestPoints", arm.body, self._lasting[BODY], SHOULDER_GAP)
             self._shoulders[arm.body] = {0} | {point[3] for point in near}
 
+    def stand(self, world_from_base: np.ndarray) -> None:
+        """Puts the whole robot somewhere else."""
+        self._world_from_base = self._poses[0] = world_from_base
+        for body in (self._lasting[BODY], *(arm.body for arm in self._arms.arms)):
+            self.world.move(body, world_from_base)
+
     def set_obstacles(self, obstacles: Mapping[str, tuple[Solid, np.ndarray]]) -> None:
         """Replaces the obstacles with these solids at these poses."""
         before = dict(self._obstacles)

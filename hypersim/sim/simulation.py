@@ -102,10 +102,10 @@ class Simulation:
 
     def _stand_robot(self, cell_from_base: np.ndarray) -> None:
         """The cell frame belongs to the table, so a table that is out of place is simulated by moving the robot."""
-        if not np.array_equal(cell_from_base, self.cell_from_base):
-            self.cell_from_base = cell_from_base
-            self.base_from_cell = invert(cell_from_base)
-            self._clearance = None
+        self.cell_from_base = cell_from_base
+        self.base_from_cell = invert(cell_from_base)
+        if self._clearance is not None:
+            self._clearance.stand(cell_from_base)
 
     def _add(self, placement: Placement, rng: np.random.Generator) -> None:
         """Adds an object, with its mass and friction varied."""
@@ -278,5 +278,7 @@ class Simulation:
         if self._clearance is None:
             room = self.cell.room
             self._clearance = Clearance(self.robot, self.cell_from_base, (room.vertices, room.faces) if room else None)
+            # A pose that is set differs in its last digits from one that is loaded, and later episodes have theirs set.
+            self._clearance.stand(self.cell_from_base)
         self._clearance.set_obstacles(solids)
         return self._clearance
