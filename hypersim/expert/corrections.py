@@ -71,38 +71,16 @@ def correct(
     rollout(trace, policy, [_FirstAttempt(simulation, TrialScorer(simulation, perturbed, attempt_seconds))])
     succeeded = simulation.succeeded()
     weights = trace.weights(succeeded)
-    chosen = rng.random(len(weights)) < weights * settings.takeovers / rate
-    if not chosen.any():
-        return Correction(succeeded, None)
+    is_chosen = rng.random(len(weights)) < weights * settings.takeovers / rate
+    is_chosen[:1] = False
 
-    # Saving the physics costs several frames' time, so a replay saves the chosen frames alone.
-    simulation.reset(layout)
-    scorer = TrialScorer(simulation, perturbed, attempt_seconds)
-    takeovers = _replay(simulation, scorer, trace.joint_actions, np.flatnonzero(chosen).tolist())
     recorder = Recorder(simulation, Expert(simulation, rng))
-    for moment, velocities in takeovers:
-        simulation.restore(moment)
+    for frame in np.flatnonzero(is_chosen):
+        velocities = trace.go_back_to(frame)
         expert = Expert(simulation, rng, velocities)
         recorder.cut_to(expert)
         rollout(simulation, expert, [recorder], max(round(settings.seconds * rate), 1))
     return Correction(succeeded, recorder.episode(images) if len(recorder) else None)
-
-
-def _replay(
-    simulation: Simulation, scorer: TrialScorer, actions: list[np.ndarray], frames: list[int]
-) -> list[tuple[Moment, np.ndarray]]:
-    """The moment before each of these frames' actions, with the tools' (arms, 6) velocities then."""
-    takeovers = []
-    before = _tool_poses(simulation)
-    for frame, action in enumerate(actions[: frames[-1] + 1]):
-        now = _tool_poses(simulation)
-        if frame in frames:
-            motions = np.array([_motion(*poses) for poses in zip(before, now, strict=True)])
-            takeovers.append((simulation.save(), motions * simulation.robot.settings.rate))
-        before = now
-        simulation.step(action)
-        scorer.update()
-    return takeovers
 
 
 def _tool_poses(simulation: Simulation) -> list[np.ndarray]:
@@ -115,12 +93,12 @@ def _motion(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 
 
 class _Trace:
-    """A simulation that takes a policy's own type of action, and keeps what a replay and the takeovers need."""
+    """A simulation that takes a policy's own type of action, and keeps what the takeovers need."""
 
     def __init__(self, simulation: Simulation, action_type: ActionType) -> None:
         self._simulation = simulation
         self._decoder = ActionDecoder(simulation.robot, action_type)
-        self.joint_actions: list[np.ndarray] = []
+        self._steps: list[tuple[Moment, np.ndarray]] = []
         self._weights: list[float] = []
 
     def observe(self, images: bool) -> Observation:
@@ -129,9 +107,22 @@ class _Trace:
     def step(self, action: np.ndarray) -> None:
         joint_action = self._decoder.joint_action(action, self._simulation.state)
         due = self._simulation.progress.due()
-        self.joint_actions.append(joint_action)
+        self._steps.append((self._simulation.save(), joint_action))
         self._weights.append(min((_weight(each, joint_action) for each in due), default=0))
         self._simulation.step(joint_action)
+
+    def go_back_to(self, frame: int) -> np.ndarray:
+        """Returns to a frame after the first, and gives the tools' (arms, 6) linear and angular velocities there.
+
+        The step that led to the frame is taken again, so that the physics knows what each hand holds.
+        """
+        simulation = self._simulation
+        moment, joint_action = self._steps[frame - 1]
+        simulation.restore(moment)
+        before = _tool_poses(simulation)
+        simulation.step(joint_action)
+        motions = [_motion(*poses) for poses in zip(before, _tool_poses(simulation), strict=True)]
+        return np.array(motions) * simulation.robot.settings.rate
 
     def weights(self, succeeded: bool) -> np.ndarray:
         """For each frame, how often the expert takes over there, as a multiple of the usual rate."""

@@ -5,7 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,6 +46,18 @@ class CollisionMesh:
         self.indices = [*range(len(_BOUNDS)), *(np.ravel(faces).astype(int) + len(_BOUNDS)).tolist()]
 
 
+class BodyState(NamedTuple):
+    """Where a body is and how it moves."""
+
+    body: int
+    pose: tuple[Sequence[float], Sequence[float]]
+    """The base's position and quaternion."""
+    velocity: tuple[Sequence[float], Sequence[float]]
+    """The base's linear and angular velocity."""
+    joints: list[tuple[float, float]]
+    """Each joint's position and velocity."""
+
+
 class World:
     """Bodies are known by the integers that `add` returns. After `reset`, the same calls give the same motion."""
 
@@ -70,6 +82,7 @@ class World:
         self._period = 0.0
         self._passes = PASSES
         self._lightest = math.inf
+        self._bodies: list[int] = []
 
     def call(self, function: str, *args: Any, **kwargs: Any) -> Any:
         """Calls pybullet on this world."""
@@ -89,6 +102,7 @@ class World:
         )
         if not fixed:
             self.call("changeDynamics", body, -1, angularDamping=SPIN_DAMPING)
+        self._bodies.append(body)
         return body
 
     def allow_for(self, mass: float, size: float) -> None:
@@ -140,13 +154,25 @@ class World:
             self._period = seconds
         return substeps
 
-    def save(self) -> int:
-        """Keeps every body's pose, velocity and contacts until the next `reset`. It takes several milliseconds."""
-        return self.call("saveState")
+    def save(self) -> list[BodyState]:
+        """Every body's state. pybullet's own `saveState` would also copy the room's mesh, which takes far longer."""
+        return [
+            BodyState(
+                body,
+                self.position_and_quaternion(body),
+                self.call("getBaseVelocity", body),
+                [self.call("getJointState", body, joint)[:2] for joint in range(self.call("getNumJoints", body))],
+            )
+            for body in self._bodies
+        ]
 
-    def restore(self, saved: int) -> None:
-        """Goes back to what `save` kept."""
-        self.call("restoreState", saved)
+    def restore(self, saved: Sequence[BodyState]) -> None:
+        """Goes back to what `save` gave since the last `reset`. Contacts are known again only after an `advance`."""
+        for state in saved:
+            self.call("resetBasePositionAndOrientation", state.body, *state.pose)
+            self.call("resetBaseVelocity", state.body, *state.velocity)
+            for joint, (position, speed) in enumerate(state.joints):
+                self.call("resetJointState", state.body, joint, position, speed)
 
     def pose(self, body: int) -> np.ndarray:
         """`world_from_body`."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from hypersim.geometry.camera import View
 from hypersim.geometry.transforms import invert, rigid
-from hypersim.physics.world import CollisionMesh, World
+from hypersim.physics.world import BodyState, CollisionMesh, World
 from hypersim.render.scene import DepthImage, Renderer
 from hypersim.robot.arm import ArticulatedRobot
 from hypersim.robot.collision import Clearance
@@ -32,7 +32,7 @@ from hypersim.skills.scene import Bottleneck, Scene, SceneArm
 class Moment:
     """What a simulation needs to go back to a frame of the same episode."""
 
-    physics: int
+    bodies: list[BodyState]
     actuation: Actuation
     """The commands that were still on their way to the motors."""
     asked_openings: list[float]
@@ -137,8 +137,11 @@ class Simulation:
         return Moment(self.world.save(), copy.deepcopy(self._actuation), openings)
 
     def restore(self, moment: Moment) -> None:
-        """Puts the robot and the objects back, with their velocities. Random draws are not taken back."""
-        self.world.restore(moment.physics)
+        """Puts the robot and the objects back, with their velocities.
+
+        What touches what is known again only after a `step`. Random draws are not taken back.
+        """
+        self.world.restore(moment.bodies)
         self._actuation = copy.deepcopy(moment.actuation)
         for arm, opening in zip(self._motors.arms, moment.asked_openings, strict=True):
             arm.asked_opening = opening
