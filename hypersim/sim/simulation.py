@@ -90,6 +90,7 @@ class Simulation:
                 self.world.set_joint_friction(body.id, part.link, part.friction, self._frame_seconds)
         self._moves = Stream.MOVES.of(layout)
         self._appearance = None
+        self._is_demonstration = disturbed
         self._disturb = (
             Disturbance(self.cell.randomisation, self.robot, Stream.DISTURBANCE.of(layout)) if disturbed else None
         )
@@ -191,7 +192,9 @@ class Simulation:
         if self._appearance is None:
             self._appearance = self._sample_appearance()
             self._renderer.set_scene(self._appearance.drawables, self._appearance.lighting)
-        views = [self._views(snapshot, self._appearance) for snapshot in snapshots]
+        cameras = [mounted.camera for mounted in self.robot.cameras.values()]
+        poses_by_frame = zip(*self.camera_poses(np.array(snapshots)), strict=True)
+        views = [list(map(View, cameras, poses)) for poses in poses_by_frame]
         if isinstance(self._renderer, RasterRenderer):
             self._renderer.expect(itertools.chain.from_iterable(views))
         images = map(self._renderer.render, snapshots, views)
@@ -231,10 +234,6 @@ class Simulation:
         """What each number in an instance mask stands for: the robot's links, the bodies, then the surroundings."""
         return [*(drawable.name for drawable in self.robot.drawables()), *self.bodies, "surroundings"]
 
-    def _views(self, snapshot: np.ndarray, appearance: Appearance) -> list[View]:
-        pairs = zip(self.robot.views(snapshot).values(), appearance.camera_errors, strict=True)
-        return [View(view.camera, view.world_from_camera @ error) for view, error in pairs]
-
     def target(self, subtask: int) -> SceneObject:
         """The object or moving part that a subtask is about."""
         return self.progress.of_subtask(subtask).skill.target
@@ -256,7 +255,7 @@ class Simulation:
         exposed = self.exposed()
         rng_before = self._moves.bit_generator.state
         moves = self.adversary().draw(exposed, self._moves, nudge) if exposed else {}
-        if not moves and self._disturb:
+        if not moves and self._is_demonstration:
             # A demonstration's replay repeats only the moves that were made. A trial tries new poses at each frame.
             self._moves.bit_generator.state = rng_before
         for name, pose in moves.items():
