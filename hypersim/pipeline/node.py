@@ -28,7 +28,7 @@ class Stage(Enum):
     EXTERNAL_POLICY = "external_policy", 1
     OUTSIDE_CHECKPOINT = "outside_checkpoint", 1
     SIM_EVAL = "sim_eval", 4
-    ROBUSTNESS = "robustness", 2
+    ROBUSTNESS = "robustness", 3
     PHYSICAL_TRIALS = "physical_trials", 2
     STAND_IN_TRIALS = "stand_in_trials", 4
     ROBOT_EVAL = "robot_eval", 3

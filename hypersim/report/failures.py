@@ -100,4 +100,6 @@ def failures_csv(studies: Sequence[FailureStudy]) -> str:
 
 
 def _condition(trial: Trial) -> str:
+    if trial.shift and trial.perturbed:
+        return f"{trial.shift}, perturbed"
     return trial.shift or condition_name(trial.perturbed)

@@ -7,7 +7,7 @@ from hypersim.evaluation.metrics import Rate
 from hypersim.evaluation.sheets import csv_text
 from hypersim.report.cells import EvalResult
 from hypersim.report.tables import percent
-from hypersim.robustness.shifts import CONDITIONS, SHIFTS
+from hypersim.robustness.shifts import CONDITIONS, CONTROL, SHIFTS
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,18 @@ class ShiftChart:
         return (
             f"In the shift suite, {self.suite.policy} trained on {self.suite.label} succeeds within three attempts in "
             f"{percent(control.value)}% of unshifted trials, {percent(worst.rate.value)}% under its worst single "
-            f"shift ({worst.shift}), and {percent(together.value)}% under all at once."
+            f"shift ({worst.shift}), and {percent(together.value)}% under all at once.{self._first_attempts}"
+        )
+
+    @property
+    def _first_attempts(self) -> str:
+        """A further sentence, if the control has perturbed trials."""
+        static, perturbed = (self.suite.under(CONTROL).rate("sr1", moved) for moved in (False, True))
+        if static is None or perturbed is None:
+            return ""
+        return (
+            f" Unshifted, its first attempt succeeds in {percent(static.value)}% of trials, and in "
+            f"{percent(perturbed.value)}% when the target is moved."
         )
 
 

@@ -14,7 +14,7 @@ from hypersim.evaluation.protocol import TrialArm
 from hypersim.evaluation.records import Source
 from hypersim.evaluation.simulated import SimulatedSupervisor
 from hypersim.robustness.objects import OBJECT_SHIFTS, Rearranger
-from hypersim.robustness.shifts import CONDITIONS, shifts_of
+from hypersim.robustness.shifts import CONDITIONS, CONTROL, shifts_of
 from hypersim.robustness.simulation import ShiftedArm, ShiftedSimulation, shifted_cell
 from hypersim.scene.layout import Layout
 from hypersim.sim.task_setup import TaskSetup
@@ -33,6 +33,8 @@ def run_suite(
 ) -> Metrics:
     """Runs the static trials unshifted, under each shift, and under all of them. A killed call resumes.
 
+    The unshifted control also has the perturbed trials.
+
     Args:
         cell: The robot, the task and the room. Its randomisation is not used.
         layouts: The evaluation layouts.
@@ -42,20 +44,24 @@ def run_suite(
         out: Receives the tables `trials` and `shifts`, the clips and the actions.
         compute: Where the trials run.
     """
-    specs = [spec for spec in trial_specs(layouts, settings.trials, cell.task) if not spec.perturbed]
+    all_specs = trial_specs(layouts, settings.trials, cell.task)
+    static_specs = [spec for spec in all_specs if not spec.perturbed]
     backends = {condition: shifted_backend(cell, condition, settings.attempt_seconds) for condition in CONDITIONS}
-    metrics: Metrics = {"source": Source.SIMULATION.value, "weights": policy.weights, "trials": len(specs)}
+    metrics: Metrics = {"source": Source.SIMULATION.value, "weights": policy.weights, "trials": len(static_specs)}
     metrics["split"] = settings.split
     trials = []
     rows = []
     for condition, backend in backends.items():
+        specs = all_specs if condition == CONTROL else static_specs
         found, _ = run_trials(backend, policy, specs, settings.clips, out, compute)
         trials += found
         summary = summarise(found)
         rates: Metrics = {measure: summary[measure] for measure in MEASURES}
         metrics |= {f"{measure}_{condition}": share for measure, share in rates.items()}
+        if condition == CONTROL:
+            metrics |= {f"perturbed_{measure}_{CONTROL}": summary[f"perturbed_{measure}"] for measure in MEASURES}
         is_inside = None if inside is None else shifts_of(condition) <= set(inside)
-        rows.append({"shift": condition, "inside_training": is_inside, "trials": len(found), **rates})
+        rows.append({"shift": condition, "inside_training": is_inside, "trials": len(static_specs), **rates})
     store_trials(out, trials)
     write_table(out / "shifts", pl.DataFrame(rows, schema_overrides={"inside_training": pl.Boolean}))
     return metrics | {"inside_training": None if inside is None else ",".join(inside)}

@@ -254,6 +254,8 @@ def test_the_shift_suite_runs_on_request_and_any_trial_can_be_replayed(project, 
     assert all(0 <= rows[key]["metrics"][f"sr3_{shift}"] <= 1 for shift in shifts)
     page = (Path(rows["bin_sort/report"]["path"]) / "report.html").read_text()
     assert page.count('<span class="bar') == len(shifts)
+    assert rows[key]["metrics"]["perturbed_sr1_none"] is not None and "Unshifted, its first attempt" in page
+    assert "none-perturbed-02" in call("replay", key, "--perturbed")
     assert f"hypersim replay {key} --trial 1 --shift all --scan example" in page
     assert "latency-static-02" in call("replay", key, "--shift", "latency")
     for number, words in enumerate([(key,), ("bin_sort/robot_eval/act/base_sim", "--perturbed")]):
