@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hypersim.data.config import Source
-from hypersim.data.mixture_config import CORRECTIONS, MixtureSettings
+from hypersim.data.mixture_config import MixtureSettings, is_corrections
 from hypersim.data.reader import Dataset
 from hypersim.errors import InputError
 
@@ -36,14 +36,15 @@ class Domain:
 def open_mixture(folders: Mapping[str, Path], mixture: MixtureSettings) -> list[Domain]:
     """Opens a mixture's datasets. `folders` holds each one's folder, under its name in `mixture.parts`.
 
-    For a corrected mixture it also holds `corrections`, if there are any.
+    For a corrected mixture it also holds each round's corrections, if there are any.
 
     A simulated dataset keeps one episode in forty for validation. Demonstrations are too dear for that: a set of 35
     trains on 35, and is validated on those that it leaves out, if there are any.
     """
     parts = mixture.parts
-    if mixture.corrects and CORRECTIONS in folders:
-        parts = mixture.with_corrections(len(Dataset(folders[CORRECTIONS])))
+    corrections = [name for name in folders if mixture.corrects and is_corrections(name)]
+    if corrections:
+        parts = mixture.with_corrections({name: len(Dataset(folders[name])) for name in corrections})
     total_weight = sum(part.weight for part in parts.values())
     if folders.keys() != parts.keys():
         raise InputError(f"the mixture's parts are {list(parts)}, but it was given {list(folders)}")
@@ -56,8 +57,8 @@ def open_mixture(folders: Mapping[str, Path], mixture: MixtureSettings) -> list[
         # Sets of every size are prefixes of one order, so they are nested.
         order = np.random.default_rng(mixture.subset_seed).permutation(len(dataset)).tolist()
         validation = order[count:][-MAX_VALIDATION_EPISODES:]
-        share, is_correction = part.weight / total_weight, name not in mixture.parts
-        domains.append(Domain(name, dataset, share, sorted(order[:count]), sorted(validation), is_correction))
+        share = part.weight / total_weight
+        domains.append(Domain(name, dataset, share, sorted(order[:count]), sorted(validation), name in corrections))
     for domain in domains[1:]:
         domains[0].dataset.declaration.require(domain.dataset.declaration, str(domain.dataset.folder))
     return domains

@@ -12,11 +12,23 @@ DEMOS = "demos"
 """The name of each task's recorded dataset."""
 START, CORRECTIONS = "start", "corrections"
 """The names, among a corrected mixture's inputs, of the weights that it trains on from and of their corrections."""
+MAX_ROUNDS = 10
+"""The layouts of so many rounds of corrections, of the largest size, still have seeds of their own."""
 FULL_SHARE_CORRECTIONS = 40
 """Fewer corrections than this get a smaller share of the samples, so that a handful are not learnt by heart."""
 UNKNOWN_MIXTURE = "unknown"
 """Stands for the mixture in the keys of a policy whose training data HyperSim does not know."""
 _GO_WITH_CORRECTS = ("correction_share", "further_steps")
+
+
+def earlier_corrections(round_number: int) -> str:
+    """The name of an earlier round's corrections among a mixture's inputs. No dataset's name has a hyphen."""
+    return f"{CORRECTIONS}-round{round_number}"
+
+
+def is_corrections(name: str) -> bool:
+    """Whether a corrected mixture's input is a dataset of corrections, of any round."""
+    return name.partition("-")[0] == CORRECTIONS
 
 
 class MixturePart(Settings):
@@ -53,7 +65,8 @@ class MixtureSettings(Settings):
     subset_seed: int = Field(0, ge=0)
     """Seeds the choice of training and validation episodes."""
     corrects: str | None = None
-    """Another mixture. Training then goes on from that one's weights, and adds the expert's corrections of them."""
+    """Another mixture. Training then goes on from that one's weights, and adds the expert's corrections of them.
+    If that mixture is a corrected one itself, this is a further round, which keeps the earlier rounds' corrections."""
     correction_share: float = Field(0.5, ge=0, lt=1)
     """With `corrects`: the corrections' share of the samples or, with `alpha`, of the simulated ones. 0 is the control,
     which trains on without them."""
@@ -76,15 +89,18 @@ class MixtureSettings(Settings):
             parts[DEMOS] = MixturePart(dataset=DEMOS, weight=1 - self.alpha, episodes=self.demos)
         return parts
 
-    def with_corrections(self, episodes: int) -> dict[str, MixturePart]:
-        """The `parts`, and among them a dataset of so many corrections."""
-        share = self.correction_share * min(episodes / FULL_SHARE_CORRECTIONS, 1)
+    def with_corrections(self, episodes: Mapping[str, int]) -> dict[str, MixturePart]:
+        """The `parts`, and among them datasets of so many corrections each, in which every episode weighs the same."""
+        total = sum(episodes.values())
+        share = self.correction_share * min(total / FULL_SHARE_CORRECTIONS, 1)
         parts = self.parts
         giving_way = ["sim"] if self.sim else list(parts)
         weight = share * sum(parts[name].weight for name in giving_way)
         for name in giving_way:
             parts[name] = parts[name].model_copy(update={"weight": (1 - share) * parts[name].weight})
-        return parts | {CORRECTIONS: MixturePart(dataset=CORRECTIONS).model_copy(update={"weight": weight})}
+        for name, count in episodes.items():
+            parts[name] = MixturePart(dataset=name).model_copy(update={"weight": weight * (count / total)})
+        return parts
 
     def steps(self, policy_steps: int) -> int:
         """How many optimiser steps a training on this mixture takes."""

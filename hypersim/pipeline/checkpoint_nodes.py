@@ -4,7 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from hypersim.data.dataset_config import GeneratedDataset
-from hypersim.data.mixture_config import CORRECTIONS, START, UNKNOWN_MIXTURE, MixturePart, MixtureSettings
+from hypersim.data.mixture_config import (
+    CORRECTIONS,
+    START,
+    UNKNOWN_MIXTURE,
+    MixturePart,
+    MixtureSettings,
+    earlier_corrections,
+)
 from hypersim.pipeline.node import Node, Parent, Stage
 from hypersim.pipeline.project import Project
 from hypersim.policy.config import PolicySettings
@@ -52,6 +59,8 @@ def _trained(project: Project, task: str, policy: str, seed: int, name: str) -> 
         parents[START] = Parent(f"{task}/checkpoint/{policy}/{mixture.corrects}")
     if mixture.corrects and mixture.correction_share:
         parents[CORRECTIONS] = Parent(f"{task}/corrections/{policy}/{mixture.corrects}")
+        for round_number, rolled in enumerate(study.corrected_before(mixture.corrects), 1):
+            parents[earlier_corrections(round_number)] = Parent(f"{task}/corrections/{policy}/{rolled}")
     return Node(key, Stage.CHECKPOINT, description, settings, parents, by_scan)
 
 

@@ -153,9 +153,24 @@ class _TaskNodes:
             settings = scene | {"scene": self.cell["task"].scene(split), "split": split}
             settings["count"] = count
             description = f"Where the objects start in {SPLITS[split]}."
-            yield Node(self.splits[split].key, Stage.LAYOUTS, description, settings | {"seed": self.study.seed})
+            settings["seed"] = self.study.seed
+            node = Node(self.splits[split].key, Stage.LAYOUTS, description, settings)
+            yield node
+            if split == "corrections":
+                yield from self._later_rounds(node)
         description = "The layouts for training, demonstrations and trials in one table, with a preview."
         yield Node(f"{self.task}/layouts", Stage.ALL_LAYOUTS, description, scene, joined)
+
+    def _later_rounds(self, first_round: Node) -> Iterator[Node]:
+        """Each further round of corrections has the layouts that follow those of the round before."""
+        for earlier_rounds in sorted({len(self.study.corrected_before(name)) for name in self.corrected} - {0}):
+            settings = {**first_round.settings, "first": earlier_rounds * first_round.settings["count"]}
+            yield replace(first_round, key=self._correction_layouts(earlier_rounds).key, settings=settings)
+
+    def _correction_layouts(self, earlier_rounds: int) -> Parent:
+        if not earlier_rounds:
+            return self.splits["corrections"]
+        return Parent(f"{self.task}/corrections_round{earlier_rounds + 1}_layouts")
 
     def _datasets(self) -> Iterator[Node]:
         for name, dataset in self.study.all_datasets.items():
@@ -207,7 +222,8 @@ class _TaskNodes:
         _, mixture = checkpoint.cell or ("", "")
         settings = self.cell | self.adversary | {"corrections": study.corrections, "video": study.dataset.video}
         settings["attempt_seconds"] = study.evaluation.attempt_seconds
-        parents = {"checkpoint": Parent(checkpoint.key), "layouts": self.splits["corrections"]}
+        layouts = self._correction_layouts(len(study.corrected_before(mixture)))
+        parents = {"checkpoint": Parent(checkpoint.key), "layouts": layouts}
         scanned = is_corrected_in_scan(study, study.all_mixtures[mixture])
         if scanned:
             parents |= self.room

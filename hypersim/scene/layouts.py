@@ -48,9 +48,10 @@ def generate_layouts(
     seed: int,
     out: Path,
     compute: Compute = INLINE,
+    first: int = 0,
 ) -> Metrics:
-    """Writes the table of one split. A layout depends on the seed, its split and its index alone."""
-    batches = [(split, range(count)[start : start + _BATCH]) for start in range(0, count, _BATCH)]
+    """Writes a split's table, from the index `first` on. A layout depends on the seed, its split and its index."""
+    batches = [(split, range(first, first + count)[start : start + _BATCH]) for start in range(0, count, _BATCH)]
     files = {batch: scratch(out) / f"{split}-{batch[1].start}.parquet" for batch in batches}
     missing = [batch for batch in batches if not files[batch].exists()]
     solved = compute.map(functools.partial(_worker, scene, catalog, surface, seed), missing)

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from hypersim.data.config import CorrectionSettings, DatasetSettings
 from hypersim.data.dataset_config import AnyDataset, FolderDataset, GeneratedDataset, OwnDataset
-from hypersim.data.mixture_config import MixturePart, MixtureSettings
+from hypersim.data.mixture_config import MAX_ROUNDS, MixturePart, MixtureSettings
 from hypersim.data.recordings.config import DemoSettings
 from hypersim.deploy.config import DeploySettings
 from hypersim.errors import unknown_name
@@ -135,6 +135,15 @@ class Study(Settings):
         given = self.layouts.model_fields_set
         return self.layouts.model_copy(update={split: count for split, count in needed.items() if split not in given})
 
+    def corrected_before(self, name: str) -> list[str]:
+        """For each round of corrections that has gone into a mixture's weights, the mixture that was rolled."""
+        mixtures, rolled = self.all_mixtures, []
+        while start := mixtures[name].corrects:
+            if mixtures[name].correction_share:
+                rolled.append(start)
+            name = start
+        return rolled[::-1]
+
     def robot_for(self, task: str) -> RobotSettings:
         """The robot that does a task: the study's own, unless that has too few arms and the task names another."""
         settings = self.tasks[task]
@@ -253,6 +262,8 @@ class Study(Settings):
                 if corrected in chain:
                     raise SettingError(location, f"it would start from itself: {' from '.join([*chain, corrected])}")
                 chain.append(corrected)
+            if len(self.corrected_before(name)) > MAX_ROUNDS:
+                raise SettingError(("mixtures", name, "corrects"), f"there may be {MAX_ROUNDS} rounds of corrections")
         return self
 
     @model_validator(mode="after")

@@ -17,8 +17,9 @@ from tests.pipeline.factories import plan_of
 BETTER = {"sim": "base_sim", "corrects": "base_sim"}
 
 
-def open_lab(root, **changes):
-    plan_of(root, preset="smoke", runtime={"workers": 0}, mixtures={"better": BETTER}, **changes)
+def open_lab(root):
+    mixtures = {"better": BETTER, "twice": BETTER | {"corrects": "better"}}
+    plan_of(root, preset="smoke", runtime={"workers": 0}, mixtures=mixtures)
     return hypersim.open(root)
 
 
@@ -38,12 +39,25 @@ def test_each_seed_is_corrected_by_itself_and_the_control_needs_no_corrections(t
     assert not [key for key in plan_of(tmp_path, preset="paper").graph if "correct" in key]
 
 
+def test_a_second_round_has_new_layouts_and_keeps_the_first_rounds_corrections(tmp_path):
+    once = plan_of(tmp_path, mixtures={"better": BETTER})
+    twice = plan_of(tmp_path, mixtures={"better": BETTER, "twice": BETTER | {"corrects": "better"}})
+    parents = twice.node("bin_sort/checkpoint/act/twice").parents
+    assert parents["corrections"].key == "bin_sort/corrections/act/better"
+    assert parents["corrections-round1"].key == "bin_sort/corrections/act/base_sim"
+    layouts = twice.node(parents["corrections"].key).parents["layouts"].key
+    assert twice.node(layouts).settings["first"] == twice.project.study.corrections.rollouts
+    key = "bin_sort/checkpoint/act/better"
+    assert once.find(key, None).version == twice.find(key, None).version
+
+
 @pytest.mark.parametrize(
     ("mixtures", "message"),
     [
         ({"a": {"demos": 5, "corrects": "basesim"}}, "base_sim"),
         ({"a": {"demos": 5, "corrects": "b"}, "b": {"demos": 5, "corrects": "a"}}, "a from b from a"),
         ({"a": {"demos": 5, "further_steps": 2}}, "goes with `corrects`"),
+        ({f"a{n}": {"demos": 5, "corrects": f"a{n - 1}" if n else "ad_sim"} for n in range(11)}, "10 rounds"),
     ],
 )
 def test_a_mixture_that_has_nothing_to_start_from_is_refused(tmp_path, mixtures, message):
@@ -53,9 +67,13 @@ def test_a_mixture_that_has_nothing_to_start_from_is_refused(tmp_path, mixtures,
 
 def test_corrections_take_their_share_from_simulation_and_a_handful_take_less():
     mixture = MixtureSettings(sim="ad_sim", demos=35, alpha=0.8, corrects="ad_sim")
-    many, few = ({name: part.weight for name, part in mixture.with_corrections(n).items()} for n in (100, 4))
+    many, few = (
+        {name: part.weight for name, part in mixture.with_corrections({"corrections": n}).items()} for n in (100, 4)
+    )
     assert many == pytest.approx({"sim": 0.4, "demos": 0.2, "corrections": 0.4})
     assert few == pytest.approx({"sim": 0.76, "demos": 0.2, "corrections": 0.04})
+    rounds = mixture.with_corrections({"corrections": 30, "corrections-round1": 90})
+    assert [part.weight for part in rounds.values()] == pytest.approx([0.4, 0.2, 0.1, 0.3])
 
 
 def test_a_mixture_that_was_stored_with_other_defaults_opens():
@@ -78,6 +96,11 @@ def test_a_corrected_mixture_trains_on_from_its_start_with_the_experts_episodes(
     # The normalisation is the start's, where a new training would take its own from the other data.
     assert all(torch.equal(before[name], after[name]) for name in before if name.endswith(".mean"))
     assert any(name.endswith(".mean") for name in before)
+
+    twice = lab.build("bin_sort/checkpoint/act/twice")
+    seeds = read_attempts(lab.get("bin_sort/corrections/act/better").path)["seed"]
+    assert seeds.to_list() == [layout_seed(0, "corrections", index) for index in range(3, 6)]
+    assert twice.metrics["corrections_episodes"] > 0 and twice.metrics["corrections-round1_episodes"] > 0
 
 
 @pytest.mark.integration

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hypersim.data.mixture_config import CORRECTIONS, START, UNKNOWN_MIXTURE
+from hypersim.data.mixture_config import START, UNKNOWN_MIXTURE, is_corrections
 from hypersim.errors import InputError
 from hypersim.pipeline.context import StageContext
 from hypersim.policy.card import ModelCard, read_card
@@ -24,9 +24,9 @@ def layouts(context: StageContext, out: Path) -> Metrics:
     from hypersim.scene.layouts import generate_layouts
 
     catalog = context.catalog(context["scene"])
-    split, count = context["split"], context["count"]
+    split, count, first = context["split"], context["count"], context.status.settings.get("first", 0)
     return generate_layouts(
-        context["scene"], catalog, context["surface"], split, count, context["seed"], out, context.compute
+        context["scene"], catalog, context["surface"], split, count, context["seed"], out, context.compute, first
     )
 
 
@@ -81,9 +81,9 @@ def checkpoint(context: StageContext, out: Path) -> Metrics:
 
     mixture = context["mixture"]
     datasets = {name: context.input(name) for name in mixture.parts}
-    corrections = context.status.parents.get(CORRECTIONS) if mixture.corrects else None
-    if corrections and corrections.fresh().manifest.metrics["episodes"]:
-        datasets[CORRECTIONS] = corrections.fresh().folder
+    for role, parent in context.status.parents.items():
+        if is_corrections(role) and parent.fresh().manifest.metrics["episodes"]:
+            datasets[role] = parent.fresh().folder
     start_from = context.input(START) if mixture.corrects else None
     settings = pin_pretrained(context["policy"], context.project.root / LOCK_FILE)
     settings = settings.model_copy(update={"steps": mixture.steps(settings.steps)})
