@@ -75,7 +75,7 @@ def correct(
     is_chosen[:1] = False
 
     recorder = Recorder(simulation, Expert(simulation, rng))
-    for frame in np.flatnonzero(is_chosen):
+    for frame in np.flatnonzero(is_chosen).tolist():
         velocities = trace.go_back_to(frame)
         expert = Expert(simulation, rng, velocities)
         recorder.cut_to(expert)
