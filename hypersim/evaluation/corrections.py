@@ -7,12 +7,13 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from hypersim.data.config import CorrectionSettings, VideoSettings
+from hypersim.data.config import VideoSettings
 from hypersim.data.encode import EncodedEpisode
 from hypersim.data.generate import ATTEMPTS, IndexedAttempt, attempt_results, write_attempts
 from hypersim.data.workers import AttemptResult, ShardWorker
 from hypersim.data.writer import write_dataset
 from hypersim.evaluation.policy_ref import PolicyRef
+from hypersim.expert.config import CorrectionSettings
 from hypersim.expert.corrections import correct
 from hypersim.scene.layout import Layout
 from hypersim.sim.episode import Attempt

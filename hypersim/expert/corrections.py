@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from hypersim.data.config import CorrectionSettings
+from hypersim.expert.config import CorrectionSettings
 from hypersim.expert.demonstrate import Recorder
 from hypersim.expert.expert import Expert
 from hypersim.robot.action_decoder import ActionDecoder

@@ -6,13 +6,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from hypersim.data.config import CorrectionSettings, DatasetSettings
+from hypersim.data.config import DatasetSettings
 from hypersim.data.dataset_config import AnyDataset, FolderDataset, GeneratedDataset, OwnDataset
 from hypersim.data.mixture_config import MAX_ROUNDS, MixturePart, MixtureSettings
 from hypersim.data.recordings.config import DemoSettings
 from hypersim.deploy.config import DeploySettings
 from hypersim.errors import unknown_name
 from hypersim.evaluation.config import EvaluationSettings
+from hypersim.expert.config import CorrectionSettings
 from hypersim.mesh.config import MeshSettings
 from hypersim.policy.config import ExternalPolicySettings
 from hypersim.render.config import RenderSettings

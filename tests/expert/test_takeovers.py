@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from hypersim.data.config import CorrectionSettings
+from hypersim.expert.config import CorrectionSettings
 from hypersim.expert.corrections import STALL_SECONDS, correct
 from hypersim.expert.expert import Expert
 from hypersim.sim.config import RandomisationSettings
