@@ -59,7 +59,7 @@ def test_the_graph_reads_from_scan_to_report(tmp_path):
         "report": ({key for key in specs if "_eval/" in key or "/robustness/" in key}, False),
     }
     assert {key: graph[key] for key in expected} == expected
-    assert len(graph) == 14 + 13 * 5 + 2
+    assert len(graph) == 15 + 14 * 5 + 3
     assert all(spec.description and spec.code_version and spec.group_name != "default" for spec in specs.values())
     jobs = {job.name for job in definitions.resolve_all_job_defs()}
     assert {"headline", "table_i", "table_ii", "table_iii", "table_iv", "table_vi"} <= jobs

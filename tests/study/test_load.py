@@ -118,7 +118,7 @@ def test_layouts_grow_with_the_dataset_unless_given():
 
 def test_a_sweep_adds_a_mixture_for_each_alpha():
     mixtures = make_study({"alpha_sweeps": {"demos35_ad_sim": [0.5, 0.75]}}).all_mixtures
-    assert len(mixtures) == 15
+    assert len(mixtures) == 16
     assert mixtures["demos35_ad_sim_alpha0_75"] == mixtures["demos35_ad_sim"].model_copy(update={"alpha": 0.75})
 
 
