@@ -82,7 +82,7 @@ def checkpoint(context: StageContext, out: Path) -> Metrics:
     mixture = context["mixture"]
     datasets = {name: context.input(name) for name in mixture.parts}
     for role, parent in context.status.parents.items():
-        if is_corrections(role) and parent.fresh().manifest.metrics["episodes"]:
+        if mixture.corrects and is_corrections(role) and parent.fresh().manifest.metrics["episodes"]:
             datasets[role] = parent.fresh().folder
     start_from = context.input(START) if mixture.corrects else None
     settings = pin_pretrained(context["policy"], context.project.root / LOCK_FILE)
