@@ -6,7 +6,8 @@ from benchmarks.measure import CannotRun, run, side
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the benchmarks need Linux")
 
-CHILD = "import time\nheld = b'x' * 150_000_000\nwhile time.process_time() < 0.5: pass"
+CHILD = "import time\nheld = b'x' * 150_000_000\nwhile time.process_time() < 0.5: pass\ntime.sleep(1)"
+"""Filling the memory may take all of that processor time, so the child then holds it long enough to be seen."""
 
 
 def test_a_command_is_pinned_and_charged_for_its_children():
