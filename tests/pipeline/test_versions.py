@@ -38,7 +38,7 @@ def changed(before, after):
         ({"evaluation": {"trials": 200}}, ["*/layouts", "*/eval_layouts", *EVALUATIONS]),
         ({"layouts": {"eval": 200}}, ["*/layouts", "*/eval_layouts", *EVALUATIONS]),
         ({"corrections": {"seconds": 1}}, CORRECTED),
-        ({"corrections": {"rollouts": 9}}, ["*/corrections*_layouts", *CORRECTED]),
+        ({"corrections": {"rollouts": 9}}, ["*/corrections_layouts", "*/corrections_round2_layouts", *CORRECTED]),
         ({"evaluation": {"split": "dev"}}, EVALUATIONS),
         ({"dataset": {"min_success_rate": 0.5}}, []),
         ({"policies": {"act": {"seed": 1}}}, CELLS),
